@@ -1,0 +1,116 @@
+"""Counting and numbering integer labels."""
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.compiler import kernel
+
+
+@kernel
+def count_dense(
+    true: Array, pred: Array, keep: Array | None, true_low: int, pred_low: int, table: Array
+) -> bool:
+    """Add the kept rows to `table`. Returns False as soon as one falls outside it."""
+    height, width = np.uint64(table.shape[0]), np.uint64(table.shape[1])
+    cells = table.reshape(-1)
+    for i in range(len(true)):
+        # Unsigned differences wrap, so one comparison checks both ends.
+        row = np.uint64(true[i]) - np.uint64(true_low)
+        column = np.uint64(pred[i]) - np.uint64(pred_low)
+        weight = np.uint64(1) if keep is None else np.uint64(keep[i])
+        row, column = row * weight, column * weight  # no branch: dropped rows are unpredictable
+        if row >= height or column >= width:
+            return False
+        cells[row * width + column] += weight
+    return True
+
+
+@kernel
+def number_in_range(values: Array, low: int, span: int) -> tuple[Array, Array]:
+    """The distinct offsets from `low` in order, and each value's index among them."""
+    present = np.zeros(span, np.bool_)
+    for value in values:
+        present[np.uint64(value) - np.uint64(low)] = True
+    offsets = np.flatnonzero(present)
+    index = np.empty(span, np.int32)
+    for i in range(len(offsets)):
+        index[offsets[i]] = i
+    codes = np.empty(len(values), np.int32)
+    for i in range(len(values)):
+        codes[i] = index[np.uint64(values[i]) - np.uint64(low)]
+    return offsets, codes
+
+
+@kernel
+def number_by_hash(values: Array, bits: int, distinct: Array, codes: Array) -> int:
+    """Number values in order of appearance. Returns how many, or -1 if `distinct` is too short."""
+    slots = np.full(1 << bits, -1, np.int32)
+    found = 0
+    for i in range(len(values)):
+        mixed = np.uint64(values[i]) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+        slot = np.int64(mixed >> np.uint64(64 - bits))
+        while slots[slot] >= 0 and distinct[slots[slot]] != values[i]:
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            if found == len(distinct):
+                return -1
+            slots[slot], distinct[found] = found, values[i]
+            found += 1
+        codes[i] = slots[slot]
+    return found
+
+
+@kernel
+def count_runs(ordered: Array) -> tuple[Array, Array]:
+    """The distinct values of a sorted array, which is overwritten, and how often each occurs."""
+    counts = np.zeros(len(ordered), np.int64)
+    last, previous = 0, ordered[0]
+    for value in ordered:
+        last += value != previous
+        ordered[last] = previous = value
+        counts[last] += 1
+    return ordered[: last + 1], counts[: last + 1]
+
+
+@kernel
+def renumber_cells(cells: Array, rows: Array, columns: Array, out: Array) -> None:
+    """Map both halves of each packed cell to new indexes."""
+    for i in range(len(cells)):
+        out[i] = np.int64(rows[cells[i] >> 32]) << 32 | columns[cells[i] & 0xFFFFFFFF]
+
+
+@kernel
+def merge_counts(
+    left: Array, left_counts: Array, right: Array, right_counts: Array, keys: Array, counts: Array
+) -> int:
+    """Merge two sorted lists of distinct keys into `keys` and `counts`. Returns the length."""
+    i = j = filled = np.uint64(0)
+    while i < len(left) and j < len(right):
+        from_left, from_right = left[i] <= right[j], right[j] <= left[i]
+        keys[filled] = min(left[i], right[j])
+        counts[filled] = left_counts[i] * from_left + right_counts[j] * from_right
+        i += np.uint64(from_left)
+        j += np.uint64(from_right)
+        filled += np.uint64(1)
+    end = np.int64(filled)
+    for rest in range(np.int64(i), len(left)):
+        keys[end], counts[end] = left[rest], left_counts[rest]
+        end += 1
+    for rest in range(np.int64(j), len(right)):
+        keys[end], counts[end] = right[rest], right_counts[rest]
+        end += 1
+    return int(end)
+
+
+@kernel
+def whole_numbers(values: Array, limit: float, keys: Array, missing: Array) -> int:
+    """Turn floats into integer keys and mark NaN. Returns how many are neither whole nor NaN."""
+    bad = 0
+    for i in range(len(values)):
+        value = values[i]
+        whole = (abs(value) <= limit) & (np.floor(value) == value)
+        keys[i] = value if whole else 0
+        missing[i] = value != value
+        bad += (value == value) & ~whole
+    return bad

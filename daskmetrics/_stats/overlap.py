@@ -1,0 +1,183 @@
+"""Summaries of a contingency table that stay small however many clusters it has."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._stats.labels import union
+from daskmetrics._stats.table import Table, total_by
+
+
+class PairCounts(NamedTuple):
+    """Pairs of rows, by whether the truth (first letter) and the prediction group them."""
+
+    yy: int
+    yn: int
+    ny: int
+    nn: int
+
+    @property
+    def total(self) -> int:
+        return sum(self)
+
+    @property
+    def true(self) -> int:
+        """Pairs that share a class."""
+        return self.yy + self.yn
+
+    @property
+    def pred(self) -> int:
+        """Pairs that share a cluster."""
+        return self.yy + self.ny
+
+
+def pairs_within(sizes: Array) -> int:
+    """The sum of C(size, 2), exactly."""
+    n = int(sizes.sum())
+    if n * int(sizes.max(initial=0)) < 2**63:
+        return (int(np.dot(sizes, sizes)) - n) // 2
+    distinct, repeats = np.unique(sizes, return_counts=True)
+    return sum(math.comb(s, 2) * r for s, r in zip(distinct.tolist(), repeats.tolist(), strict=True))
+
+
+def pair_counts(n: int, both: int, true: int, pred: int) -> PairCounts:
+    return PairCounts(both, true - both, pred - both, math.comb(n, 2) - true - pred + both)
+
+
+def count_pairs(table: Table) -> PairCounts:
+    return pair_counts(
+        table.n, *map(pairs_within, (table.counts, table.true_sizes(), table.pred_sizes()))
+    )
+
+
+def _surprise(parts: Array, wholes: Array) -> Array:
+    """part × ln(whole / part), accurate also when a part is nearly the whole."""
+    surprise: Array = parts * np.log1p((wholes - parts) / parts)
+    return surprise
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """For each cluster of one side, how the other side divides it."""
+
+    labels: Array
+    sizes: Array
+    entropies: Array
+    """The cluster's size times the entropy of its parts, in nats."""
+    squares: Array
+    """The sum of the squared sizes of its parts."""
+    largest: Array
+
+    @classmethod
+    def of(cls, labels: Array, groups: Array, counts: Array) -> Self:
+        k = len(labels)
+        sizes = total_by(groups, counts, k)
+        largest = np.zeros(k, np.int64)
+        np.maximum.at(largest, groups, counts)
+        entropies = total_by(groups, _surprise(counts, sizes[groups]), k)
+        squares = total_by(groups, np.square(counts, dtype=np.float64), k)
+        return cls(labels, sizes, entropies, squares, largest)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """Join records of disjoint sets of cells."""
+        labels, places = union([part.labels for part in parts])
+        joined = cls.of(labels, np.concatenate(places), np.concatenate([p.sizes for p in parts]))
+        squares, largest = np.zeros(len(labels)), np.zeros(len(labels), np.int64)
+        for part, place in zip(parts, places, strict=True):
+            joined.entropies[place] += part.entropies
+            squares[place] += part.squares
+            largest[place] = np.maximum(largest[place], part.largest)
+        return cls(labels, joined.sizes, joined.entropies, squares, largest)
+
+    def select(self, chosen: Array) -> Self:
+        return type(self)(*(column[chosen] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Side:
+    """The sum of `Mixtures` over the clusters of one side."""
+
+    sizes: Array
+    """The distinct cluster sizes."""
+    repeats: Array
+    """How many clusters have each size."""
+    mixed: float
+    """n times the entropy of the other side, given this one."""
+    companions: float
+    """Summed over rows, the share of the row's cluster that has its label on the other side."""
+    majority: int
+    """Rows in the largest part of their cluster."""
+
+    @classmethod
+    def of(cls, mixtures: Mixtures) -> Self:
+        sizes, repeats = np.unique(mixtures.sizes, return_counts=True)
+        companions = float((mixtures.squares / mixtures.sizes).sum())
+        mixed, majority = float(mixtures.entropies.sum()), int(mixtures.largest.sum())
+        return cls(sizes, repeats, mixed, companions, majority)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """Join records of disjoint sets of clusters."""
+        sizes, groups = np.unique(np.concatenate([p.sizes for p in parts]), return_inverse=True)
+        return cls(
+            sizes,
+            total_by(groups, np.concatenate([part.repeats for part in parts]), len(sizes)),
+            math.fsum(part.mixed for part in parts),
+            math.fsum(part.companions for part in parts),
+            sum(part.majority for part in parts),
+        )
+
+    @property
+    def n(self) -> int:
+        return int(np.dot(self.sizes, self.repeats))
+
+    @property
+    def k(self) -> int:
+        return int(self.repeats.sum())
+
+    @property
+    def pairs(self) -> int:
+        histogram = zip(self.sizes.tolist(), self.repeats.tolist(), strict=True)
+        return sum(math.comb(size, 2) * repeats for size, repeats in histogram)
+
+    @property
+    def entropy(self) -> float:
+        """In nats."""
+        n = self.n
+        return math.fsum(self.repeats * _surprise(self.sizes, np.array(n))) / n if n else 0.0
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Everything about a table that the information and set-matching metrics need."""
+
+    true: Side
+    pred: Side
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        return cls(
+            Side.of(Mixtures.of(table.true_labels, table.rows, table.counts)),
+            Side.of(Mixtures.of(table.pred_labels, table.columns, table.counts)),
+        )
+
+    @property
+    def n(self) -> int:
+        return self.true.n
+
+    @property
+    def simpler_first(self) -> tuple[Side, Side]:
+        """Differences of entropies lose least on the side that has less."""
+        in_order = self.true.entropy <= self.pred.entropy
+        return (self.true, self.pred) if in_order else (self.pred, self.true)
+
+    @property
+    def mutual_information(self) -> float:
+        """In nats."""
+        simpler, other = self.simpler_first
+        return max(0.0, simpler.entropy - other.mixed / self.n) if self.n else 0.0

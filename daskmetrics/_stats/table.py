@@ -1,0 +1,155 @@
+"""The sparse contingency table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array, counting
+from daskmetrics._stats.labels import SMALL, Labels, encode, union
+from daskmetrics.errors import LimitError
+
+_DENSE_CELLS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Table:
+    """How many rows carry each pair of labels. No cell, row or column is empty."""
+
+    true_labels: Array
+    pred_labels: Array
+    cells: Array
+    """`row << 32 | column`, ascending."""
+    counts: Array
+
+    @property
+    def rows(self) -> Array:
+        return self.cells >> 32
+
+    @property
+    def columns(self) -> Array:
+        return self.cells & 0xFFFFFFFF
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.true_labels), len(self.pred_labels)
+
+    @property
+    def n(self) -> int:
+        return int(self.counts.sum())
+
+    def true_sizes(self) -> Array:
+        return total_by(self.rows, self.counts, len(self.true_labels))
+
+    def pred_sizes(self) -> Array:
+        return total_by(self.columns, self.counts, len(self.pred_labels))
+
+    def select(self, chosen: Array) -> Self:
+        """The table of some cells."""
+        cells = self.cells[chosen]
+        true, rows = encode(cells >> 32)
+        pred, columns = encode(cells & 0xFFFFFFFF)
+        return type(self)(
+            self.true_labels[true], self.pred_labels[pred], pack(rows, columns), self.counts[chosen]
+        )
+
+    def sparse(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix((self.counts, (self.rows, self.columns)), shape=self.shape)
+
+
+def total_by(groups: Array, values: Array, n_groups: int) -> Array:
+    """Sums by group in the values' own type; `np.bincount` would pass integers through floats."""
+    totals = np.zeros(n_groups, values.dtype)
+    np.add.at(totals, groups, values)
+    return totals
+
+
+def pack(rows: Array, columns: Array) -> Array:
+    cells = np.left_shift(rows, 32, dtype=np.int64)
+    cells |= columns
+    return cells
+
+
+def tabulate(true: Labels, pred: Labels, keep: Array | None = None) -> Table:
+    """The table of one block."""
+    if len(true.keys) >= SMALL and (table := _tabulate_dense(true, pred, keep)):
+        return table
+    (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
+    if len(rows) < SMALL:
+        return Table(true_labels, pred_labels, *np.unique(pack(rows, columns), return_counts=True))
+    if table := _tabulate_dense(Labels(rows, true_labels), Labels(columns, pred_labels), None):
+        return table
+    cells = pack(rows, columns)
+    cells.sort()
+    cells, counts = counting.count_runs(cells)
+    if 2 * len(cells) < len(rows):  # a view would keep the whole buffer alive
+        cells, counts = cells.copy(), counts.copy()
+    return Table(true_labels, pred_labels, cells, counts)
+
+
+def _tabulate_dense(true: Labels, pred: Labels, keep: Array | None) -> Table | None:
+    """Count in one pass, if both ranges of keys are narrow."""
+    # A sample usually finds the ranges and saves a pass; the kernel notices when it does not.
+    for step in (len(true.keys) // 4093 | 1, 1):
+        kept = slice(None) if keep is None else keep[::step]
+        sides = true.keys[::step][kept], pred.keys[::step][kept]
+        if not len(sides[0]):
+            continue
+        lows = [side.min() for side in sides]
+        height, width = (int(s.max()) - int(low) + 1 for s, low in zip(sides, lows, strict=True))
+        if height * width > min(_DENSE_CELLS, 4 * len(true.keys)):
+            return None
+        dense = np.zeros((height, width), np.uint32)  # a block has fewer than 2**31 rows
+        if counting.count_dense(true.keys, pred.keys, keep, lows[0], lows[1], dense):
+            rows, columns = np.flatnonzero(dense.any(axis=1)), np.flatnonzero(dense.any(axis=0))
+            dense = dense[rows][:, columns]
+            filled = np.nonzero(dense)
+            return Table(
+                true.name(rows.astype(true.keys.dtype) + lows[0]),
+                pred.name(columns.astype(pred.keys.dtype) + lows[1]),
+                pack(*filled),
+                dense[filled].astype(np.int64),
+            )
+    return None
+
+
+def merge_tables(tables: Sequence[Table]) -> Table:
+    """The table of all the tables' rows."""
+    if sum(table.n for table in tables) >= 2**63:
+        raise LimitError("A contingency table holds fewer than 2**63 rows.")
+    true_labels, row_maps = union([table.true_labels for table in tables])
+    pred_labels, column_maps = union([table.pred_labels for table in tables])
+    parts = [
+        (_renumbered(table, rows, columns, (len(true_labels), len(pred_labels))), table.counts)
+        for table, rows, columns in zip(tables, row_maps, column_maps, strict=True)
+    ]
+    while len(parts) > 1:
+        parts.append(_merge_cells(*parts.pop(0), *parts.pop(0)))
+    return Table(true_labels, pred_labels, *parts[0])
+
+
+def _renumbered(table: Table, rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+    if table.shape == shape:
+        return table.cells
+    if len(table.cells) < SMALL:
+        return pack(rows[table.rows], columns[table.columns])
+    cells = np.empty_like(table.cells)
+    counting.renumber_cells(table.cells, rows, columns, cells)
+    return cells
+
+
+def _merge_cells(
+    left: Array, left_counts: Array, right: Array, right_counts: Array
+) -> tuple[Array, Array]:
+    if np.array_equal(left, right):
+        return left, left_counts + right_counts
+    size = len(left) + len(right)
+    if size < SMALL:
+        cells, groups = np.unique(np.concatenate([left, right]), return_inverse=True)
+        return cells, total_by(groups, np.concatenate([left_counts, right_counts]), len(cells))
+    cells, counts = np.empty(size, np.int64), np.empty(size, np.int64)
+    filled = counting.merge_counts(left, left_counts, right, right_counts, cells, counts)
+    return cells[:filled], counts[:filled]
