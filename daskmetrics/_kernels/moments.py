@@ -1,0 +1,166 @@
+"""Per-cluster sums over rows of features. Every sum is float64.
+
+A cluster's mean is held as `centre + residual`, so that no digit is lost far from the origin.
+"""
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.compiler import kernel
+
+
+@kernel
+def group_rows(codes: Array, k: int) -> tuple[Array, Array]:
+    """A stable order by cluster, and where each cluster starts in it."""
+    starts = np.zeros(k + 1, np.int64)
+    for code in codes:
+        starts[code + 1] += 1
+    for cluster in range(k):
+        starts[cluster + 1] += starts[cluster]
+    filled, order = starts[:-1].copy(), np.empty(len(codes), np.int32)
+    for row in range(len(codes)):
+        order[filled[codes[row]]] = row
+        filled[codes[row]] += 1
+    return order, starts
+
+
+@kernel
+def sum_about_first(X: Array, codes: Array, k: int) -> tuple[Array, Array, Array, Array]:
+    """Each cluster's size and first row, and its sums of offsets and squares from that row."""
+    d = X.shape[1]
+    sizes, squares = np.zeros(k, np.int64), np.zeros(k)
+    anchors, offsets = np.zeros((k, d)), np.zeros((k, d))
+    for row in range(len(X)):
+        cluster = codes[row]
+        if sizes[cluster] == 0:
+            for f in range(d):
+                anchors[cluster, f] = X[row, f]
+        sizes[cluster] += 1
+        square = 0.0
+        for f in range(d):
+            offset = X[row, f] - anchors[cluster, f]
+            offsets[cluster, f] += offset
+            square += offset * offset
+        squares[cluster] += square
+    return sizes, anchors, offsets, squares
+
+
+@kernel
+def unit_rows(X: Array) -> Array:
+    """Rows scaled to length 1, in float64. Zero rows stay zero."""
+    unit = np.zeros(X.shape)
+    for row in range(len(X)):
+        square = 0.0
+        for f in range(X.shape[1]):
+            square += np.float64(X[row, f]) * np.float64(X[row, f])
+        scale = 1.0
+        if not 1e-280 < square < 1e280:  # the square may have underflowed or overflowed
+            scale = 0.0
+            for f in range(X.shape[1]):
+                scale += abs(X[row, f])
+            if scale == 0:
+                continue
+            square = 0.0
+            for f in range(X.shape[1]):
+                square += (X[row, f] / scale) ** 2
+        inverse = 1 / (scale * np.sqrt(square))
+        for f in range(X.shape[1]):
+            unit[row, f] = X[row, f] * inverse
+    return unit
+
+
+@kernel
+def squares_to_means(
+    X: Array, rows: Array, clusters: Array, centres: Array, residuals: Array
+) -> Array:
+    """The squared distance from each listed row to the mean of the cluster listed with it."""
+    squares = np.empty(len(rows))
+    for i in range(len(rows)):
+        x, centre, residual = X[rows[i]], centres[clusters[i]], residuals[clusters[i]]
+        square = correction = 0.0
+        for f in range(len(x)):
+            offset = x[f] - centre[f]
+            square += offset * offset
+            # Expanded, since the compiler may reorder `x - centre - residual`.
+            correction += residual[f] * (residual[f] - 2 * offset)
+        squares[i] = max(0.0, square + correction)
+    return squares
+
+
+@kernel
+def sparse_squares_to_means(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    rows: Array,
+    clusters: Array,
+    centres: Array,
+    residuals: Array,
+    norms: Array,
+) -> Array:
+    """`squares_to_means` for CSR rows with sorted indices. `norms` are the centres' squares."""
+    squares = np.empty(len(rows))
+    for i in range(len(rows)):
+        centre, residual = centres[clusters[i]], residuals[clusters[i]]
+        first, end = indptr[rows[i]], indptr[rows[i] + 1]
+        stored = covered = 0.0
+        for at in range(first, end):
+            f = indices[at]
+            offset = data[at] - centre[f]
+            stored += offset * offset + residual[f] * (residual[f] - 2 * offset)
+            covered += centre[f] * centre[f]
+        unstored = norms[clusters[i]] - covered
+        if stored + unstored < 1e-4 * covered:  # the subtraction lost digits
+            unstored, at = 0.0, first
+            for f in range(len(centre)):
+                if at < end and indices[at] == f:
+                    at += 1
+                else:
+                    unstored += centre[f] * centre[f]
+        squares[i] = max(0.0, stored + unstored)
+    return squares
+
+
+@kernel
+def centre_members(
+    X: Array, rows: Array, centre: Array, residual: Array, variance: float, out: Array, skew: Array
+) -> float:
+    """Write v = x - mean to `out`, add v(|v|² - variance) to `skew`, return Σ(|v|² - variance)²."""
+    offset, unevenness = np.empty(len(centre)), 0.0
+    for i in range(len(rows)):
+        for f in range(len(centre)):
+            offset[f] = X[rows[i], f] - centre[f]
+        excess = -variance
+        for f in range(len(centre)):
+            offset[f] -= residual[f]
+            excess += offset[f] * offset[f]
+        for f in range(len(centre)):
+            out[i, f] = offset[f]
+            skew[f] += offset[f] * excess
+        unevenness += excess * excess
+    return unevenness
+
+
+@kernel
+def compare_means(
+    centres: Array, residuals: Array, radii: Array, first: int, end: int
+) -> tuple[Array, Array]:
+    """For clusters `first` to `end`: the least gap to another mean, and the worst radii to gap."""
+    gaps, ratios = np.full(end - first, np.inf), np.zeros(end - first)
+    for j in range(first, end):
+        for other in range(len(centres)):
+            square = correction = 0.0
+            for f in range(centres.shape[1]):
+                coarse = centres[j, f] - centres[other, f]
+                fine = residuals[j, f] - residuals[other, f]
+                square += coarse * coarse
+                correction += fine * (fine + 2 * coarse)
+            gap, reach = np.sqrt(max(0.0, square + correction)), radii[j] + radii[other]
+            if other == j:
+                continue
+            if gap <= 1e-14 * reach:  # equal means, but for the rounding of their sums
+                gaps[j - first] = 0.0
+            else:
+                gaps[j - first] = min(gaps[j - first], gap)
+                ratios[j - first] = max(ratios[j - first], reach / gap)
+    return gaps, ratios

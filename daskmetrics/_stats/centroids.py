@@ -1,0 +1,65 @@
+"""Statistics that need the cluster means, and so a second pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.moments import compare_means
+from daskmetrics._stats.block import Block
+from daskmetrics._stats.features import dense, slabs
+from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.table import total_by
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How each cluster's mean lies among the others."""
+
+    moments: Moments
+    gaps: Array
+    """The distance to the nearest other mean."""
+    ratios: Array
+    """The greatest (own radius + other's radius) / distance, over other means that differ."""
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The pooled scatter of rows about their cluster's mean."""
+
+    moments: Moments
+    within: Array
+
+    @property
+    def total(self) -> Array:
+        deviations = self.moments.deviations()
+        total: Array = self.within + (deviations.T * self.moments.sizes) @ deviations
+        return total
+
+
+def add(parts: Sequence[Array]) -> Array:
+    return reduce(np.add, parts)
+
+
+def sum_radii(moments: Moments, block: Block) -> Array:
+    """Each cluster's sum of distances to its mean."""
+    codes = block.codes(moments.labels)
+    squares = moments.squares_to_means(block.X, np.arange(len(codes), dtype=np.int32), codes)
+    return total_by(codes, np.sqrt(squares), moments.k)
+
+
+def separate(moments: Moments, radii: Array, clusters: range) -> Array:
+    """The gaps and ratios of some clusters, as two rows."""
+    means = moments.centres, moments.residuals
+    return np.stack(compare_means(*means, radii, clusters.start, clusters.stop))
+
+
+def pool_scatter(moments: Moments, block: Block) -> Array:
+    codes, within = block.codes(moments.labels), np.zeros((moments.d, moments.d))
+    for rows in slabs(len(codes), min(moments.d, 512)):
+        offsets = dense(block.X[rows]) - moments.centres[codes[rows]]
+        offsets -= moments.residuals[codes[rows]]
+        within += offsets.T @ offsets
+    return within

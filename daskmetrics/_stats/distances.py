@@ -1,0 +1,97 @@
+"""Distances by name, and the tiles for those that have no kernel."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._stats.block import Features
+from daskmetrics._stats.features import dense, is_dense, slabs, squared_norms
+from daskmetrics.errors import InputError
+
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "matching": "hamming"}
+_OWN = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")
+_ON_BOOLEANS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+_OTHERS = (
+    "braycurtis",
+    "canberra",
+    "chebyshev",
+    "correlation",
+    "hamming",
+    "jensenshannon",
+    "mahalanobis",
+    "minkowski",
+    "seuclidean",
+)
+
+
+@dataclass(frozen=True)
+class Distance:
+    metric: str | Callable[..., float] = "euclidean"
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, metric: str | Callable[..., float], options: Mapping[str, Any]) -> Self:
+        # scikit-learn's tuning arguments, which change no value.
+        options = {k: v for k, v in options.items() if k not in ("n_jobs", "working_memory")}
+        if callable(metric):
+            return cls(metric, options)
+        name = _ALIASES.get(metric, metric)
+        if name not in (known := (*_OWN, *_OTHERS, *_ON_BOOLEANS)):
+            raise InputError(
+                f"Unknown distance {metric!r}. Pass a callable or one of: {', '.join(known)}."
+            )
+        if name == "minkowski" and options.keys() <= {"p"} and options.get("p", 2) in (1, 2):
+            return cls("manhattan" if options.get("p") == 1 else "euclidean")
+        return cls(name, options)
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.metric, str):
+            return self.metric
+        return getattr(self.metric, "__name__", type(self.metric).__name__)
+
+    def is_plain(self, *names: str) -> bool:
+        """Whether this is one of `names`, without options such as weights."""
+        return self.metric in names and not self.options
+
+    @property
+    def estimated_option(self) -> str | None:
+        """The option that SciPy would estimate from each tile, unless it is given."""
+        option = {"seuclidean": "V", "mahalanobis": "VI"}.get(self.name)
+        return option if isinstance(self.metric, str) and option not in self.options else None
+
+    def tile(self, queries: Features, members: Features) -> Array:
+        from scipy.spatial.distance import cdist
+
+        if not is_dense(queries) and self.is_plain("euclidean"):
+            return _sparse_euclidean(queries, members)
+        if not is_dense(queries) and self.is_plain("manhattan"):
+            used = np.union1d(queries.indices, members.indices)
+            queries, members = queries[:, used], members[:, used]
+        dtype = bool if self.metric in _ON_BOOLEANS else np.float64
+        sides = (dense(side).astype(dtype, copy=False) for side in (queries, members))
+        metric = "cityblock" if self.metric == "manhattan" else self.metric
+        try:
+            distances: Array = cdist(*sides, metric, **self.options)
+        except TypeError as error:
+            if callable(metric):
+                raise
+            raise InputError(
+                f"The {metric} distance does not take the options {', '.join(self.options)} as "
+                "given. See scipy.spatial.distance.cdist."
+            ) from error
+        return distances
+
+
+def _sparse_euclidean(queries: Features, members: Features) -> Array:
+    norms = squared_norms(queries)[:, None] + squared_norms(members)
+    squares = norms - 2 * (queries @ members.T).toarray()
+    rows, columns = np.nonzero(squares < 1e-5 * norms)  # mostly rounding error
+    for slab in slabs(len(rows), 1 + queries.nnz // queries.shape[0]):
+        differences = queries[rows[slab]] - members[columns[slab]]
+        squares[rows[slab], columns[slab]] = squared_norms(differences)
+    distances: Array = np.sqrt(squares)
+    return distances

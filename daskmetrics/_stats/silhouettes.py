@@ -1,0 +1,187 @@
+"""Each row's silhouette, by every route, and the summary of them by cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.bounds import nearest_other
+from daskmetrics._stats.candidates import Bounds
+from daskmetrics._stats.features import dense, slabs, squared_norms, unit_rows
+from daskmetrics._stats.labels import Labels
+from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.pairwise import DistanceSums, Queries, Wanted
+from daskmetrics._stats.table import Table, merge_tables, tabulate, total_by
+from daskmetrics.errors import InputError
+
+N_BINS = 40
+
+
+@dataclass(frozen=True)
+class RowScores:
+    own: Array
+    values: Array
+    nearest: Array
+    n_distances: float = 0.0
+
+    @classmethod
+    def of(
+        cls, sizes: Array, own: Array, rows: Array, clusters: Array, means: Array, cost: float = 0.0
+    ) -> Self:
+        """From mean distances to clusters, in which a row's own cluster includes the row."""
+        inside, outside, nearest = nearest_other(rows, clusters, means, own)
+        companions = sizes[own] - 1
+        inside *= (companions + 1) / np.maximum(companions, 1)
+        larger = np.maximum(inside, outside)
+        defined = (companions > 0) & (larger > 0)
+        values = np.divide(outside - inside, larger, out=np.zeros(len(own)), where=defined)
+        return cls(own, values, nearest, cost)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([np.empty(0, np.int32), *(part.own for part in parts)]),
+            np.concatenate([np.empty(0), *(part.values for part in parts)]),
+            np.concatenate([np.empty(0, np.int32), *(part.nearest for part in parts)]),
+            sum(part.n_distances for part in parts),
+        )
+
+
+def score_sums(moments: Moments, wanted: Wanted, found: DistanceSums) -> RowScores:
+    clusters = wanted.clusters
+    means = found.sums / moments.sizes[clusters]
+    cost = float(np.diff(wanted.starts) @ moments.sizes.astype(np.float64))
+    return RowScores.of(moments.sizes, wanted.queries.own, wanted.rows, clusters, means, cost)
+
+
+@dataclass(frozen=True)
+class Squared:
+    """Squared Euclidean and cosine silhouettes, which follow from the moments alone.
+
+    Twice the cosine distance is the squared distance of unit rows, plus 1 for each zero row.
+    """
+
+    moments: Moments
+    cosine: bool
+    bounds: Bounds
+
+    @classmethod
+    def of(cls, moments: Moments, cosine: bool, sparse: bool) -> Self:
+        variances = (moments.scatters + moments.zero_rows) / moments.sizes
+        return cls(moments, cosine, Bounds.for_squares(moments, variances, sparse))
+
+    def score(self, queries: Queries) -> RowScores:
+        sizes, own = self.moments.sizes, queries.own
+        X = unit_rows(queries.X) if self.cosine else queries.X
+        zero = squared_norms(X) == 0 if self.cosine else np.zeros(len(own), bool)
+        parts = []
+        for rows, clusters in self.bounds.candidates(X, own):
+            means = self.moments.squares_to_means(X, rows, clusters)
+            means += self.bounds.variances[clusters]
+            # A zero row is at distance 1 from every row but itself.
+            itself = (clusters == own[rows]) / sizes[clusters]
+            means = np.where(zero[rows], 2 * (1 - itself), means)
+            slab = own[rows[0] : rows[-1] + 1]
+            parts.append(RowScores.of(sizes, slab, rows - rows[0], clusters, means))
+        return RowScores.join(parts)
+
+
+@dataclass(frozen=True)
+class Precomputed:
+    """Silhouettes from rows of a distance matrix."""
+
+    sizes: Array
+    columns: Array
+    """The scored rows' numbers, in order of cluster."""
+
+    def score(self, queries: Queries) -> RowScores:
+        k, parts = len(self.sizes), []
+        for slab in slabs(len(queries.own), queries.X.shape[1]):
+            some = queries.select(slab)
+            m, distances = len(some.own), dense(some.X)
+            _check_distances(distances, some.positions, self.columns)
+            starts = np.cumsum(self.sizes) - self.sizes
+            sums = np.add.reduceat(distances[:, self.columns], starts, axis=1, dtype=np.float64)
+            rows, clusters = np.indices((m, k), np.int32).reshape(2, -1)
+            means, cost = (sums / self.sizes).ravel(), float(m * len(self.columns))
+            parts.append(RowScores.of(self.sizes, some.own, rows, clusters, means, cost))
+        return RowScores.join(parts)
+
+
+def _check_distances(distances: Array, positions: Array, columns: Array) -> None:
+    used = distances[:, columns]
+    diagonal = distances[np.arange(len(positions)), positions]
+    faults = {
+        "a negative, missing or infinite distance": ~((used >= 0) & np.isfinite(used)).all(axis=1),
+        "a non-zero diagonal": abs(diagonal) > 100 * np.finfo(distances.dtype).eps,
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise InputError(
+                f"The precomputed X has {fault} in row {positions[rows.argmax()]:,}. Pass "
+                "distances, not similarities, and clear the diagonal with np.fill_diagonal(X, 0)."
+            )
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The silhouettes of each cluster, in a size that does not grow with the rows."""
+
+    sums: Array
+    histogram: Table
+    """Cluster against bin. The bins split -1 to 1 evenly."""
+    neighbours: Table
+    """Cluster against nearest other cluster."""
+    n_distances: float
+
+    @classmethod
+    def of(cls, k: int, scores: RowScores) -> Self:
+        own, half = Labels(scores.own), N_BINS // 2
+        bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
+        return cls(
+            total_by(scores.own, scores.values, k),
+            tabulate(own, Labels(bins)),
+            tabulate(own, Labels(scores.nearest)),
+            scores.n_distances,
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.asarray(sum(part.sums for part in parts)),
+            merge_tables([part.histogram for part in parts]),
+            merge_tables([part.neighbours for part in parts]),
+            sum(part.n_distances for part in parts),
+        )
+
+    @property
+    def counts(self) -> Array:
+        """The rows scored in each cluster."""
+        return total_by(self.histogram.true_labels, self.histogram.true_sizes(), len(self.sums))
+
+
+@dataclass(frozen=True)
+class Silhouettes:
+    labels: Array
+    sizes: Array
+    profile: Profile
+    sample: Array | None = None
+    """The values of the sampled rows, if not all rows were scored."""
+
+    @property
+    def mean(self) -> float:
+        return float(self.profile.sums.sum() / self.profile.histogram.n)
+
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval for a sample drawn without replacement."""
+        from scipy.special import stdtrit
+
+        if self.sample is None:
+            return None
+        m, n = len(self.sample), int(self.sizes.sum())
+        if m < 2:
+            return -1.0, 1.0
+        reach = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
+        return max(-1.0, self.mean - reach), min(1.0, self.mean + reach)
