@@ -5,6 +5,10 @@ class InputError(ValueError):
     """An argument, or the data behind it, cannot be scored as given."""
 
 
+class PathNotFoundError(FileNotFoundError, InputError):
+    """Nothing is stored at the path."""
+
+
 class LimitError(InputError):
     """The job is past a limit that `dask.config` sets under `daskmetrics`."""
 

@@ -1,0 +1,98 @@
+"""AnnData's categorical, nullable and sparse elements, in Zarr or HDF5."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from daskmetrics._sources.base import Absent, Coded, Derived, Node, Piece, Region, Source, whole
+from daskmetrics._sources.values import as_labels
+from daskmetrics._stats.labels import Labels
+from daskmetrics.errors import DamagedDataError, InputError
+
+
+@dataclass(kw_only=True, repr=False)
+class _Compound(Derived):
+    others: tuple[Source, ...]
+
+    def fingerprint(self) -> str | None:
+        prints = [source.fingerprint() for source in (self.inner, *self.others)]
+        return None if None in prints else " ".join(map(str, prints))
+
+
+@dataclass(kw_only=True, repr=False)
+class Categorical(_Compound):
+    categories: Labels
+    absent_categories: Absent
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        if not region[0].start:
+            absent.update(self.absent_categories)
+        return Coded(self.inner.read(region, absent), self.categories)
+
+
+@dataclass(kw_only=True, repr=False)
+class Nullable(_Compound):
+    def read(self, region: Region, absent: Absent) -> Piece:
+        values, mask = (source.read(region, absent) for source in (self.inner, *self.others))
+        return np.ma.MaskedArray(values.astype(object) if values.dtype.kind == "T" else values, mask)
+
+
+@dataclass(kw_only=True, repr=False)
+class Csr(_Compound):
+    def read(self, region: Region, absent: Absent) -> Piece:
+        from scipy.sparse import csr_array
+
+        rows, (indices, indptr) = region[0], self.others
+        starts = indptr.read((slice(rows.start, rows.stop + 1),), absent).astype(np.int64)
+        total = self.inner.shape[0]
+        complete = rows.stop < self.shape[0] or starts[-1] == total
+        if (np.diff(starts) < 0).any() or starts[0] < 0 or starts[-1] > total or not complete:
+            raise self._damaged("row pointers", rows)
+        stored = (slice(int(starts[0]), int(starts[-1])),)
+        columns, data = indices.read(stored, absent), self.inner.read(stored, absent)
+        if len(columns) and not 0 <= columns.min() <= columns.max() < self.shape[1]:
+            raise self._damaged("column indices", rows)
+        shape = rows.stop - rows.start, self.shape[1]
+        return csr_array((data, columns, starts - starts[0]), shape=shape)
+
+    def _damaged(self, part: str, rows: slice) -> DamagedDataError:
+        return DamagedDataError(
+            f"{self.name} has impossible {part} in rows {rows.start:,} to {rows.stop - 1:,}. "
+            "Write the matrix again."
+        )
+
+
+def _part(node: Node, name: str) -> Source:
+    child = node.child(name)
+    source = open_anndata(child) or child.array()
+    if source is None:
+        raise DamagedDataError(f"{child.name} should be an array. Write the element again.")
+    return source
+
+
+def open_anndata(node: Node) -> Source | None:
+    encoding = str(node.attrs.get("encoding-type", ""))
+    if encoding == "categorical":
+        absent: Absent = Counter()
+        stored = _part(node, "categories")
+        return Categorical(
+            **Derived.like(_part(node, "codes"), name=node.name),
+            others=(stored,),
+            categories=as_labels(stored.read(whole(stored.shape), absent), stored.name),
+            absent_categories=absent,
+        )
+    if encoding.startswith("nullable-"):
+        values = Derived.like(_part(node, "values"), name=node.name)
+        return Nullable(**values, others=(_part(node, "mask"),))
+    if encoding == "csr_matrix":
+        data, shape = _part(node, "data"), tuple(map(int, node.attrs["shape"]))
+        described = {"shape": shape, "chunks": None, "shards": None, "n_stored": data.shape[0]}
+        others = _part(node, "indices"), _part(node, "indptr")
+        return Csr(**Derived.like(data, name=node.name, **described), others=others)
+    if encoding == "csc_matrix":
+        raise InputError(
+            f"{node.name} is stored by columns (CSC), so its rows cannot be read in blocks. "
+            "Write it again after `adata.X = adata.X.tocsr()`."
+        )
+    return None

@@ -1,0 +1,107 @@
+"""The interface that every layout implements."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._stats.labels import Labels
+
+Region = tuple[slice, ...]
+Role = Literal["labels", "features"]
+Absent = Counter[str]
+"""How many chunks each array was found to lack."""
+
+
+class Coded(NamedTuple):
+    """Categorical labels. Code -1 is missing."""
+
+    codes: Array
+    categories: Labels
+
+
+Piece = Any
+"""What a read gives: an array, a masked array, `Coded` labels or a SciPy sparse array."""
+
+
+@dataclass(kw_only=True, repr=False)
+class Source(ABC):
+    """An array that can be read a region at a time, in any process that unpickles it."""
+
+    name: str
+    """For messages and reports, so it holds no secret."""
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    chunks: tuple[int, ...] | None = None
+    """The least that the storage decodes to give one element."""
+    shards: tuple[int, ...] | None = None
+    """A multiple of `chunks` that is cheaper to read whole."""
+    dims: tuple[str, ...] | None = None
+    n_stored: int | None = None
+    """The number of stored values, if sparse."""
+    in_process: bool = False
+    """Whether the data lives in this process, out of reach of a cluster's workers."""
+    index: Any = field(default=None, compare=False)
+    """A pandas index, to warn when rows that pair by position would not pair by it."""
+
+    @abstractmethod
+    def read(self, region: Region, absent: Absent) -> Piece:
+        """The values in `region`, which has a slice for each dimension."""
+
+    def fingerprint(self) -> str | None:
+        """Changes whenever the values do. None if only reading them can tell."""
+        return None
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+@dataclass(kw_only=True, repr=False)
+class Derived(Source):
+    """A source that decodes or rearranges another."""
+
+    inner: Source
+
+    @staticmethod
+    def like(inner: Source, **changes: Any) -> dict[str, Any]:
+        """Constructor arguments that copy the description of `inner`."""
+        described = {name: getattr(inner, name) for name in Source.__dataclass_fields__}
+        return described | {"inner": inner} | changes
+
+    def fingerprint(self) -> str | None:
+        return self.inner.fingerprint()
+
+
+class Node(Protocol):
+    """An array or a group in a Zarr or HDF5 hierarchy."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def attrs(self) -> dict[str, Any]: ...
+
+    def array(self) -> Source | None:
+        """The raw values, or None for a group."""
+
+    def child(self, path: str) -> "Node": ...
+
+    def children(self) -> list[str]: ...
+
+
+def whole(shape: tuple[int, ...]) -> Region:
+    return tuple(slice(0, length) for length in shape)
+
+
+def describe(region: Region) -> str:
+    if len(region) > 2:
+        return "region [" + ", ".join(f"{s.start}:{s.stop}" for s in region) + "]"
+    return f"rows {region[0].start:,} to {region[0].stop - 1:,}"
+
+
+def listing(names: list[str], most: int = 30) -> str:
+    shown = ", ".join(repr(name) for name in names[:most]) or "nothing"
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

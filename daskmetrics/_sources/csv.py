@@ -1,0 +1,134 @@
+"""A label column of a small text table, as `labels.csv#cluster`."""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from daskmetrics._files import Location
+from daskmetrics._sources.base import Coded, Source, listing
+from daskmetrics._sources.memory import in_memory
+from daskmetrics._sources.values import as_labels
+from daskmetrics.errors import DataWarning, InputError, LimitError
+
+MAX_BYTES = 2**30
+_DELIMITERS = ",;\t|"
+_HEADER_ROWS = 50
+_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+_WHOLE = re.compile(r"([+-]?\d{1,100})(\.0+)?", re.ASCII)
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)", re.ASCII)
+
+Row = tuple[int, list[str]]
+
+
+def open_csv(location: Location, column: str) -> Source:
+    with location.failures(f"read {location}"), location.open() as file:
+        filesystem, path = location.filesystem()
+        if (filesystem.size(path) or 0) > MAX_BYTES:
+            raise LimitError(f"{location} is over 1 GiB. Store it as Parquet or Zarr.")
+        try:
+            text = file.read().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{location} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    name = f"{location}#{column}"
+    cells = list(_cells(text, _clean(column), name))
+    while cells and cells[-1] is None:
+        cells.pop()
+    index: dict[str, int] = {}
+    codes = np.array([index.setdefault(cell or "", len(index)) for cell in cells], np.int32)
+    categories = as_labels(np.array(_labels(list(index), name), object), name)
+    return in_memory(Coded(codes, categories), name)
+
+
+def _clean(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).strip()
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    return ((reader.line_num, row) for row in reader)
+
+
+def _opening_rows(text: str, delimiter: str) -> Iterator[Row]:
+    try:
+        for line, row in islice(_rows(text[: 1 << 20], delimiter), _HEADER_ROWS):
+            yield line, list(map(_clean, row))
+    except csv.Error:  # quotes make no sense with this delimiter
+        return
+
+
+def _find_header(text: str, column: str, name: str) -> tuple[str, int, list[str]]:
+    """The delimiter, line and cells of the header: the first widest row that names the column."""
+    rows = [(mark, *row) for mark in _DELIMITERS for row in _opening_rows(text, mark)]
+    naming = [row for row in rows if column and column in row[2]]
+    _, _, header = best = max(
+        naming or rows, key=lambda row: (sum(map(bool, row[2])), -row[1]), default=(",", 0, [])
+    )
+    if not naming:
+        raise InputError(f"{name} names no column. After #, put one of {listing(header)}.")
+    # A data row may repeat the name and be fuller than a header with an unnamed index column.
+    wide = [row for row in naming if row[0] == best[0] and sum(map(bool, row[2])) > 1]
+    best = wide[0] if wide else best
+    if best[2].count(column) > 1:
+        raise InputError(f"{name} is ambiguous: two columns have that name. Rename one.")
+    return best
+
+
+def _cells(text: str, column: str, name: str) -> Iterator[str | None]:
+    """The column's cells, with None for the blank lines of a one-column table."""
+    delimiter, line, header = _find_header(text, column, name)
+    header_line, place = line, header.index(column)
+    named = max(i for i, cell in enumerate(header) if cell) + 1
+    try:
+        for line, row in _rows(text, delimiter):
+            if line <= header_line:
+                continue
+            if not "".join(row).strip():
+                if len(header) == 1:  # a spreadsheet saves an empty cell just so
+                    yield "" if row else None
+            elif len(row) < named or "".join(row[len(header) :]).strip():
+                raise InputError(
+                    f"{name}: line {line} has {len(row)} cells but the header has {len(header)}. "
+                    f"Remove notes and totals, and quote cells that contain {delimiter!r}."
+                )
+            elif _clean(row[place]) == column and list(map(_clean, row)) == header:
+                raise InputError(f"{name}: line {line} repeats the header. Remove it.")
+            else:
+                yield _clean(row[place])
+    except csv.Error as error:
+        raise InputError(f"{name}: after line {line}, {error}. Check the quotes there.") from None
+
+
+def _labels(cells: list[str], name: str) -> list[int | str | None]:
+    """What each distinct cell stands for."""
+    markers = [cell for cell in cells if cell.lower() in _MISSING]
+    filled = [cell for cell in cells if cell and cell not in markers]
+    if rounded := next(filter(_ROUNDED.fullmatch, filled), None):
+        raise InputError(
+            f"{name} holds {rounded}, a long id that a spreadsheet has rounded. "
+            "Format the column as text and export it again."
+        )
+    numbers = {cell: found for cell in filled if (found := _WHOLE.fullmatch(cell))}
+    if len(numbers) < len(filled) or not filled:
+        if markers:
+            warnings.warn(
+                f"{name} holds {markers[0]!r}, which is scored as a label. "
+                "If it means a missing label, leave the cell empty.",
+                DataWarning,
+                stacklevel=2,
+            )
+        return [cell or None for cell in cells]
+    spellings: dict[int, str] = {}
+    for found in numbers.values():
+        if (first := spellings.setdefault(int(found[1]), found[1])) != found[1]:
+            raise InputError(
+                f"{name} holds both {first} and {found[1]}, which may or may not be one label. "
+                "Spell them alike, or tell them apart with a letter."
+            )
+    return [int(numbers[cell][1]) if cell in numbers else None for cell in cells]

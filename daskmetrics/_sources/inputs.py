@@ -1,0 +1,239 @@
+"""The inputs of one evaluation: opened, checked against each other, and turned into blocks."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._files import StorageOptions
+from daskmetrics._kernels import Array
+from daskmetrics._sources.base import Piece, Region, Source, describe
+from daskmetrics._sources.opening import open_source
+from daskmetrics._sources.values import as_features, as_label, as_labels
+from daskmetrics._sources.views import squeezed, transposed
+from daskmetrics._stats.block import Block
+from daskmetrics._stats.labels import Labels
+from daskmetrics.errors import DamagedDataError, DataWarning, InputError
+
+TRUE, FEATURES = "labels_true", "X"
+
+
+def parse_ignored(labels: Any, argument: str) -> tuple[int | str, ...]:
+    """Each label as a number and as text, since AnnData and command lines spell 0 as '0'."""
+    single = isinstance(labels, str | bytes) or not isinstance(labels, Iterable)
+    forms: set[int | str] = set()
+    for value in () if labels is None else [labels] if single else labels:
+        label = as_label(value, argument)
+        if label is None:
+            raise InputError(f"{argument} lists a missing value. Pass missing='drop' instead.")
+        forms |= {label, str(label)}
+        if isinstance(label, str) and label.isascii() and label.removeprefix("-").isdigit():
+            forms.add(int(label))
+        elif label in ("True", "False"):
+            forms.add(label == "True")
+    return tuple(sorted(forms, key=repr))
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    drop_missing: bool = False
+    ignore_true: tuple[int | str, ...] = ()
+    ignore_pred: tuple[int | str, ...] = ()
+
+    @property
+    def needs_truth(self) -> bool:
+        return self.drop_missing or bool(self.ignore_true)
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """Rows that one clustering leaves out."""
+
+    dropped: int = 0
+    missing_true: int = 0
+    missing_pred: int = 0
+    first_missing: int = 2**63
+
+    def __add__(self, other: Self) -> "Omissions":
+        return Omissions(
+            self.dropped + other.dropped,
+            self.missing_true + other.missing_true,
+            self.missing_pred + other.missing_pred,
+            min(self.first_missing, other.first_missing),
+        )
+
+
+@dataclass(frozen=True)
+class BlockMaker:
+    """Turns the pieces read for a region into a block per clustering. Holds no data."""
+
+    names: Mapping[str, str]
+    shape: tuple[int, ...]
+    row_filter: RowFilter
+    keep_sparse: bool
+
+    def make(
+        self, region: Region, pieces: Mapping[str, Piece]
+    ) -> dict[str, tuple[Block, Omissions]]:
+        start = int(np.ravel_multi_index([span.start for span in region], self.shape))
+        true = self._labels(TRUE, region, pieces[TRUE]) if TRUE in pieces else None
+        features = None
+        if FEATURES in pieces:
+            features = as_features(pieces[FEATURES], self.names[FEATURES], self.keep_sparse)
+            self._check_size(FEATURES, region, features.shape[0])
+        ignored = self.row_filter.ignore_true
+        ignored_by_truth = true.isin(ignored) if true and ignored else None
+        blocks = {}
+        for key in sorted(pieces.keys() - {TRUE, FEATURES}):
+            pred = self._labels(key, region, pieces[key])
+            keep, omissions = self._filter(start, true, pred, ignored_by_truth)
+            blocks[key] = Block(start, pred, true, features, keep), omissions
+        return blocks
+
+    def _labels(self, key: str, region: Region, piece: Piece) -> Labels:
+        labels = as_labels(piece, self.names[key])
+        self._check_size(key, region, len(labels.keys))
+        return labels
+
+    def _check_size(self, key: str, region: Region, size: int) -> None:
+        if size != math.prod(span.stop - span.start for span in region):
+            raise DamagedDataError(
+                f"{self.names[key]} gave {size:,} rows for {describe(region)}. If it is a Dask "
+                "array, its declared chunks are wrong; call compute_chunk_sizes()."
+            )
+
+    def _filter(
+        self, start: int, true: Labels | None, pred: Labels, ignored: Array | None
+    ) -> tuple[Array | None, Omissions]:
+        if self.row_filter.ignore_pred:
+            ignored = _either(ignored, pred.isin(self.row_filter.ignore_pred))
+        gaps = [true.missing if true else None, pred.missing]
+        if ignored is not None:  # a row that is ignored anyway may lack its other label
+            gaps = [None if gap is None else gap & ~ignored for gap in gaps]
+        missing = _either(*gaps)
+        dropped = _either(ignored, missing)
+        if dropped is None or not (n_dropped := int(np.count_nonzero(dropped))):
+            return None, Omissions()
+        counts = [0 if gap is None else int(np.count_nonzero(gap)) for gap in gaps]
+        first = [start + int(missing.argmax())] if missing is not None and any(counts) else []
+        return ~dropped, Omissions(n_dropped, *counts, *first)
+
+
+def _either(first: Array | None, second: Array | None) -> Array | None:
+    return first if second is None else second if first is None else first | second
+
+
+@dataclass(frozen=True)
+class Inputs:
+    sources: Mapping[str, Source]
+    """By argument name. All but `TRUE` and `FEATURES` are clusterings."""
+    row_filter: RowFilter
+
+    @classmethod
+    def open(
+        cls,
+        clusterings: Mapping[str, Any],
+        true: Any = None,
+        X: Any = None,
+        row_filter: RowFilter = RowFilter(),  # noqa: B008 (frozen)
+        options: StorageOptions = None,
+    ) -> Self:
+        given = {**({} if true is None else {TRUE: true}), **clusterings}
+        sources = {
+            key: squeezed(open_source(data, key, "labels", options)) for key, data in given.items()
+        }
+        _check_labels(sources)
+        if X is not None:
+            features = open_source(X, FEATURES, "features", options)
+            sources[FEATURES] = _aligned_features(features, list(sources.items()))
+        _warn_of_indexes(sources)
+        return cls(sources, row_filter)
+
+    @property
+    def clusterings(self) -> list[str]:
+        return [key for key in self.sources if key not in (TRUE, FEATURES)]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return next(iter(self.sources.values())).shape
+
+    @property
+    def keeps_sparse(self) -> bool:
+        """Narrow or fairly full blocks are quicker dense, and then no larger in effect."""
+        X = self.sources.get(FEATURES)
+        if X is None or X.n_stored is None:
+            return False
+        return X.shape[1] > 512 and X.n_stored < math.prod(X.shape) / 16
+
+    def block_maker(self) -> BlockMaker:
+        names = {key: titled(key, source) for key, source in self.sources.items()}
+        return BlockMaker(names, self.shape, self.row_filter, self.keeps_sparse)
+
+
+def titled(key: str, source: Source) -> str:
+    return key if source.name == key else f"{key} ({source.name})"
+
+
+def _check_labels(sources: Mapping[str, Source]) -> None:
+    first_key, first = next(iter(sources.items()))
+    for key, source in sources.items():
+        if not source.shape or source.n_stored is not None:
+            raise InputError(f"{titled(key, source)} must be a dense array with a label per row.")
+        if source.shape != first.shape:
+            sizes = [" × ".join(f"{n:,}" for n in s.shape) for s in (first, source)]
+            raise InputError(
+                f"{titled(first_key, first)} has {sizes[0]} labels but {titled(key, source)} has "
+                f"{sizes[1]}. Rows pair by position, so pass labels of the same length and shape."
+            )
+        dims = source.dims or (), first.dims or ()
+        if dims[0] != dims[1] and set(dims[0]) == set(dims[1]):
+            raise InputError(
+                f"{titled(key, source)} has the axes {dims[0]} but {titled(first_key, first)} has "
+                f"{dims[1]}. Transpose one of them."
+            )
+
+
+def _aligned_features(X: Source, labels: Sequence[tuple[str, Source]]) -> Source:
+    title, (key, first) = titled(FEATURES, X), labels[-1]
+    if 0 in X.shape:
+        raise InputError(f"{title} is empty, with shape {X.shape}. Pass a row per sample.")
+    if len(X.shape) != 2:
+        raise InputError(
+            f"{title} has shape {X.shape} but must be 2-D, a row per sample. "
+            "For a single feature use X.reshape(-1, 1)."
+        )
+    if X.dtype.kind not in "biufO":
+        raise InputError(f"{title} has type {X.dtype}. Features must be real numbers.")
+    if len(first.shape) != 1:
+        raise InputError(
+            f"{titled(key, first)} has shape {first.shape}, but beside X the labels must be 1-D. "
+            "Flatten them in the order of X's rows, or check the order of the arguments."
+        )
+    # dim_0 and dim_1 are xarray's defaults, and say nothing.
+    samples = {source.dims[0] for _, source in labels if source.dims} - {"dim_0", "dim_1", None}
+    if X.dims and X.dims[1] in samples and X.dims[0] not in samples:
+        X = transposed(X)
+    if X.shape[0] != first.shape[0]:
+        cure = "Rows pair by position, so pass inputs of the same length."
+        if X.shape[1] == first.shape[0]:
+            cure = "X looks transposed: pass X.T, or store it with a row per sample."
+        raise InputError(
+            f"{title} has {X.shape[0]:,} rows but {titled(key, first)} has {first.shape[0]:,} "
+            f"labels. {cure}"
+        )
+    return X
+
+
+def _warn_of_indexes(sources: Mapping[str, Source]) -> None:
+    indexes = [(key, s.index) for key, s in sources.items() if s.index is not None]
+    for key, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            warnings.warn(
+                f"{indexes[0][0]} and {key} have different pandas indexes, but rows pair by "
+                "position. To pair them by index, reindex one of them first.",
+                DataWarning,
+                stacklevel=5,
+            )

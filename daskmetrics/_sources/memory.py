@@ -1,0 +1,73 @@
+"""Data in this process: lists, NumPy and SciPy arrays, pandas and Arrow columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source
+from daskmetrics._sources.values import as_labels
+from daskmetrics.errors import InputError
+
+
+@dataclass(kw_only=True, repr=False)
+class InMemory(Source):
+    values: Piece
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        if isinstance(self.values, Coded):
+            return Coded(self.values.codes[region], self.values.categories)
+        return self.values[region if self.n_stored is None else region[0]]
+
+
+def in_memory(values: Piece, name: str, **described: Any) -> Source:
+    array = values.codes if isinstance(values, Coded) else values
+    return InMemory(
+        name=name, shape=array.shape, dtype=array.dtype, in_process=True, values=values, **described
+    )
+
+
+def open_in_memory(data: Any, name: str, role: Role) -> Source:
+    if hasattr(data, "tocsr"):
+        rows = data.tocsr()
+        return in_memory(rows, name, n_stored=rows.nnz)
+    if hasattr(data, "isna"):
+        return in_memory(_from_pandas(data, name, role), name, index=getattr(data, "index", None))
+    if hasattr(data, "to_pylist") and hasattr(data, "null_count"):
+        from daskmetrics._sources.parquet import from_arrow
+
+        return in_memory(from_arrow(data, name), name)
+    if isinstance(data, np.ma.MaskedArray):
+        return in_memory(data, name)
+    if isinstance(data, Mapping) or not (isinstance(data, Sequence) or hasattr(data, "__array__")):
+        raise InputError(
+            f"{name} is a {type(data).__name__}. Pass a list, an array, a column or a path."
+        )
+    try:
+        values = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths. Pass a regular array.") from error
+    if role == "labels" and isinstance(data, Sequence) and values.dtype.kind not in "iub":
+        values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
+    return in_memory(values, name)
+
+
+def _from_pandas(data: Any, name: str, role: Role) -> Piece:
+    if data.ndim == 2 and role == "labels":
+        if data.shape[1] != 1:
+            columns = ", ".join(map(repr, data.columns[:30]))
+            raise InputError(f"{name} is a frame. Pass one of its columns: {columns}.")
+        data = data.iloc[:, 0]
+    if role == "features":
+        values = data.to_numpy()
+        return data.astype(object).to_numpy(na_value=np.nan) if values.dtype == object else values
+    column = getattr(data, "array", data)
+    if hasattr(column, "categories"):
+        return Coded(column.codes, as_labels(_from_pandas(column.categories, name, role), name))
+    if isinstance(data.dtype, np.dtype):
+        return data.to_numpy()
+    if data.dtype.kind in "iub":
+        values = column.to_numpy(data.dtype.numpy_dtype, na_value=data.dtype.kind != "b" and 0)
+        return np.ma.MaskedArray(values, np.asarray(column.isna()))
+    return np.asarray(column.astype(object))

@@ -1,0 +1,56 @@
+"""A read-only view of a Zarr store that notices absent and truncated chunks."""
+
+import math
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.abc.store import RangeByteRequest, Store
+from zarr.storage import WrapperStore
+
+
+class Guard(WrapperStore[Store]):
+    """Zarr reads an absent or empty object as fill value, and some cut ones as garbage."""
+
+    _supports_sync_io = False  # so that every read comes through `get`
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.absent: set[str] = set()
+        self._watching = self._blosc = False
+        self._leading_index = 0
+
+    @property
+    def read_only(self) -> bool:
+        return True
+
+    def watch(self, array: "zarr.Array[Any]") -> None:
+        """From now on, reads are of this array's chunks."""
+        metadata: Any = array.metadata
+        last = metadata.compressor if metadata.zarr_format == 2 else metadata.codecs[-1]
+        self._watching, self._blosc = True, "blosc" in type(last).__name__.lower()
+        if array.shards and "start" in str(getattr(last, "index_location", "")):
+            self._leading_index = 16 * math.prod(array.shards) // math.prod(array.chunks)
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        found = await self._store.get(key, prototype, byte_range)
+        if self._watching and found is None:
+            self.absent.add(key)
+        elif self._watching and found is not None:
+            content = found.as_numpy_array().view(np.uint8)
+            if len(content) < self._least_length(content, byte_range):
+                raise EOFError(f"the chunk {key} is empty or cut short")
+        return found
+
+    def get_ranges(self, *arguments: Any, **options: Any) -> Any:
+        return getattr(Store, "get_ranges")(self, *arguments, **options)  # noqa: B009 (zarr ≥ 3.3)
+
+    def _least_length(self, content: Any, byte_range: Any) -> int:
+        if isinstance(byte_range, RangeByteRequest):
+            return byte_range.end - byte_range.start
+        if byte_range is None and self._blosc:
+            return max(16, int.from_bytes(content[12:16].tobytes(), "little"))
+        if byte_range is None and 0 < self._leading_index <= len(content):
+            index = np.frombuffer(content[: self._leading_index].tobytes(), "<i8").reshape(-1, 2)
+            return int(index.sum(axis=1).max())
+        return 1

@@ -1,0 +1,88 @@
+"""The Zarr array to which workers write per-row values."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from daskmetrics._files import Location
+from daskmetrics._kernels import Array
+from daskmetrics.errors import InputError, PathNotFoundError, StorageError
+
+
+def _where(location: Location) -> dict[str, Any]:
+    return {"store": location.url, "storage_options": dict(location.options) or None}
+
+
+@dataclass(frozen=True)
+class RowOutput:
+    """Values go to a draft beside the target, so that a failed run leaves the target alone."""
+
+    target: Location
+    draft: Location
+
+    def create(self, n_rows: int, chunk_rows: int) -> None:
+        with self.target.failures(f"create {self.target}"):
+            zarr.create_array(
+                **_where(self.draft), shape=n_rows, chunks=(chunk_rows,), dtype="f8", fill_value=np.nan
+            )
+
+    def write(self, start: int, values: Array) -> None:
+        """Write one whole chunk."""
+        try:
+            with self.target.failures(f"write rows from {start:,} of {self.target}"):
+                zarr.open_array(**_where(self.draft), mode="r+")[start : start + len(values)] = values
+        except PathNotFoundError:
+            raise StorageError(
+                f"A worker cannot see {self.target.parent}. Give `out` a path that all workers share."
+            ) from None
+
+    def result(self) -> Any:
+        return zarr.open_array(**_where(self.target), mode="r")
+
+
+def _overlaps(target: Location, name: str) -> bool:
+    paths = [str(target), name.partition("#")[0]]
+    first, second = (f"{Path(path).resolve() if target.is_local else path}/" for path in paths)
+    return first.startswith(second) or second.startswith(first)
+
+
+@contextmanager
+def row_output(target: Location, overwrite: bool, inputs: Sequence[str]) -> Iterator[RowOutput]:
+    if any(_overlaps(target, name) for name in inputs):
+        raise InputError(f"out={target} overlaps an input. Choose another path.")
+    filesystem, path = target.filesystem()
+    with target.failures(f"check {target}"):
+        taken = filesystem.isfile(path) or (filesystem.exists(path) and filesystem.ls(path))
+        if taken and not overwrite:
+            raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
+    if taken and not _is_array(target):
+        raise InputError(f"{target} is not a Zarr array, so it is not overwritten. Remove it first.")
+    if target.is_local and not Path(target.parent.url).is_dir():
+        raise PathNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
+    output = RowOutput(target, target.parent / f".daskmetrics-{uuid.uuid4().hex}")
+    draft = output.draft.filesystem()[1]
+    try:
+        yield output
+        with target.failures(f"write {target}"):
+            if filesystem.exists(path):
+                filesystem.rm(path, recursive=True)
+            filesystem.mv(draft, path, recursive=True)
+    finally:
+        with suppress(OSError):
+            filesystem.rm(draft, recursive=True)
+
+
+def _is_array(location: Location) -> bool:
+    filesystem, path = location.filesystem()
+    if filesystem.isfile(path):
+        return False
+    with location.failures(f"check {location}"), suppress(FileNotFoundError, ValueError):
+        zarr.open_array(**_where(location), mode="r")
+        return True
+    return False

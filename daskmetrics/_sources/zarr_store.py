@@ -1,0 +1,185 @@
+"""Zarr arrays and groups, formats 2 and 3, in a folder, a zip file, a bucket or a live store."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import zarr
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore, ZipStore
+
+from daskmetrics._files import Location, redact
+from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
+from daskmetrics._sources.zarr_guard import Guard
+from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
+
+
+@dataclass(frozen=True, repr=False)
+class Address:
+    """Enough to open a node again, read-only, in any process."""
+
+    location: Location
+    path: str = ""
+    live: Any = None
+    """The user's own store object, where a path cannot stand for it."""
+
+    @classmethod
+    def of(cls, node: Any) -> Self:
+        store = node.store
+        if type(store) is LocalStore:
+            return cls(Location.parse(store.root / node.path))
+        if type(store) is ZipStore and store.read_only:
+            return cls(Location.parse(store.path), node.path)
+        options = store.fs.storage_options if isinstance(store, FsspecStore) else {}
+        name = store.fs.unstrip_protocol(store.path) if options else type(store).__name__
+        return cls(Location(name, options), node.path, store)
+
+    def __repr__(self) -> str:
+        return redact(f"{self.location}/{self.path}".rstrip("/"))
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, path=f"{self.path}/{name}".strip("/"))
+
+    @property
+    def in_process(self) -> bool:
+        """Unpickling a writable zip store would empty it, so that too stays here."""
+        store = self.live
+        while isinstance(store, WrapperStore):
+            store = store._store
+        return isinstance(store, MemoryStore | ZipStore) or self.location.url.startswith("memory:")
+
+    @contextmanager
+    def open(self, zarr_format: Any = None) -> Iterator[tuple[Any, Guard]]:
+        store = self.live
+        if store is None and not self.location.is_local:
+            options = {"use_listings_cache": False, **self.location.options}
+            store = FsspecStore.from_url(self.location.url, options, read_only=True)
+        elif store is None:
+            zipped = Path(self.location.url).is_file()
+            store = (ZipStore if zipped else LocalStore)(self.location.url, read_only=True)
+        guard = Guard(store)
+        try:
+            where: dict[str, Any] = {"path": self.path, "mode": "r", "zarr_format": zarr_format}
+            try:
+                node: Any = zarr.open_array(guard, **where)
+            except (FileNotFoundError, ValueError):
+                # Consolidated metadata goes stale after an append.
+                node = zarr.open_group(guard, use_consolidated=False, **where)
+            yield node, guard
+        finally:
+            if self.live is None and store._is_open:
+                store.close()
+
+
+@dataclass(kw_only=True, repr=False)
+class ZarrArray(Source):
+    address: Address
+    zarr_format: int
+    fill_value: Any
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        # A handle whose store has gone reads as all fill value, so open it anew each time.
+        try:
+            with (
+                self.address.location.failures(f"read {describe(region)} of {self.name}"),
+                self.address.open(self.zarr_format) as (array, guard),
+            ):
+                found = getattr(array, "shape", None), getattr(array, "dtype", None)
+                if found != (self.shape, self.dtype):
+                    raise DamagedDataError(
+                        f"{self.name} changed its shape or type during the run. "
+                        "Score it once nothing writes to it."
+                    )
+                guard.watch(array)
+                values = array[region]
+        except PathNotFoundError:
+            raise StorageError(
+                f"{self.name} is not there for reading {describe(region)}. It was moved, or this "
+                "worker lacks the mount; use a path or URL that every worker can reach."
+            ) from None
+        if missing := sum(self._starts_in(key, region) for key in guard.absent):
+            absent[self.name] += missing
+        return values
+
+    def _starts_in(self, key: str, region: Region) -> bool:
+        """A chunk that several regions share counts for one of them."""
+        places = map(int, re.split(r"[./]", key)[-len(region) :])
+        grid = self.shards or self.chunks or self.shape
+        return all(p * size >= s.start for p, size, s in zip(places, grid, region, strict=True))
+
+    def fingerprint(self) -> str | None:
+        location, path = self.address.location, self.address.path
+        if self.address.live is not None:
+            return None
+        zipped = location.is_local and Path(location.url).is_file()
+        return (location if zipped or not path else location / path).fingerprint()
+
+
+class ZarrNode:
+    def __init__(self, address: Address) -> None:
+        self.address, self.name = address, repr(address)
+        try:
+            with address.location.failures(f"open {address}"), address.open() as (node, _):
+                self._node, self.attrs = node, dict(node.attrs)
+        except PathNotFoundError as error:
+            raise PathNotFoundError(self._not_found()) from error
+
+    def _not_found(self) -> str:
+        location, path = self.address.location, self.address.path
+        if not path and location.is_local and Path(location.url).is_dir():
+            inside = listing(sorted(entry.name for entry in Path(location.url).iterdir()))
+            return f"{self.name} is a folder but not a Zarr array or group. It holds {inside}."
+        above = replace(self.address, path=path.rpartition("/")[0])
+        above = above if path else Address(location.parent)
+        message = f"{self.name} does not exist."
+        siblings = _children(above)
+        return message + (f" {above} holds {listing(siblings)}." if siblings else " Check the path.")
+
+    def array(self) -> Source | None:
+        node = self._node
+        if not isinstance(node, zarr.Array):
+            return None
+        dims = self.attrs.get("_ARRAY_DIMENSIONS") or getattr(node.metadata, "dimension_names", None)
+        return ZarrArray(
+            name=self.name,
+            shape=node.shape,
+            dtype=np.dtype(node.dtype),
+            chunks=node.chunks,
+            shards=node.shards,
+            dims=tuple(dims) if dims else None,
+            in_process=self.address.in_process,
+            address=self.address,
+            zarr_format=node.metadata.zarr_format,
+            fill_value=node.fill_value,
+        )
+
+    def child(self, path: str) -> "ZarrNode":
+        return ZarrNode(self.address / path)
+
+    def children(self) -> list[str]:
+        return _children(self.address)
+
+
+def _children(address: Address) -> list[str]:
+    """Only ever a hint in an error message, so a store that cannot be listed gives none."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"), address.open() as (node, _):
+        return sorted(node.keys())
+    return []
+
+
+def open_zarr(location: Location, inner: str) -> ZarrNode:
+    zipped = re.fullmatch(r"(.*?\.zip)(?:/(.*))?", location.url, re.IGNORECASE)
+    if zipped and not location.is_local:
+        raise InputError(f"{location} is a remote zip file. Download it, or unzip it in the bucket.")
+    if zipped and Path(zipped[1]).is_file():
+        return ZarrNode(Address(Location(zipped[1]), f"{zipped[2] or ''}/{inner}".strip("/")))
+    if location.is_local and Path(location.url).is_file():
+        raise InputError(
+            f"{location} is not in a known layout. Use Zarr, zipped Zarr, or a file that ends in "
+            ".npy, .parquet, .csv, .tsv, .h5 or .h5ad."
+        )
+    return ZarrNode(Address(location / inner if inner else location))
