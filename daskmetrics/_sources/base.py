@@ -51,6 +51,10 @@ class Source(ABC):
     def read(self, region: Region, absent: Absent) -> Piece:
         """The values in `region`, which has a slice for each dimension."""
 
+    def read_rows(self, region: Region, absent: Absent) -> Piece:
+        """The values in a region of the labels' shape, with all features of each row."""
+        return self.read(region + whole(self.shape[len(region) :]), absent)
+
     def fingerprint(self) -> str | None:
         """Changes whenever the values do. None if only reading them can tell."""
         return None

@@ -15,25 +15,37 @@ from daskmetrics._stats.table import Table, merge_tables, tabulate
 
 # A label with more than this share of the cells would unbalance the shard that it hashes to.
 _HEAVY_SHARE = 1 / 1024
+_SKETCH = 1024
 
 
 @dataclass(frozen=True)
 class Oversized:
     """What is kept of a table that outgrew its limit: enough to plan its shards."""
 
-    n_cells: int
-    """An upper bound."""
+    sketch: Array
+    """The least hashes of the cells. The more cells there are, the closer to zero they lie."""
     heavy_true: Array
     heavy_pred: Array
 
     @classmethod
     def of(cls, table: Table) -> Self:
         threshold = max(1.0, _HEAVY_SHARE * len(table.cells))
+        hashes = _mix(_hash_names(table.true_labels))[table.rows]
+        hashes = _mix(hashes + _hash_names(table.pred_labels)[table.columns])
+        if len(hashes) > _SKETCH:
+            hashes.partition(_SKETCH)
         return cls(
-            len(table.cells),
+            np.sort(hashes[:_SKETCH]),
             table.true_labels[np.bincount(table.rows) > threshold],
             table.pred_labels[np.bincount(table.columns) > threshold],
         )
+
+    @property
+    def n_cells(self) -> int:
+        """An estimate, good to a few percent."""
+        if len(self.sketch) < _SKETCH:
+            return len(self.sketch)
+        return _SKETCH * 2**64 // (int(self.sketch[-1]) + 1)
 
 
 def tabulate_block(block: Block) -> Table:
@@ -49,7 +61,7 @@ def merge_up_to(max_cells: int, parts: Sequence[Table | Oversized]) -> Table | O
         return merged if len(merged.cells) <= max_cells else Oversized.of(merged)
     remains = [Oversized.of(part) if isinstance(part, Table) else part for part in parts]
     return Oversized(
-        sum(part.n_cells for part in remains),
+        np.unique(np.concatenate([part.sketch for part in remains]))[:_SKETCH],
         union([part.heavy_true for part in remains])[0],
         union([part.heavy_pred for part in remains])[0],
     )
@@ -100,8 +112,7 @@ class Sharding:
             for rows in (np.flatnonzero(homes == shard) for shard in shards)
         ]
 
-    def summarise(self, pieces: Sequence[Table]) -> ShardSummary:
-        table = merge_tables(pieces)
+    def summarise(self, table: Table) -> ShardSummary:
         mixtures = Mixtures.of(table.true_labels, table.rows, table.counts)
         heavy = locate(table.true_labels, self.heavy) >= 0
         return ShardSummary(
@@ -119,6 +130,12 @@ class Sharding:
         hashes *= np.uint64(self.n_shards)
         hashes >>= np.uint64(32)
         return hashes.astype(np.int32)
+
+
+def _mix(hashes: Array) -> Array:
+    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
+        hashes = (hashes ^ (hashes >> np.uint64(32))) * np.uint64(multiplier)
+    return hashes
 
 
 def _hash_names(names: Array) -> Array:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from daskmetrics._kernels import Array, counting
-from daskmetrics._stats.labels import SMALL, Labels, encode, union
+from daskmetrics._stats.labels import SMALL, Labels, union
 from daskmetrics.errors import LimitError
 
 _DENSE_CELLS = 1 << 21
@@ -44,15 +44,6 @@ class Table:
 
     def pred_sizes(self) -> Array:
         return total_by(self.columns, self.counts, len(self.pred_labels))
-
-    def select(self, chosen: Array) -> Self:
-        """The table of some cells."""
-        cells = self.cells[chosen]
-        true, rows = encode(cells >> 32)
-        pred, columns = encode(cells & 0xFFFFFFFF)
-        return type(self)(
-            self.true_labels[true], self.pred_labels[pred], pack(rows, columns), self.counts[chosen]
-        )
 
     def sparse(self) -> Any:
         from scipy.sparse import csr_matrix
@@ -118,6 +109,8 @@ def _tabulate_dense(true: Labels, pred: Labels, keep: Array | None) -> Table | N
 
 def merge_tables(tables: Sequence[Table]) -> Table:
     """The table of all the tables' rows."""
+    if len(tables) == 1:
+        return tables[0]
     if sum(table.n for table in tables) >= 2**63:
         raise LimitError("A contingency table holds fewer than 2**63 rows.")
     true_labels, row_maps = union([table.true_labels for table in tables])

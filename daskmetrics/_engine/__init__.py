@@ -1,0 +1,1 @@
+"""Partitioning, scheduling and running passes over the inputs. Knows no metric."""

@@ -1,0 +1,48 @@
+"""The clients that the command line opens. The library itself never opens one."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from distributed import Client, LocalCluster, performance_report
+from distributed.system import MEMORY_LIMIT
+
+from daskmetrics._engine.settings import worker_timeout
+from daskmetrics._files import redact
+from daskmetrics.errors import ClusterError
+
+__all__ = ["connect", "performance_report", "start"]
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of an existing cluster, which closing leaves running."""
+    try:
+        client = Client(address, timeout=min(30.0, worker_timeout()))
+    except (OSError, ValueError):
+        raise ClusterError(
+            f"No Dask scheduler answers at {redact(address)}. Check the address, such as "
+            "tcp://host:8786, and that the scheduler is running."
+        ) from None
+    with client:
+        yield client
+
+
+@contextmanager
+def start(n_workers: int) -> Iterator[Any]:
+    """A client of new single-threaded worker processes, on loopback only."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Port 8787 is already in use")
+        cluster = LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=1,
+            memory_limit=MEMORY_LIMIT // n_workers,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:8787",
+            worker_dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+        )
+    with cluster, Client(cluster) as client:
+        yield client

@@ -1,0 +1,145 @@
+"""Running graphs on a distributed cluster, and turning its faults into prompt errors."""
+
+import asyncio
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, wait
+from contextlib import contextmanager
+from typing import Any
+
+from distributed import KilledWorker
+from distributed.comm import CommClosedError
+from distributed.system import MEMORY_LIMIT
+
+from daskmetrics._engine.graph import Graph
+from daskmetrics._engine.settings import Resources, worker_timeout
+from daskmetrics._engine.worker import unseal
+from daskmetrics._version import __version__
+from daskmetrics.errors import ClusterError
+
+_INSTALL = f"Install daskmetrics=={__version__} on every worker."
+
+
+class Cluster:
+    remote = True
+
+    def __init__(self, client: Any) -> None:
+        if client.asynchronous:
+            raise ClusterError("The Dask client is asynchronous. Use a blocking Client.")
+        self._client, self._timeout = client, worker_timeout()
+        self._last_working = time.monotonic()
+        while not (workers := self._working()):
+            time.sleep(0.2)
+        self._check_versions()
+        self.resources = Resources.of(
+            [(worker["memory_limit"] or MEMORY_LIMIT, worker["nthreads"]) for worker in workers]
+        )
+
+    def run(self, graph: Graph, keys: Sequence[Any], receipts: Any) -> list[Any]:
+        wanted = [*keys, *receipts]
+        with self._scheduler_faults():
+            futures = dict(zip(wanted, self._client.get(graph.tasks, wanted, sync=False), strict=True))
+        results = {}
+        self._last_working = last_check = started = time.monotonic()
+        try:
+            while futures:
+                for key in [key for key, future in futures.items() if future.done()]:
+                    result = unseal(self._result(futures[key]))
+                    futures.pop(key).release()
+                    if key in receipts:
+                        receipts[key](result)
+                    else:
+                        results[key] = result
+                if time.monotonic() - last_check > 1:
+                    self._working()
+                    last_check = time.monotonic()
+                time.sleep(min(0.05, 0.001 + (time.monotonic() - started) / 50) if futures else 0)
+        finally:
+            for future in futures.values():
+                future.release()  # the scheduler drops every task that nobody else wants
+        return [results[key] for key in keys]
+
+    async def _fetch(self, future: Any) -> Any:
+        return await self._client.gather(future, asynchronous=True)
+
+    def _result(self, future: Any) -> Any:
+        try:
+            if future.status != "finished":
+                return future.result(timeout=self._timeout)
+            # A result whose worker has just died is computed again, which may take for ever.
+            fetching = asyncio.run_coroutine_threadsafe(
+                self._fetch(future), self._client.loop.asyncio_loop
+            )
+            try:
+                while not wait([fetching], timeout=1).done:
+                    self._working()
+                return fetching.result()
+            finally:
+                fetching.cancel()
+        except KilledWorker as error:
+            raise ClusterError(
+                f"Workers died {error.allowed_failures + 1} times while running one task, most "
+                "likely for lack of memory. Give each worker thread more memory, or lower "
+                "daskmetrics.block-size."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise self._lost() from None
+        except ImportError as error:
+            if (error.name or "").partition(".")[0] in ("daskmetrics", "numba", "scipy", "zarr"):
+                raise ClusterError(f"A worker cannot import {error.name}. {_INSTALL}") from None
+            raise
+
+    def _working(self) -> list[dict[str, Any]]:
+        """The workers that take tasks. Raises once there have been none for too long."""
+        with self._scheduler_faults():
+            identity = self._client.sync(
+                self._client.scheduler.identity, callback_timeout=self._timeout
+            )
+        workers = list(identity["workers"].values())
+        running = [worker for worker in workers if worker.get("status") != "paused"]
+        if running:
+            self._last_working = time.monotonic()
+        elif time.monotonic() - self._last_working > self._timeout:
+            cause = "only workers paused for lack of memory" if workers else "no workers"
+            raise ClusterError(
+                f"The cluster has had {cause} for {self._timeout:g} s. Start or restart workers, "
+                "or raise daskmetrics.worker-timeout if they take longer to arrive."
+            )
+        return running
+
+    def _check_versions(self) -> None:
+        with self._scheduler_faults():
+            versions = self._client.run(
+                pkgutil.resolve_name,
+                "daskmetrics:__version__",
+                on_error="return",
+                callback_timeout=max(30.0, self._timeout),
+            )
+        for address, version in versions.items():
+            if isinstance(version, ImportError | AttributeError):
+                raise ClusterError(f"The worker {address} cannot import daskmetrics. {_INSTALL}")
+            if isinstance(version, str) and version != __version__:
+                raise ClusterError(
+                    f"The worker {address} has daskmetrics version {version}, not the client's. "
+                    f"{_INSTALL}"
+                )
+
+    @contextmanager
+    def _scheduler_faults(self) -> Iterator[None]:
+        if self._client.status != "running":
+            raise self._lost()
+        try:
+            yield
+        except OSError:
+            raise self._lost() from None
+        except Exception:
+            if self._client.status != "running":
+                raise self._lost() from None
+            raise
+
+    def _lost(self) -> ClusterError:
+        return ClusterError(
+            "The Dask scheduler was lost, or it cancelled the work. Check the scheduler and run "
+            "again; with a checkpoint, finished parts are kept."
+        )

@@ -1,0 +1,86 @@
+"""Limits from `dask.config`, and the block sizes that follow from the workers' memory."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import dask
+from dask.utils import parse_bytes, parse_timedelta
+
+from daskmetrics.errors import InputError
+
+DEFAULTS: dict[str, Any] = {
+    "block-size": None,
+    "max-cells": None,
+    "max-distances": 1e14,
+    "memory-per-thread": None,
+    "skip": None,
+    "strict": False,
+    "worker-timeout": "60s",
+}
+dask.config.update_defaults({"daskmetrics": DEFAULTS})
+
+BLOCKS_PER_THREAD = 16
+"""A task's working arrays take several times the block that it reads."""
+_LARGEST_BLOCK = 2**26
+_BYTES_PER_CELL = 600  # four tables meet in a merge, each with its copies in transit
+
+
+def setting(name: str) -> Any:
+    return dask.config.get(f"daskmetrics.{name}", DEFAULTS[name])
+
+
+def _positive(name: str) -> int | None:
+    value = setting(name)
+    try:
+        number = None if value is None else parse_bytes(value)
+    except ValueError:
+        number = 0
+    if number is not None and number <= 0:
+        raise InputError(f"daskmetrics.{name} is {value!r}. Set it to a positive size.")
+    return number
+
+
+def worker_timeout() -> float:
+    return float(parse_timedelta(setting("worker-timeout")))
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the work is sized for. Only `threads` and `total_memory` may vary between runs that
+    give the same bits, so neither decides where blocks begin or how they merge."""
+
+    threads: int
+    total_memory: int
+    thread_memory: int
+    task_memory: int
+    """What one large task may take. Threads share memory, and few are at their peak at once."""
+
+    @classmethod
+    def of(cls, processes: list[tuple[int, int]]) -> Self:
+        """From the memory and the threads of each worker."""
+        if fixed := _positive("memory-per-thread"):
+            processes = [(fixed * threads, threads) for _, threads in processes]
+        return cls(
+            sum(threads for _, threads in processes),
+            sum(memory for memory, _ in processes),
+            min(memory // threads for memory, threads in processes),
+            min(int(memory / math.sqrt(threads)) for memory, threads in processes),
+        )
+
+    @property
+    def block_bytes(self) -> int:
+        # A power of two, so that workers of about the same size cut the same blocks.
+        fitting = 1 << (max(1, self.thread_memory // BLOCKS_PER_THREAD).bit_length() - 1)
+        return _positive("block-size") or min(_LARGEST_BLOCK, fitting)
+
+    @property
+    def max_cells(self) -> int:
+        """The largest contingency table that is kept in one piece."""
+        fitting = 1 << (max(1, self.task_memory // _BYTES_PER_CELL).bit_length() - 1)
+        return _positive("max-cells") or fitting
+
+    @property
+    def max_mean_values(self) -> int:
+        """The most clusters × features whose means a worker can merge."""
+        return self.task_memory // 160
