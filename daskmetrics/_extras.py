@@ -13,5 +13,5 @@ def require(module: str, *, extra: str, purpose: str) -> Any:
     except ImportError as error:
         raise MissingExtraError(
             f"{purpose} needs {module.partition('.')[0]}. "
-            f"Install it with: pip install 'daskmetrics[{extra}]'"
+            f"Install the extra daskmetrics[{extra}]: from a checkout, pip install '.[{extra}]'"
         ) from error

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -83,6 +83,14 @@ class Location:
     @property
     def is_local(self) -> bool:
         return "://" not in self.url
+
+    def check_apart(self, inputs: Iterable[str], argument: str) -> None:
+        """Refuse to write to an input, inside one, or over what holds one."""
+        for name in inputs:
+            paths = [str(self), name.partition("#")[0]]
+            mine, theirs = (f"{Path(p).resolve() if self.is_local else p}/" for p in paths)
+            if mine.startswith(theirs) or theirs.startswith(mine):
+                raise InputError(f"{argument} ({self}) overlaps the input {name}. Choose another path.")
 
     def filesystem(self) -> tuple[Any, str]:
         """The fsspec file system, and the path within it."""

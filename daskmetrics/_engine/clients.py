@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, LocalCluster, performance_report
@@ -12,8 +13,6 @@ from distributed.system import MEMORY_LIMIT
 from daskmetrics._engine.settings import worker_timeout
 from daskmetrics._files import redact
 from daskmetrics.errors import ClusterError
-
-__all__ = ["connect", "performance_report", "start"]
 
 
 @contextmanager
@@ -46,3 +45,12 @@ def start(n_workers: int) -> Iterator[Any]:
         )
     with cluster, Client(cluster) as client:
         yield client
+
+
+@contextmanager
+def record_performance(file: Path) -> Iterator[None]:
+    """Dask's own report. After a failure it is skipped, since the scheduler may be gone."""
+    recording = performance_report(str(file))
+    recording.__enter__()
+    yield
+    recording.__exit__(None, None, None)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from html import escape
@@ -12,6 +13,7 @@ from typing import Any
 
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0
+_logging = ContextVar("logging", default=False)
 
 
 @dataclass
@@ -135,7 +137,17 @@ def _choose(wanted: bool | None) -> Progress:
         return _Notebook()
     if sys.stderr is not None and sys.stderr.isatty():
         return _Terminal()
-    return _Log() if wanted else Progress()
+    return _Log() if wanted or _logging.get() else Progress()
+
+
+@contextmanager
+def logging_progress() -> Iterator[None]:
+    """A command logs its progress by default. A library call in a script does not."""
+    token = _logging.set(True)
+    try:
+        yield
+    finally:
+        _logging.reset(token)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Limits from `dask.config`, and the block sizes that follow from the workers' memory."""
 
 import math
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ DEFAULTS: dict[str, Any] = {
     "max-cells": None,
     "max-distances": 1e14,
     "memory-per-thread": None,
+    "progress": None,
     "skip": None,
     "strict": False,
     "worker-timeout": "60s",
@@ -41,6 +43,14 @@ def _positive(name: str) -> int | None:
     return number
 
 
+def use_scheduler(name: str | None) -> AbstractContextManager[Any]:
+    return dask.config.set({"scheduler": name} if name else {})
+
+
+def max_distances() -> float:
+    return float(setting("max-distances"))
+
+
 def worker_timeout() -> float:
     return float(parse_timedelta(setting("worker-timeout")))
 
@@ -55,6 +65,7 @@ class Resources:
     thread_memory: int
     task_memory: int
     """What one large task may take. Threads share memory, and few are at their peak at once."""
+    process_threads: int
 
     @classmethod
     def of(cls, processes: list[tuple[int, int]]) -> Self:
@@ -66,6 +77,7 @@ class Resources:
             sum(memory for memory, _ in processes),
             min(memory // threads for memory, threads in processes),
             min(int(memory / math.sqrt(threads)) for memory, threads in processes),
+            max(threads for _, threads in processes),
         )
 
     @property

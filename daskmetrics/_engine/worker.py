@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-import daskmetrics
+from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
 _SEALED = "daskmetrics-sealed"
@@ -38,9 +38,9 @@ def unseal(value: Any) -> Any:
 
 def run_sealed(version: str, one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
     """A task in another process. Every release must keep `version` first and check it first."""
-    if version != daskmetrics.__version__:
+    if version != __version__:
         raise ClusterError(
-            f"A worker has daskmetrics {daskmetrics.__version__} but the client has {version}. "
+            f"A worker has daskmetrics {__version__} but the client has {version}. "
             f"Install daskmetrics=={version} on every worker."
         )
     return seal(run(None, one_blas, unseal(job), method, *map(unseal, arguments)))

@@ -43,9 +43,20 @@ class RowFilter:
     ignore_true: tuple[int | str, ...] = ()
     ignore_pred: tuple[int | str, ...] = ()
 
+    @classmethod
+    def parse(cls, missing: str, ignore_true: Any, ignore_pred: Any) -> Self:
+        if missing not in ("raise", "drop"):
+            raise InputError(f"missing is {missing!r}. Pass 'raise' or 'drop'.")
+        ignored = parse_ignored(ignore_true, "ignore_true"), parse_ignored(ignore_pred, "ignore_pred")
+        return cls(missing == "drop", *ignored)
+
     @property
     def needs_truth(self) -> bool:
         return self.drop_missing or bool(self.ignore_true)
+
+    @property
+    def drops_rows(self) -> bool:
+        return self.needs_truth or bool(self.ignore_pred)
 
 
 @dataclass(frozen=True)
@@ -135,19 +146,18 @@ class Inputs:
     @classmethod
     def open(
         cls,
-        clusterings: Mapping[str, Any],
-        true: Any = None,
-        X: Any = None,
+        given: Mapping[str, Any],
         row_filter: RowFilter = RowFilter(),  # noqa: B008 (frozen)
         options: StorageOptions = None,
     ) -> Self:
-        given = {**({} if true is None else {TRUE: true}), **clusterings}
         sources = {
-            key: squeezed(open_source(data, key, "labels", options)) for key, data in given.items()
+            key: squeezed(open_source(data, key, "labels", options))
+            for key, data in given.items()
+            if key != FEATURES
         }
         _check_labels(sources)
-        if X is not None:
-            features = open_source(X, FEATURES, "features", options)
+        if FEATURES in given:
+            features = open_source(given[FEATURES], FEATURES, "features", options)
             sources[FEATURES] = _aligned_features(features, list(sources.items()))
         _warn_of_indexes(sources)
         return cls(sources, row_filter)
@@ -167,6 +177,10 @@ class Inputs:
         if X is None or X.n_stored is None:
             return False
         return X.shape[1] > 512 and X.n_stored < math.prod(X.shape) / 16
+
+    @property
+    def paths(self) -> list[str]:
+        return [source.name for key, source in self.sources.items() if source.name != key]
 
     def block_maker(self) -> BlockMaker:
         names = {key: titled(key, source) for key, source in self.sources.items()}

@@ -1,7 +1,7 @@
 """The Zarr array to which workers write per-row values."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,16 +46,8 @@ class RowOutput:
         return zarr.open_array(**_where(self.target), mode="r")
 
 
-def _overlaps(target: Location, name: str) -> bool:
-    paths = [str(target), name.partition("#")[0]]
-    first, second = (f"{Path(path).resolve() if target.is_local else path}/" for path in paths)
-    return first.startswith(second) or second.startswith(first)
-
-
 @contextmanager
-def row_output(target: Location, overwrite: bool, inputs: Sequence[str]) -> Iterator[RowOutput]:
-    if any(_overlaps(target, name) for name in inputs):
-        raise InputError(f"out={target} overlaps an input. Choose another path.")
+def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
     filesystem, path = target.filesystem()
     with target.failures(f"check {target}"):
         taken = filesystem.isfile(path) or (filesystem.exists(path) and filesystem.ls(path))
@@ -86,3 +78,9 @@ def _is_array(location: Location) -> bool:
         zarr.open_array(**_where(location), mode="r")
         return True
     return False
+
+
+def write_arrays(store: Path, arrays: Mapping[str, Array], chunk_rows: int) -> None:
+    group = zarr.create_group(store)
+    for name, values in arrays.items():
+        group.create_array(name, data=values, chunks=(chunk_rows, *values.shape[1:]))

@@ -33,10 +33,10 @@ class Scatter:
     within: Array
 
     @property
-    def total(self) -> Array:
+    def between(self) -> Array:
         deviations = self.moments.deviations()
-        total: Array = self.within + (deviations.T * self.moments.sizes) @ deviations
-        return total
+        between: Array = (deviations.T * self.moments.sizes) @ deviations
+        return between
 
 
 def add(parts: Sequence[Array]) -> Array:
@@ -63,3 +63,12 @@ def pool_scatter(moments: Moments, block: Block) -> Array:
         offsets -= moments.residuals[codes[rows]]
         within += offsets.T @ offsets
     return within
+
+
+def gap_to_earlier_means(moments: Moments, block: Block) -> float:
+    """The least distance from a row to the mean of a cluster that sorts before its own."""
+    codes, least = block.codes(moments.labels), np.inf
+    for slab in slabs(len(codes), moments.k):
+        rows, clusters = np.array(np.nonzero(np.arange(moments.k) < codes[slab, None]), np.int32)
+        least = moments.squares_to_means(block.X[slab], rows, clusters).min(initial=least)
+    return float(np.sqrt(least))

@@ -13,3 +13,17 @@ class Degenerate(UndefinedMetricError):
 
 class Unavailable(Degenerate):
     """The score exists, but cannot be computed within the limits. No fallback may stand for it."""
+
+
+class AllSingletons(Degenerate):
+    """Every row is a cluster of its own."""
+
+
+def check_cluster_count(k: int, n: int) -> None:
+    """Indices that weigh cohesion against separation need some of each."""
+    # Programs written for scikit-learn match on these words.
+    message = f"Number of labels is {k}. Valid values are 2 to n_samples - 1 (inclusive)"
+    if k < 2:
+        raise Degenerate(f"there is only one cluster. {message}")
+    if k >= n:
+        raise AllSingletons(f"every row is a cluster of its own. {message}")

@@ -56,7 +56,8 @@ class Moments:
 
     @property
     def between(self) -> float:
-        return float(self.sizes @ squared_norms(self.deviations()))
+        between = float(self.sizes @ squared_norms(self.deviations()))
+        return between if between > 1e-28 * self.within else 0.0  # else, rounding of equal means
 
     def deviations(self) -> Array:
         """Each mean less the mean of all rows."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from daskmetrics._kernels import Array
+from daskmetrics._kernels.hypergeometric import expected_conditional_entropy
 from daskmetrics._stats.labels import union
 from daskmetrics._stats.table import Table, total_by
 
@@ -181,3 +182,20 @@ class Overlap:
         """In nats."""
         simpler, other = self.simpler_first
         return max(0.0, simpler.entropy - other.mixed / self.n) if self.n else 0.0
+
+
+@dataclass(frozen=True)
+class Chance:
+    overlap: Overlap
+    expected: float
+    """The entropy of the simpler side given the other, averaged over all shuffles of the rows."""
+
+
+def expected_entropy(side: Side, given: Side, sizes: range) -> float:
+    """The part of `Chance.expected` that is due to some of the cluster sizes of `side`."""
+    if not side.n:
+        return 0.0
+    span = slice(sizes.start, sizes.stop)
+    histograms = side.sizes[span], side.repeats[span], given.sizes, given.repeats
+    a, a_repeats, b, b_repeats = (column.astype(np.float64) for column in histograms)
+    return expected_conditional_entropy(a, a_repeats, b, b_repeats, float(side.n))

@@ -27,8 +27,8 @@ class Queries:
     positions: Array
 
     @classmethod
-    def of(cls, moments: Moments, block: Block) -> Self:
-        return cls(block.X, block.codes(moments.labels), block.positions)
+    def of(cls, labels: Array, block: Block) -> Self:
+        return cls(block.X, block.codes(labels), block.positions)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -101,7 +101,7 @@ class Pairwise:
             return found
         members, starts = group_rows(codes, self.moments.k)
         if not (is_dense(X) and self.distance.is_plain("euclidean", "manhattan")):
-            self._add_tiles(wanted.queries, found, Queries.of(self.moments, block).select(members))
+            self._add_tiles(wanted.queries, found, Queries(X, codes, block.positions).select(members))
             return found
         centres = self.moments.centres.astype(self._precision(X))
         wants = wanted.queries.X, wanted.rows, wanted.starts[:-1], wanted.starts[1:]

@@ -174,12 +174,12 @@ class Silhouettes:
     def mean(self) -> float:
         return float(self.profile.sums.sum() / self.profile.histogram.n)
 
-    def interval(self) -> tuple[float, float] | None:
+    def interval(self) -> tuple[float, float]:
         """Student's 95% interval for a sample drawn without replacement."""
         from scipy.special import stdtrit
 
         if self.sample is None:
-            return None
+            return self.mean, self.mean
         m, n = len(self.sample), int(self.sizes.sum())
         if m < 2:
             return -1.0, 1.0

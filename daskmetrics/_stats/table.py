@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._kernels import Array, counting
+from daskmetrics._kernels.matching import match_rows
 from daskmetrics._stats.labels import SMALL, Labels, union
 from daskmetrics.errors import LimitError
 
@@ -49,6 +50,12 @@ class Table:
         from scipy.sparse import csr_matrix
 
         return csr_matrix((self.counts, (self.rows, self.columns)), shape=self.shape)
+
+    def best_matching(self, weights: Array) -> Array:
+        """The cells, at most one in each row and column, whose `weights` have the greatest sum."""
+        starts = np.searchsorted(self.rows, np.arange(self.shape[0] + 1))
+        cells = match_rows(starts, self.columns, weights.astype(np.float64), self.shape[1])
+        return cells[cells >= 0]
 
 
 def total_by(groups: Array, values: Array, n_groups: int) -> Array:

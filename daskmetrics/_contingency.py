@@ -1,0 +1,200 @@
+"""The public contingency table."""
+
+import io
+import json
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from daskmetrics._display import Displayed, Section, label, number
+from daskmetrics._files import Location, PathLike, StorageOptions
+from daskmetrics._kernels import Array
+from daskmetrics._sources.values import as_labels
+from daskmetrics._stats.corner import Corner
+from daskmetrics._stats.labels import vocabulary
+from daskmetrics._stats.overlap import PairCounts, count_pairs
+from daskmetrics._stats.table import Table, merge_tables, pack
+from daskmetrics.errors import DamagedDataError, InputError, LimitError
+
+FORMAT_VERSION = 1
+_FORMAT = "daskmetrics-contingency"
+_SHOWN = 10
+
+
+class Contingency(Displayed):
+    """How many rows carry each pair of a true and a predicted label.
+
+    Tables are keyed by the labels' values, so the sum of two is the table of both batches of rows.
+    Make one with `contingency`, `from_matrix` or `load`.
+
+    >>> table = Contingency.from_matrix([[2, 0], [1, 1]])
+    >>> table.pair_counts()
+    PairCounts(yy=1, yn=1, ny=2, nn=2)
+    >>> (table + table).n_rows
+    8
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @classmethod
+    def from_matrix(
+        cls,
+        matrix: Any,
+        true_labels: Sequence[Any] | None = None,
+        pred_labels: Sequence[Any] | None = None,
+    ) -> Self:
+        """From dense or sparse counts, with a row per class and a column per cluster.
+
+        Labels default to 0, 1, 2 and so on, or to the index and columns of a pandas frame.
+        """
+        if hasattr(matrix, "columns"):
+            true_labels = list(matrix.index) if true_labels is None else true_labels
+            pred_labels = list(matrix.columns) if pred_labels is None else pred_labels
+        shape, rows, columns, counts = _nonzero_cells(matrix)
+        true, rows = _name(true_labels, shape[0], rows, "true_labels")
+        pred, columns = _name(pred_labels, shape[1], columns, "pred_labels")
+        cells = pack(rows, columns)
+        order = np.argsort(cells)
+        return cls(Table(true, pred, cells[order], counts[order]))
+
+    @property
+    def true_labels(self) -> Array:
+        """The classes, sorted."""
+        return self._table.true_labels.copy()
+
+    @property
+    def pred_labels(self) -> Array:
+        """The clusters, sorted."""
+        return self._table.pred_labels.copy()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._table.shape
+
+    @property
+    def n_rows(self) -> int:
+        return self._table.n
+
+    def pair_counts(self) -> PairCounts:
+        """Pairs of rows by whether the truth, then the prediction, groups them: yy, yn, ny, nn."""
+        return count_pairs(self._table)
+
+    def to_sparse(self) -> Any:
+        """The counts as a SciPy CSR matrix, in the order of the labels."""
+        return self._table.sparse()
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Contingency):
+            return NotImplemented
+        return type(self)(merge_tables([self._table, other._table]))
+
+    def __radd__(self, other: Literal[0]) -> Self:
+        """Lets `sum` add tables."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Contingency):
+            return NotImplemented
+        mine, theirs = vars(self._table).values(), vars(other._table).values()
+        return all(np.array_equal(a, b) for a, b in zip(mine, theirs, strict=True))
+
+    def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
+        """Write one file, whole or not at all. docs/batch.md describes the format."""
+        table, buffer = self._table, io.BytesIO()
+        header = {
+            "format": _FORMAT,
+            "format_version": FORMAT_VERSION,
+            "true_labels": table.true_labels.tolist(),
+            "pred_labels": table.pred_labels.tolist(),
+        }
+        np.savez_compressed(
+            buffer,
+            header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+            rows=table.rows,
+            columns=table.columns,
+            counts=table.counts,
+        )
+        Location.parse(path, storage_options).write(buffer.getvalue())
+
+    @classmethod
+    def load(cls, path: PathLike, *, storage_options: StorageOptions = None) -> Self:
+        from scipy.sparse import coo_array
+
+        location = Location.parse(path, storage_options)
+        with location.failures(f"read {location}"), location.open() as file:
+            content = io.BytesIO(file.read())
+        try:
+            with np.load(content, allow_pickle=False) as arrays:
+                header = json.loads(arrays["header"].tobytes())
+                _check_version(header, location)
+                labels = header["true_labels"], header["pred_labels"]
+                cells = arrays["counts"], (arrays["rows"], arrays["columns"])
+                matrix = coo_array(cells, shape=tuple(max(1, len(side)) for side in labels))
+        except InputError:
+            raise
+        except Exception as error:
+            raise DamagedDataError(
+                f"{location} is not a whole table as Contingency.save writes it. Check the path, "
+                "or save the table again."
+            ) from error
+        return cls.from_matrix(matrix, *(side or None for side in labels))
+
+    def _describe(self) -> tuple[str, list[Section]]:
+        (r, k), n = self.shape, self.n_rows
+        title = f"Contingency table: {n:,} rows, {r:,} classes × {k:,} clusters"
+        if not n:
+            return title, []
+        corner = Corner.of(self._table, _SHOWN)
+        rows = [
+            [label(name, 24), *map(number, counts)]
+            for name, counts in zip(corner.true_labels, corner.counts, strict=True)
+        ]
+        header = ["true \\ pred", *(label(name, 16) for name in corner.pred_labels)]
+        cut = ["The largest classes and their main clusters are shown."] * (max(r, k) > _SHOWN)
+        return title, [Section("", header, rows, cut)]
+
+
+def _check_version(header: dict[str, Any], location: Location) -> None:
+    if header["format"] != _FORMAT:
+        raise KeyError("format")
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{location} has format version {header['format_version']}, from a later release. "
+            "Upgrade daskmetrics."
+        )
+
+
+def _nonzero_cells(matrix: Any) -> tuple[tuple[int, ...], Array, Array, Array]:
+    if hasattr(matrix, "tocoo"):
+        cells = matrix.tocoo(copy=True)
+        cells.sum_duplicates()
+        cells.eliminate_zeros()
+        return cells.shape, cells.row, cells.col, _as_counts(cells.data)
+    dense = np.asarray(matrix, object if isinstance(matrix, Sequence) else None)
+    if dense.ndim != 2:
+        raise InputError("A contingency matrix has a row per class and a column per cluster.")
+    rows, columns = np.nonzero(dense != 0)
+    return dense.shape, rows, columns, _as_counts(dense[rows, columns])
+
+
+def _as_counts(values: Array) -> Array:
+    try:
+        whole = bool(((values >= 0) & (values < np.inf) & (np.nan_to_num(values) % 1 == 0)).all())
+    except TypeError:
+        whole = False
+    if not whole:
+        raise InputError("A contingency matrix holds counts of rows: whole numbers, 0 or more.")
+    if sum(map(int, values.tolist())) >= 2**63:
+        raise LimitError("A contingency table holds fewer than 2**63 rows.")
+    return values.astype(np.int64)
+
+
+def _name(given: Sequence[Any] | None, size: int, used: Array, name: str) -> tuple[Array, Array]:
+    """The sorted labels in use, and the place of each cell's label among them."""
+    labels = as_labels(np.arange(size) if given is None else np.array(list(given), object), name)
+    if labels.missing is not None or not len(np.unique(labels.keys)) == len(labels.keys) == size:
+        raise InputError(f"{name} must hold {size:,} different labels, none of them missing.")
+    keys, places = np.unique(labels.keys[used], return_inverse=True)
+    return vocabulary(labels.name(keys).tolist()), places

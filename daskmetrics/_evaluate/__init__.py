@@ -1,0 +1,1 @@
+"""Many metrics on shared passes."""

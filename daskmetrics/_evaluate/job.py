@@ -1,0 +1,157 @@
+"""The checked arguments of one call, and the reports that follow from its findings."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Self
+
+from daskmetrics._evaluate.selection import MetricOptions, Names, Selection
+from daskmetrics._files import Location, PathLike, StorageOptions
+from daskmetrics._recipes.compute import Findings, compute
+from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.silhouettes import SILHOUETTES
+from daskmetrics._recipes.statistic import Options
+from daskmetrics._recipes.tables import CELLS, SHARDS
+from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs, RowFilter
+from daskmetrics._stats.distances import Distance
+from daskmetrics._stats.table import Table
+from daskmetrics._version import __version__
+from daskmetrics.errors import InputError
+from daskmetrics.report.details import Details
+from daskmetrics.report.model import Report
+
+
+@dataclass(frozen=True)
+class Job:
+    inputs: Inputs
+    selection: Selection
+    options: Options
+    storage_options: StorageOptions = None
+
+    @classmethod
+    def open(
+        cls,
+        clusterings: Mapping[str, Any],
+        *,
+        labels_true: Any = None,
+        X: Any = None,
+        metrics: Names = None,
+        options: MetricOptions = None,
+        distance: Any = "euclidean",
+        distance_options: Mapping[str, Any] | None = None,
+        sample_size: int | None = None,
+        random_state: Any = None,
+        missing: str = "raise",
+        ignore_true: Any = (),
+        ignore_pred: Any = (),
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        if any(labels is None for labels in clusterings.values()):
+            raise InputError("Pass the clustering to score as labels_pred.")
+        measure = Distance.parse(distance, distance_options or {})
+        choices = Options.parse(measure, sample_size, random_state)
+        selection = Selection.parse(metrics, options, labels_true is not None, X is not None, measure)
+        row_filter = RowFilter.parse(missing, ignore_true, ignore_pred)
+        if row_filter.ignore_true and labels_true is None:
+            raise InputError("ignore_true needs labels_true. For clusters, use ignore_pred.")
+        given = {TRUE: labels_true, **clusterings, FEATURES: X}
+        inputs = Inputs.open({k: v for k, v in given.items() if v is not None}, row_filter, storage_options)
+        if not math.prod(inputs.shape):
+            raise InputError("The labels are empty. Pass a label per row.")
+        if all(metric.external for metric in selection.metrics):
+            inputs = Inputs({k: s for k, s in inputs.sources.items() if k != FEATURES}, row_filter)
+        return cls(inputs, selection, choices, storage_options)
+
+    def run(
+        self, checkpoint: PathLike | None, strict: bool | None, progress: bool | None
+    ) -> dict[str, Report]:
+        folder = None if checkpoint is None else Location.parse(checkpoint, self.storage_options)
+        statistics = self.selection.statistics
+        found = compute(
+            self.inputs, statistics, self.options, checkpoint=folder, strict=strict, progress=progress
+        )
+        return {key: self.report(key, findings) for key, findings in found.items()}
+
+    def report(self, key: str, findings: Findings) -> Report:
+        if not findings.n_rows:
+            raise InputError(
+                f"No rows of {key} are left to score; {findings.n_dropped:,} were left out. "
+                "Check the labels, and missing, ignore_true and ignore_pred."
+            )
+        cells, silhouettes = findings.get(CELLS), findings.get(SILHOUETTES)
+        table = cells if isinstance(cells, Table) else None
+        scores, notes = {}, {}
+        for metric in self.selection.metrics:
+            binary = table is not None and table.shape == (2, 2)
+            if metric.name == "phi_coefficient" and self.selection.everything and not binary:
+                continue
+            value, note = metric.score(findings, **self.selection.options.get(metric.name, {}))
+            scores[metric.name] = math.nan if value is None else value
+            notes |= {metric.name: note} if note else {}
+        intervals, pairs_computed = {}, None
+        if silhouettes:
+            asked = silhouettes.profile.histogram.n * findings.n_rows
+            pairs_computed = silhouettes.profile.n_distances / asked
+            if self.options.sample_size and "silhouette_score" in scores:
+                intervals["silhouette_score"] = silhouettes.interval()
+        timings: Counter[str] = Counter()
+        for stage, seconds in findings.timings:
+            timings[stage] += seconds  # type: ignore[assignment]
+        return Report(
+            _scores=scores,
+            notes=notes,
+            intervals=intervals,
+            n_rows=findings.n_rows,
+            n_dropped=findings.n_dropped,
+            n_clusters=_count_clusters(findings),
+            absent_chunks=findings.absent,
+            pairs_computed=pairs_computed,
+            inputs=self._describe_inputs(key),
+            options=self._describe_options(),
+            seed=findings.seed,
+            timings=dict(timings),
+            package_version=__version__,
+            created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            _make_details=partial(Details.of, table, findings.get(MOMENTS), silhouettes),
+        )
+
+    def _describe_inputs(self, clustering: str) -> dict[str, Any]:
+        return {
+            "labels_pred" if key == clustering else key: {
+                "name": None if source.name == key else source.name,
+                "shape": list(source.shape),
+                "dtype": str(source.dtype),
+            }
+            for key, source in self.inputs.sources.items()
+            if key in (TRUE, clustering, FEATURES)
+        }
+
+    def _describe_options(self) -> dict[str, Any]:
+        row_filter = self.inputs.row_filter
+        options = {
+            "metrics": [metric.name for metric in self.selection.metrics],
+            "options": self.selection.options,
+            "distance": self.options.distance.name,
+            "distance_options": {k: repr(v) for k, v in self.options.distance.options.items()},
+            "sample_size": self.options.sample_size,
+            "missing": "drop" if row_filter.drop_missing else "raise",
+            "ignore_true": sorted(set(map(str, row_filter.ignore_true))),
+            "ignore_pred": sorted(set(map(str, row_filter.ignore_pred))),
+        }
+        plain: dict[str, Any] = json.loads(json.dumps(options, default=str), parse_constant=str)
+        return plain
+
+
+def _count_clusters(findings: Findings) -> int:
+    if isinstance(table := findings.get(CELLS), Table):
+        return table.shape[1]
+    if moments := findings.get(MOMENTS) or findings.get(UNIT_MOMENTS):
+        return moments.k
+    if shards := findings.get(SHARDS):
+        return shards[1].side.k
+    silhouettes = findings.get(SILHOUETTES)
+    return len(silhouettes.labels) if silhouettes else 0

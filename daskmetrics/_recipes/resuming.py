@@ -1,0 +1,74 @@
+"""What identifies a run, so that its checkpoint is never used for other data or options."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._engine.checkpoint import Checkpoint, digest
+from daskmetrics._engine.requests import Fold
+from daskmetrics._engine.runner import Runner
+from daskmetrics._engine.settings import setting
+from daskmetrics._files import Location
+from daskmetrics._recipes.statistic import Options, Statistic
+from daskmetrics._sources.inputs import FEATURES
+from daskmetrics._stats.block import Block
+from daskmetrics._stats.features import is_dense
+from daskmetrics._version import __version__
+from daskmetrics.errors import InputError
+
+
+def attach_checkpoint(
+    runner: Runner, root: Location, statistics: Sequence[Statistic[Any]], options: Options
+) -> int:
+    """Returns a seed that is the same whenever this run is resumed."""
+    distance, resources = options.distance, runner.layout.resources
+    if callable(distance.metric):
+        raise InputError(
+            "A checkpoint cannot tell whether a callable distance has changed. Name the "
+            "distance, or run without a checkpoint."
+        )
+    (root / "run").check_apart(runner.inputs.paths, "checkpoint")
+    identity = digest(
+        __version__,
+        _data_identity(runner),
+        runner.inputs.row_filter,
+        [statistic.name for statistic in statistics],
+        distance.metric,
+        sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),
+        (options.sample_size, options.seed, setting("skip")),
+        (resources.block_bytes, resources.max_cells),
+    )
+    runner.checkpoint = Checkpoint(root, identity)
+    return int(identity[:8], 16)
+
+
+def _data_identity(runner: Runner) -> object:
+    sources = runner.inputs.sources
+    shapes = [(key, source.name, source.shape, source.dtype) for key, source in sources.items()]
+    prints = [source.fingerprint() for source in sources.values()]
+    if None not in prints:
+        return shapes, prints
+    folds = [Fold("fingerprint", _hash_block, _hash_all, features=False)]
+    if FEATURES in sources:
+        folds.append(Fold("fingerprint", _hash_block, _hash_all))
+    return shapes, runner.fold([(key, f) for key in runner.inputs.clusterings for f in folds])
+
+
+def _hash(array: Any) -> str:
+    if array is None or array.dtype == object:
+        return digest(None if array is None else array.tolist())
+    return digest(array.dtype, array.shape, hashlib.sha256(np.ascontiguousarray(array)).digest())
+
+
+def _hash_block(block: Block) -> str:
+    X = block.features
+    arrays = [X] if X is None or is_dense(X) else [X.data, X.indices, X.indptr]
+    for labels in filter(None, (block.true, block.pred)):
+        arrays += [labels.keys, labels.names, labels.missing]
+    return digest(*map(_hash, arrays))
+
+
+def _hash_all(hashes: Sequence[str]) -> str:
+    return digest(*hashes)

@@ -1,0 +1,5 @@
+"""The `daskmetrics` command."""
+
+from daskmetrics.cli.commands import main
+
+__all__ = ["main"]

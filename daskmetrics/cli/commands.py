@@ -1,0 +1,166 @@
+"""The subcommands."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from daskmetrics._engine.progress import logging_progress
+from daskmetrics._evaluate import api
+from daskmetrics._evaluate.selection import Selection
+from daskmetrics._files import redact
+from daskmetrics._stats.distances import Distance
+from daskmetrics._version import __version__
+from daskmetrics.cli import output
+from daskmetrics.cli.flags import FORMAT, shared_flags
+from daskmetrics.cli.gates import Gate
+from daskmetrics.cli.scheduling import scheduling
+from daskmetrics.cli.status import MISSED, exit_status, say
+from daskmetrics.errors import InputError
+from daskmetrics.metrics._catalogue import list_metrics
+from daskmetrics.report import formats
+from daskmetrics.report.model import Report
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="daskmetrics")
+def main() -> None:
+    """Score clusterings that are too large for memory.
+
+    \b
+    A PATH is a Zarr array (run.zarr/labels, s3://bucket/run.zarr/X), a .npy file,
+    or a column (cells.h5ad#obs/leiden, pairs.parquet#cluster, labels.csv#cluster).
+
+    \b
+    Exit status: 0 done, 1 a bug, 2 bad usage or input,
+    3 a cluster or storage fault (worth a retry), 4 a --require was missed.
+    """
+
+
+@main.command()
+@click.option("--pred", metavar="PATH", required=True, multiple=True, help="The clustering to score.")
+@shared_flags
+@click.option("--clusters", metavar="FILE", help="Also write a CSV file with a row per cluster.")
+def evaluate(pred: Sequence[str], **flags: Any) -> None:
+    """Score one clustering against true labels, features or both."""
+    with exit_status():
+        if len(pred) > 1:
+            raise InputError("evaluate takes one --pred. For several, use `daskmetrics compare`.")
+        _run(api.evaluate, pred[0], pred, flags)
+
+
+@main.command()
+@click.option(
+    "--pred", metavar="[NAME=]PATH", required=True, multiple=True, help="A clustering. Repeatable."
+)
+@shared_flags
+def compare(pred: Sequence[str], **flags: Any) -> None:
+    """Score several clusterings and rank them. A --require must hold for each."""
+    with exit_status():
+        named = dict(map(_split_name, pred))
+        if len(named) < len(pred):
+            raise InputError("Two --pred have the same name or path. Name them, as NAME=PATH.")
+        _run(api.compare, named, list(named.values()), flags)
+
+
+def _split_name(text: str) -> tuple[str, str]:
+    """Paths may hold = too, as in runs/k=8, and names may, as in k=8=runs/a."""
+    head = text.partition("#")[0].partition("/")[0]
+    ends = [-1, *(place for place, character in enumerate(head) if character == "=")]
+    end = next((end for end in ends if Path(head[end + 1 :]).expanduser().exists()), ends[-1])
+    return (redact(text), text) if end < 0 else (text[:end], text[end + 1 :])
+
+
+def _listed(values: Sequence[str]) -> list[str]:
+    return [item.strip() for value in values for item in value.split(",")]
+
+
+def _arguments(flags: dict[str, Any], gates: Sequence[Gate]) -> dict[str, Any]:
+    truth, features = flags["labels_true"] is not None, flags["features"] is not None
+    metrics = _listed(flags["metrics"]) or None
+    if gates:
+        distance = Distance.parse(flags["distance"], {})
+        usual = Selection.parse(None, None, truth, features, distance).metrics
+        metrics = [*(metrics or [metric.name for metric in usual]), *(g.metric for g in gates)]
+    same = "labels_true options distance distance_options sample_size random_state missing strict"
+    arguments = {name: flags[name] for name in (*same.split(), "checkpoint", "storage_options", "progress")}
+    for name in ("ignore_true", "ignore_pred"):  # a label may itself hold a comma
+        arguments[name] = [*flags[name], *_listed(flags[name])]
+    return arguments | {"X": flags["features"], "metrics": metrics}
+
+
+def _run(score: Callable[..., Any], labels_pred: Any, paths: Sequence[str], flags: dict[str, Any]) -> None:
+    gates = [Gate.parse(text) for text in flags["require"]]
+    arguments = _arguments(flags, gates) | {"labels_pred": labels_pred}
+    inputs = [path for path in (*paths, flags["labels_true"], flags["features"]) if path]
+    target, clusters, performance = (
+        output.claim(flags.get(name), f"--{name.replace('_', '-')}", inputs, flags["storage_options"])
+        for name in ("output", "clusters", "performance_report")
+    )
+    with scheduling(flags["scheduler"], flags["workers"], None if flags["dry_run"] else performance):
+        if flags["dry_run"]:
+            plan = api.plan(**arguments)
+            click.echo(plan.to_json() if flags["form"] == "json" else repr(plan))
+            return
+        with logging_progress():
+            result = score(**arguments)
+    try:
+        if target:
+            target.write(output.render(result, output.form_for(target, flags["form"])).encode())
+        if clusters:
+            clusters.write(result.to_csv("clusters").encode())
+    finally:  # scores that took hours are not lost to a full disk
+        _print(output.render(result, flags["form"] or "table"))
+    reports = {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
+    missed = [
+        f"Requirement missed{who}: {failure}."
+        for who, report in reports.items()
+        for gate in gates
+        if (failure := gate.failure(report))
+    ]
+    for message in missed:
+        say(message)
+    if missed:
+        sys.exit(MISSED)
+
+
+def _print(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False)
+
+
+@main.command()
+@FORMAT
+def metrics(form: str | None) -> None:
+    """List the metrics with their codes, ranges and directions."""
+    catalogue = list_metrics()
+    rows = [asdict(m) | {"bounds": list(map(formats.finite, m.bounds))} for m in catalogue.values()]
+    if form == "json":
+        _print(json.dumps(rows, indent=2) + "\n")
+    elif form == "csv":
+        _print(formats.dump_csv([rows[0], *(row.values() for row in rows)]))
+    else:
+        _print(f"{catalogue!r}\n")
+
+
+@main.command()
+def demo() -> None:
+    """Score generated data on a small local cluster, and clean up."""
+    from daskmetrics.cli.demo import write_demo
+
+    with exit_status(), tempfile.TemporaryDirectory(prefix="daskmetrics-demo-") as folder:
+        store = Path(folder, "demo.zarr")
+        say("Writing 100,000 rows to a temporary Zarr store, and starting two workers.")
+        write_demo(store)
+        with scheduling(None, 2):
+            report = api.evaluate(
+                labels_true=store / "truth", labels_pred=store / "pred", X=store / "X", progress=True
+            )
+        _print(f"{report!r}\n")
+        say("The clustering merges classes 6 and 7 and splits class 0. For your own data, run:")
+        say("  daskmetrics evaluate --true run.zarr/truth --pred run.zarr/pred --features run.zarr/X")

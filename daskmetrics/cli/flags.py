@@ -1,0 +1,79 @@
+"""The flags that `evaluate` and `compare` share."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _json_object(context: click.Context, flag: click.Parameter, text: str | None) -> Any:
+    try:
+        value = None if text is None else json.loads(text)
+    except ValueError:
+        value = text
+    if not isinstance(value, dict | None):
+        # The text is not repeated, since it may hold a secret.
+        raise click.BadParameter("""pass a JSON object, such as '{"name": "value"}'.""")
+    return value
+
+
+def _json_flag(name: str, text: str) -> Any:
+    return click.option(name, metavar="JSON", callback=_json_object, help=text)
+
+
+FORMAT = click.option(
+    "--format", "form", type=click.Choice(["table", "json", "csv"]), help="For stdout. [table]"
+)
+_SHARED = [
+    click.option("--true", "labels_true", metavar="PATH", help="The true labels."),
+    click.option("--features", metavar="PATH", help="The features, a row per sample."),
+    click.option(
+        "--metrics", metavar="A,B", multiple=True, help="Names or codes, or 'all'. [ten usual ones]"
+    ),
+    _json_flag("--options", """By metric, as '{"v_measure_score": {"beta": 2}}'."""),
+    click.option("--distance", metavar="NAME", default="euclidean", help="For silhouettes. [euclidean]"),
+    _json_flag("--distance-options", """As '{"p": 3}' for minkowski."""),
+    click.option(
+        "--sample-size", type=int, metavar="M", help="Estimate the silhouette from M random rows."
+    ),
+    click.option("--random-state", "--seed", type=int, metavar="N", help="The sample's seed."),
+    click.option(
+        "--missing",
+        type=click.Choice(["raise", "drop"]),
+        default="raise",
+        help="What to do with rows that lack a label. [raise]",
+    ),
+    click.option(
+        "--ignore-true", metavar="A,B", multiple=True, help="Leave out rows with these true labels."
+    ),
+    click.option(
+        "--ignore-pred", metavar="A,B", multiple=True, help="Leave out rows in these clusters."
+    ),
+    click.option("--strict", is_flag=True, default=None, help="Refuse a store that lacks chunks."),
+    _json_flag("--storage-options", "For fsspec, where a path is a URL."),
+    FORMAT,
+    click.option("--output", metavar="FILE", help="Also write a .json, .csv, .html or .txt file."),
+    click.option(
+        "--require",
+        metavar="CONDITION",
+        multiple=True,
+        help="Exit with status 4 unless it holds, as 'adjusted_rand_score>=0.8'. Repeatable.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster. [threads]"),
+    click.option(
+        "--workers", type=click.IntRange(1), metavar="N", help="Start N local worker processes."
+    ),
+    click.option("--checkpoint", metavar="DIR", help="Save finished parts here, and resume."),
+    click.option("--performance-report", metavar="FILE", help="Save Dask's performance report."),
+    click.option("--dry-run", is_flag=True, help="Show the plan, and read no chunk."),
+    click.option("--progress/--no-progress", default=None, help="[after the first second]"),
+]
+
+
+def shared_flags(command: F) -> F:
+    for flag in reversed(_SHARED):
+        command = flag(command)
+    return command

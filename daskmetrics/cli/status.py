@@ -1,0 +1,58 @@
+"""How the command ends: one line on stderr, and an exit status that a scheduler can act on."""
+
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import click
+
+from daskmetrics._display import printable
+from daskmetrics._files import redact
+from daskmetrics.errors import ClusterError, InputError, MissingExtraError, UndefinedMetricError
+
+BUG, BAD_INPUT, FAULT, MISSED = 1, 2, 3, 4
+
+
+class _Stopped(KeyboardInterrupt):
+    pass
+
+
+def say(message: str) -> None:
+    click.echo(printable(redact(message)), err=True)
+
+
+def _fail(status: int, message: str) -> NoReturn:
+    say(message)
+    sys.exit(status)
+
+
+def _stop(number: int, frame: Any) -> None:
+    raise _Stopped(number)
+
+
+@contextmanager
+def exit_status() -> Iterator[None]:
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            yield
+    except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        raise
+    except _Stopped as stopped:
+        _fail(128 + stopped.args[0], "Stopped. No output was written.")
+    except (InputError, MissingExtraError, UndefinedMetricError, ClusterError, OSError) as error:
+        retry = isinstance(error, ClusterError | OSError) and not isinstance(error, FileNotFoundError)
+        _fail(FAULT if retry else BAD_INPUT, f"Error: {error}")
+    except MemoryError:
+        _fail(FAULT, "Error: Out of memory. Lower daskmetrics.block-size, or use fewer threads.")
+    except Exception:
+        click.echo(redact(traceback.format_exc()), err=True)
+        _fail(BUG, "Error: This is a bug in daskmetrics. Please report it with the lines above.")
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,88 @@
+"""Every metric, found by name or code."""
+
+import difflib
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+
+from daskmetrics._display import Displayed, Section
+from daskmetrics.errors import InputError
+from daskmetrics.metrics import (
+    binary,
+    centroid,
+    distance,
+    information,
+    pair_counting,
+    scatter,
+    segmentation,
+    set_matching,
+)
+from daskmetrics.metrics._definition import Definition, Metric
+
+_FAMILIES = pair_counting, information, set_matching, segmentation, binary, distance, centroid, scatter
+_COMMON_CODES = {"ARI": "ARS", "NMI": "NMIS", "AMI": "AMIS"}
+
+DEFINITIONS: dict[str, Definition] = {
+    name: function._definition
+    for family in _FAMILIES
+    for name, function in vars(family).items()
+    if hasattr(function, "_definition")
+}
+_BY_CODE = {definition.code: definition for definition in DEFINITIONS.values()}
+_SPELLINGS = DEFINITIONS | _BY_CODE | {new: _BY_CODE[code] for new, code in _COMMON_CODES.items()}
+_LOWER_CASE = {spelling.lower(): definition for spelling, definition in _SPELLINGS.items()}
+
+
+def find(name: str) -> Definition:
+    if found := _LOWER_CASE.get(wanted := str(name).strip().lower()):
+        return found
+    starting = [known for known in DEFINITIONS if len(wanted) > 2 and known.startswith(wanted)]
+    close = [_LOWER_CASE[known].name for known in difflib.get_close_matches(wanted, _LOWER_CASE)]
+    guesses = " or ".join(list(dict.fromkeys([*starting, *close]))[:3])
+    raise InputError(
+        f"There is no metric {name!r}. "
+        + (f"Did you mean {guesses}? " if guesses else "")
+        + "`daskmetrics metrics` and list_metrics() list them all."
+    )
+
+
+def describe_bounds(metric: Metric) -> str:
+    low, high = (f"{bound:g}".replace("inf", "∞") for bound in metric.bounds)
+    return "any" if metric.bounds == (-math.inf, math.inf) else f"{low} to {high}"
+
+
+def by_family(metrics: Iterable[Metric]) -> Iterator[tuple[str, list[Metric]]]:
+    """In the catalogue's order."""
+    ordered = sorted(metrics, key=lambda metric: list(DEFINITIONS).index(metric.name))
+    for family, members in groupby(ordered, lambda metric: metric.family):
+        yield family.capitalize(), list(members)
+
+
+class Catalogue(Displayed, Mapping[str, Metric]):
+    def __getitem__(self, name: str) -> Metric:
+        return DEFINITIONS[name].describe()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(DEFINITIONS)
+
+    def __len__(self) -> int:
+        return len(DEFINITIONS)
+
+    def _describe(self) -> tuple[str, list[Section]]:
+        return f"{len(self)} metrics", [
+            Section(
+                f"{family} (needs {'true labels' if members[0].external else 'features'})",
+                ["name", "code", "range", "better"],
+                [[m.name, m.code, describe_bounds(m), m.better] for m in members],
+            )
+            for family, members in by_family(self.values())
+        ]
+
+
+def list_metrics() -> Mapping[str, Metric]:
+    """Every metric by name, with its code, family, direction and range.
+
+    >>> list_metrics()["phi_score"].code
+    'PhS'
+    """
+    return Catalogue()

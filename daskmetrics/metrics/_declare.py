@@ -1,0 +1,235 @@
+"""Decorators that turn a formula into a public function with its `Definition` attached.
+
+Each kind of metric has a front: the function that opens the user's arguments. The public signature
+is the front's, followed by the formula's own options.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, Concatenate, Literal, NotRequired, ParamSpec, Protocol, TypedDict, TypeVar
+from typing import Unpack
+
+from daskmetrics._recipes.compute import compute
+from daskmetrics._recipes.statistic import Options, Statistic
+from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._stats.distances import Distance
+from daskmetrics.metrics._definition import Definition, Fallback, keyword_options
+
+P = ParamSpec("P")
+S = TypeVar("S")
+F = TypeVar("F", bound=Callable[..., Any])
+Formula = Callable[Concatenate[S, P], float]
+
+
+class Facts(TypedDict):
+    code: str
+    better: Literal["higher", "lower"]
+    bounds: tuple[float, float]
+    symmetric: NotRequired[bool]
+
+
+def define(
+    formula: Callable[..., float],
+    statistic: Statistic[Any],
+    external: bool,
+    fallback: Fallback,
+    facts: Facts,
+) -> Definition:
+    return Definition(
+        name=formula.__name__.lstrip("_"),
+        family=formula.__module__.rpartition(".")[2].replace("_", " "),
+        external=external,
+        summary=" ".join((formula.__doc__ or "").partition("\n\n")[0].split()),
+        statistic=statistic,
+        formula=formula,
+        fallback=fallback,
+        options=tuple(option.name for option in keyword_options(formula)),
+        code=facts["code"],
+        better=facts["better"],
+        bounds=facts["bounds"],
+        symmetric=facts.get("symmetric", False),
+    )
+
+
+def catalogued(definition: Definition) -> Callable[[F], F]:
+    """For a metric whose public function is written by hand."""
+
+    def attach(function: F) -> F:
+        vars(function)["_definition"] = definition
+        return function
+
+    return attach
+
+
+def score(
+    definition: Definition, inputs: Inputs, choices: Options | None = None, /, **options: Any
+) -> float:
+    definition.check(options)
+    (findings,) = compute(inputs, [definition.statistic], choices).values()
+    return definition.value(findings, **options)
+
+
+def labelings(labels_true: Any, labels_pred: Any, ignore_true: Any = ()) -> Inputs:
+    return Inputs.open(
+        {"labels_true": labels_true, "labels_pred": labels_pred},
+        RowFilter.parse("raise", ignore_true, ()),
+    )
+
+
+def _publisher(
+    front: Callable[..., float],
+    statistic: Statistic[Any],
+    external: bool,
+    fallback: Fallback,
+    facts: Facts,
+) -> Callable[[Any], Any]:
+    def publish(formula: Callable[..., float]) -> Callable[..., float]:
+        definition = define(formula, statistic, external, fallback, facts)
+        leading = [p for p in keyword_options(front) if p.name != "options"]
+        signature = inspect.Signature([*leading, *keyword_options(formula)], return_annotation=float)
+
+        def function(*arguments: Any, **keywords: Any) -> float:
+            try:
+                signature.bind(*arguments, **keywords)
+            except TypeError as error:
+                raise TypeError(f"{definition.name}() {error}") from None
+            return front(definition, *arguments, **keywords)
+
+        update_wrapper(function, formula)
+        annotations = {name: p.annotation for name, p in signature.parameters.items()}
+        function.__annotations__ = annotations | {"return": float}
+        vars(function)["__signature__"] = signature
+        return catalogued(definition)(function)
+
+    return publish
+
+
+class SklearnExternal(Protocol[P]):
+    def __call__(
+        self, labels_true: Any, labels_pred: Any, *args: P.args, **kwargs: P.kwargs
+    ) -> float: ...
+
+
+def sklearn_external(
+    statistic: Statistic[S], **facts: Unpack[Facts]
+) -> Callable[[Formula[S, P]], SklearnExternal[P]]:
+    """Compares two labelings, with scikit-learn's signature and degenerate values."""
+
+    def front(definition: Definition, labels_true: Any, labels_pred: Any, **options: Any) -> float:
+        return score(definition, labelings(labels_true, labels_pred), **options)
+
+    return _publisher(front, statistic, True, "convention", facts)
+
+
+class External(Protocol[P]):
+    def __call__(
+        self,
+        labels_true: Any,
+        labels_pred: Any,
+        force_finite: bool = True,
+        finite_value: float = 0.0,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> float: ...
+
+
+def external(
+    statistic: Statistic[S], **facts: Unpack[Facts]
+) -> Callable[[Formula[S, P]], External[P]]:
+    """Compares two labelings, and gives `finite_value` where it is undefined."""
+
+    def front(
+        definition: Definition,
+        labels_true: Any,
+        labels_pred: Any,
+        force_finite: bool = True,
+        finite_value: float = 0.0,
+        **options: Any,
+    ) -> float:
+        options |= {"force_finite": force_finite, "finite_value": finite_value}
+        return score(definition, labelings(labels_true, labels_pred), **options)
+
+    return _publisher(front, statistic, True, "finite_value", facts)
+
+
+class Segmentation(Protocol[P]):
+    def __call__(
+        self,
+        labels_true: Any,
+        labels_pred: Any,
+        force_finite: bool = True,
+        finite_value: float = 0.0,
+        ignore_labels: Any = (),
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> float: ...
+
+
+def segmentation(
+    statistic: Statistic[S], **facts: Unpack[Facts]
+) -> Callable[[Formula[S, P]], Segmentation[P]]:
+    """Like `external`, with scikit-image's `ignore_labels` for true labels to leave out."""
+
+    def front(
+        definition: Definition,
+        labels_true: Any,
+        labels_pred: Any,
+        force_finite: bool = True,
+        finite_value: float = 0.0,
+        ignore_labels: Any = (),
+        **options: Any,
+    ) -> float:
+        options |= {"force_finite": force_finite, "finite_value": finite_value}
+        return score(definition, labelings(labels_true, labels_pred, ignore_labels), **options)
+
+    return _publisher(front, statistic, True, "finite_value", facts)
+
+
+class Internal(Protocol[P]):
+    def __call__(self, X: Any, labels: Any, *args: P.args, **kwargs: P.kwargs) -> float: ...
+
+
+def internal(
+    statistic: Statistic[S], *, sklearn: bool = False, **facts: Unpack[Facts]
+) -> Callable[[Formula[S, P]], Internal[P]]:
+    """Judges one labeling by the features."""
+
+    def front(definition: Definition, X: Any, labels: Any, **options: Any) -> float:
+        return score(definition, Inputs.open({"labels": labels, "X": X}), **options)
+
+    return _publisher(front, statistic, False, "convention" if sklearn else "none", facts)
+
+
+class ByDistance(Protocol):
+    def __call__(
+        self,
+        X: Any,
+        labels: Any,
+        *,
+        metric: str | Callable[..., float] = "euclidean",
+        sample_size: int | None = None,
+        random_state: Any = None,
+        **kwds: Any,
+    ) -> float: ...
+
+
+def by_distance(
+    statistic: Statistic[S], **facts: Unpack[Facts]
+) -> Callable[[Callable[[S], float]], ByDistance]:
+    """Like `internal`, for any distance and for a sample of rows."""
+
+    def front(
+        definition: Definition,
+        X: Any,
+        labels: Any,
+        *,
+        metric: str | Callable[..., float] = "euclidean",
+        sample_size: int | None = None,
+        random_state: Any = None,
+        **kwds: Any,
+    ) -> float:
+        choices = Options.parse(Distance.parse(metric, kwds), sample_size, random_state)
+        return score(definition, Inputs.open({"labels": labels, "X": X}), choices)
+
+    return _publisher(front, statistic, False, "none", facts)

@@ -1,0 +1,109 @@
+"""What a metric is: a formula on a statistic, with the facts that describe it."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+from daskmetrics._recipes.compute import Findings
+from daskmetrics._recipes.statistic import Statistic
+from daskmetrics._stats.degenerate import Degenerate, Unavailable
+from daskmetrics.errors import InputError, UndefinedMetricError
+
+Fallback = Literal["convention", "finite_value", "none"]
+
+NO_ROWS = "there are no rows"
+
+_CHOICES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "alpha": (lambda value: isinstance(value, Real) and 0 <= float(value) <= 1, "from 0 to 1"),
+    "beta": (lambda value: isinstance(value, Real) and 0 <= float(value) < math.inf, "0 or more"),
+    "positive": (
+        lambda value: value is None or (isinstance(value, tuple | list) and len(value) == 2),
+        "a value of each variable, such as ('female', 'left')",
+    ),
+    "average_method": (
+        lambda value: value in ("arithmetic", "geometric", "min", "max"),
+        "'arithmetic', 'geometric', 'min' or 'max'",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """An entry of `list_metrics`."""
+
+    name: str
+    code: str
+    family: str
+    external: bool
+    """Whether it compares two labelings. The others judge one labeling by the features."""
+    better: Literal["higher", "lower"]
+    bounds: tuple[float, float]
+    symmetric: bool
+    """Whether swapping the two labelings leaves it unchanged."""
+    summary: str
+
+
+@dataclass(frozen=True, repr=False)
+class Definition(Metric):
+    statistic: Statistic[Any]
+    formula: Callable[..., float]
+    fallback: Fallback
+    """What stands for an undefined score: scikit-learn's value, the caller's, or nothing."""
+    options: tuple[str, ...]
+
+    def describe(self) -> Metric:
+        return Metric(*(getattr(self, name) for name in Metric.__dataclass_fields__))
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        """Refuse bad options before the work, not after."""
+        finite = ("force_finite", "finite_value") if self.fallback == "finite_value" else ()
+        for name, value in options.items():
+            if name not in (known := (*self.options, *finite)):
+                raise InputError(
+                    f"{self.name} has no option {name!r}. It takes: {', '.join(known) or 'none'}."
+                )
+            if name in _CHOICES and not _CHOICES[name][0](value):
+                raise InputError(f"{name} is {value!r}, but must be {_CHOICES[name][1]}.")
+
+    def score(
+        self,
+        findings: Findings,
+        force_finite: bool = True,
+        finite_value: float = 0.0,
+        **options: Any,
+    ) -> tuple[float | None, str | None]:
+        """The value, or None where there is none, and why it is degenerate if it is."""
+        try:
+            return float(self.formula(findings[self.statistic], **options)), None
+        except Unavailable as error:
+            return None, f"not computed: {error}"
+        except Degenerate as error:
+            chosen = float(finite_value) if force_finite else None
+            stand_ins = {"convention": error.convention, "finite_value": chosen, "none": None}
+            return stand_ins[self.fallback], f"undefined: {error}"
+
+    def value(self, findings: Findings, **options: Any) -> float:
+        value, note = self.score(findings, **options)
+        if value is None:
+            raise UndefinedMetricError(f"{self.name} is {note}.")
+        return value
+
+
+def keyword_options(formula: Callable[..., Any]) -> list[inspect.Parameter]:
+    return list(inspect.signature(formula).parameters.values())[1:]
+
+
+def ratio(top: float, bottom: float, reason: str, convention: float | None = None) -> float:
+    """Python divides integers of any size with one rounding."""
+    if not bottom:
+        raise Degenerate(reason, convention)
+    return top / bottom
+
+
+def over_root(top: int, square: int, reason: str, convention: float | None = None) -> float:
+    """top / √square, which is exactly 1 where it should be."""
+    root = math.isqrt(square)
+    return ratio(top, root if root * root == square else math.sqrt(square), reason, convention)

@@ -1,0 +1,79 @@
+"""The association of two binary variables."""
+
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._contingency import Contingency
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.compute import derive
+from daskmetrics._recipes.tables import TABLE
+from daskmetrics._sources.base import listing
+from daskmetrics._stats.degenerate import Unavailable
+from daskmetrics._stats.table import Table
+from daskmetrics.errors import InputError
+from daskmetrics.metrics._declare import catalogued, define, labelings, score
+from daskmetrics.metrics._definition import over_root
+
+__all__ = ['phi_coefficient']
+
+
+def _is_positive(labels: Array, positive: Any, side: str) -> Array:
+    values = labels.tolist()
+    if len(values) > 2:
+        raise Unavailable(
+            f"{side} has {len(values):,} values ({listing(values, 5)}) and not two. To compare "
+            "clusterings, use phi_score"
+        )
+    if positive is None:
+        return np.arange(len(values)) == 1
+    if len(values) == 2 and positive not in values:
+        raise InputError(f"positive names {positive!r}, but {side} holds {listing(values)}.")
+    return np.array([value == positive for value in values], bool)
+
+
+def _phi_coefficient(table: Table, *, positive: tuple[Any, Any] | None = None) -> float:
+    """The correlation of two binary variables. Its sign follows the order of the labels."""
+    chosen = (None, None) if positive is None else positive
+    x = _is_positive(table.true_labels, chosen[0], "the first variable")[table.rows]
+    y = _is_positive(table.pred_labels, chosen[1], "the second variable")[table.columns]
+    n, both, with_x, with_y = table.n, *(int(table.counts[m].sum()) for m in (x & y, x, y))
+    square = with_x * (n - with_x) * with_y * (n - with_y)
+    return over_root(n * both - with_x * with_y, square, "a variable has only one value")
+
+
+_PHI = define(
+    _phi_coefficient,
+    TABLE,
+    external=True,
+    fallback="finite_value",
+    facts={"code": "PhC", "better": "higher", "bounds": (-1, 1), "symmetric": True},
+)
+
+
+@catalogued(_PHI)
+def phi_coefficient(
+    x: Any,
+    y: Any = None,
+    positive: tuple[Any, Any] | None = None,
+    force_finite: bool = True,
+    finite_value: float = 0.0,
+) -> float:
+    """The correlation of two binary variables, or of the sides of a 2 × 2 `Contingency`.
+
+    `positive` names the value of x and the value of y that count as 1. By default the larger of
+    each does. This is not `phi_score`, which correlates pairs of rows.
+
+    >>> table = Contingency.from_matrix([[43, 9], [44, 4]], ["male", "female"], ["right", "left"])
+    >>> round(phi_coefficient(table, positive=("female", "left")), 4)
+    -0.1333
+    >>> phi_coefficient([0, 0, 1, 1], ["yes", "yes", "no", "no"])
+    -1.0
+    """
+    options = {"positive": positive, "force_finite": force_finite, "finite_value": finite_value}
+    if not isinstance(x, Contingency):
+        return score(_PHI, labelings(x, y), **options)
+    if y is not None:
+        raise InputError("A Contingency holds both variables. Pass positive by keyword, and no y.")
+    _PHI.check(options)
+    return _PHI.value(derive(x._table, [TABLE]), **options)

@@ -1,0 +1,132 @@
+"""Indices on the clusters' means, by Euclidean distance.
+
+A cluster has n_j rows, whose squared distances to its mean sum to w_j. W = Σw_j lies within the k
+clusters and G between them. δ is a distance between two means.
+"""
+
+import math
+
+import numpy as np
+
+from daskmetrics._recipes.means import GAPS, MOMENTS, SEPARATION
+from daskmetrics._stats.centroids import Separation
+from daskmetrics._stats.degenerate import Degenerate, check_cluster_count
+from daskmetrics._stats.moments import Moments
+from daskmetrics.metrics._declare import internal
+from daskmetrics.metrics._definition import ratio
+
+__all__ = ['ball_hall_index', 'banfeld_raftery_index', 'beale_index', 'calinski_harabasz_score', 'davies_bouldin_score', 'hartigan_index', 'log_ss_ratio_index', 'mean_squared_error_index', 'r_squared_index', 'sum_squared_error_index', 'xie_beni_index']
+
+NO_SPREAD = "the rows of each cluster are identical"
+NO_GAPS = "all clusters have the same mean"
+SHARED_MEAN = "two clusters have the same mean"
+
+
+@internal(SEPARATION, sklearn=True, code="DBI", better="lower", bounds=(0, math.inf))
+def davies_bouldin_score(separation: Separation) -> float:
+    """How much each cluster overlaps its most similar one, averaged over clusters.
+
+    The overlap of two is the sum of their mean distances to their means, over δ. As in
+    scikit-learn, two clusters with the same mean are not compared.
+    @@
+    """
+    score = float(separation.ratios.mean())
+    if not separation.gaps.all():
+        raise Degenerate(SHARED_MEAN, convention=score)
+    return score
+
+
+@internal(MOMENTS, sklearn=True, code="CHI", better="higher", bounds=(0, math.inf))
+def calinski_harabasz_score(moments: Moments) -> float:
+    """The variance between clusters over that within them: G(n − k) / (W(k − 1)).
+    @@
+    """
+    n, k = moments.n, moments.k
+    check_cluster_count(k, n)
+    return ratio(moments.between * (n - k), moments.within * (k - 1), NO_SPREAD, convention=1.0)
+
+
+@internal(MOMENTS, code="SSEI", better="lower", bounds=(0, math.inf))
+def sum_squared_error_index(moments: Moments) -> float:
+    """W, the inertia that k-means minimises.
+    @@
+    """
+    return moments.within
+
+
+@internal(MOMENTS, code="MSEI", better="lower", bounds=(0, math.inf))
+def mean_squared_error_index(moments: Moments) -> float:
+    """The mean squared distance of a row to its cluster's mean: W / n.
+    @@
+    """
+    return moments.within / moments.n
+
+
+@internal(MOMENTS, code="BHI", better="lower", bounds=(0, math.inf))
+def ball_hall_index(moments: Moments) -> float:
+    """The inertia per cluster: W / k.
+    @@
+    """
+    return moments.within / moments.k
+
+
+@internal(MOMENTS, code="BI", better="lower", bounds=(0, math.inf))
+def beale_index(moments: Moments) -> float:
+    """The variance within clusters over that between them: W(k − 1) / (G(n − k)).
+    @@
+    """
+    n, k = moments.n, moments.k
+    check_cluster_count(k, n)
+    return ratio(moments.within * (k - 1), moments.between * (n - k), NO_GAPS)
+
+
+@internal(MOMENTS, code="RSI", better="higher", bounds=(0, 1))
+def r_squared_index(moments: Moments) -> float:
+    """The share of the variance that the clusters explain: G / (G + W).
+    @@
+    """
+    total = moments.between + moments.within
+    return ratio(moments.between, total, "all rows are identical", convention=1.0)
+
+
+@internal(MOMENTS, code="LSRI", better="higher", bounds=(-math.inf, math.inf))
+def log_ss_ratio_index(moments: Moments) -> float:
+    """The logarithm of the scatter between clusters over that within them: ln(G / W).
+    @@
+    """
+    if not moments.between:
+        raise Degenerate(NO_GAPS)
+    return math.log(ratio(moments.between, moments.within, NO_SPREAD))
+
+
+@internal(MOMENTS, code="BRI", better="lower", bounds=(-math.inf, math.inf))
+def banfeld_raftery_index(moments: Moments) -> float:
+    """The log-variances of the clusters, weighted by size: Σ n_j·ln(w_j / n_j).
+    @@
+    """
+    if not moments.scatters.all():
+        raise Degenerate("a cluster has one row, or only identical rows")
+    return float(moments.sizes @ np.log(moments.variances))
+
+
+@internal(GAPS, code="HI", better="lower", bounds=(0, math.inf))
+def hartigan_index(separation: Separation) -> float:
+    """Each cluster's scatter as a share of that about the nearest other mean, summed.
+
+    Σ w_j / (w_j + n_j·δ²), as permetrics defines it.
+    @@
+    """
+    variances = separation.moments.variances
+    totals = variances + separation.gaps**2
+    if not totals.all():
+        raise Degenerate("a cluster of identical rows lies on another's mean")
+    return float((variances / totals).sum())
+
+
+@internal(GAPS, code="XBI", better="lower", bounds=(0, math.inf))
+def xie_beni_index(separation: Separation) -> float:
+    """The mean squared error over the least squared gap between means: W / (n·min δ²).
+    @@
+    """
+    moments = separation.moments
+    return ratio(moments.within, moments.n * float(separation.gaps.min()) ** 2, SHARED_MEAN)

@@ -1,0 +1,113 @@
+"""Indices on the distances between rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from daskmetrics._files import Location, PathLike, StorageOptions
+from daskmetrics._recipes.compute import compute_one
+from daskmetrics._recipes.extents import EXTENTS, EXTENTS_FROM_MEANS
+from daskmetrics._recipes.row_values import row_values
+from daskmetrics._recipes.silhouettes import SILHOUETTES
+from daskmetrics._recipes.statistic import Options
+from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._stats.degenerate import Unavailable
+from daskmetrics._stats.distances import Distance
+from daskmetrics._stats.extents import Extents
+from daskmetrics._stats.silhouettes import Silhouettes
+from daskmetrics.metrics._declare import by_distance, define, internal
+from daskmetrics.metrics._definition import ratio
+
+__all__ = ['duda_hart_index', 'dunn_index', 'silhouette_samples', 'silhouette_score', 'silhouette_w_index']
+
+
+@by_distance(SILHOUETTES, code="SI", better="higher", bounds=(-1, 1))
+def silhouette_score(silhouettes: Silhouettes) -> float:
+    """How much nearer a row is to its own cluster than to the next, averaged over rows.
+
+    A row scores (b − a) / max(a, b), where a is its mean distance to the rest of its cluster and b
+    its least mean distance to another cluster. A row alone in its cluster scores 0.
+
+    `metric` is a name that SciPy's `cdist` knows, "manhattan", "precomputed" or a callable, and
+    `kwds` are its options. `sample_size` scores that many random rows, each against all rows.
+    @@
+    """
+    return silhouettes.mean
+
+
+@by_distance(SILHOUETTES, code="SWI", better="higher", bounds=(-1, 1))
+def silhouette_w_index(silhouettes: Silhouettes) -> float:
+    """The mean silhouette of a cluster, averaged over clusters of more than one row.
+    @@
+    """
+    counted, profile = silhouettes.sizes > 1, silhouettes.profile
+    if not profile.counts[counted].all():
+        raise Unavailable("the sample has no row of some cluster. Raise sample_size")
+    return float((profile.sums[counted] / profile.counts[counted]).mean())
+
+
+def silhouette_samples(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str | Callable[..., float] = "euclidean",
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    missing: str = "raise",
+    ignore_pred: Any = (),
+    storage_options: StorageOptions = None,
+    **kwds: Any,
+) -> Any:
+    """Each row's silhouette, in input order. Rows that are left out get NaN.
+
+    Returns a NumPy array. With `out`, a path or URL, the workers write a Zarr array there and that
+    is returned. An existing array is replaced only with `overwrite`.
+
+    >>> silhouette_samples([[0], [1], [5], [7]], [0, 0, 1, 1]).round(2)
+    array([0.83, 0.8 , 0.56, 0.69])
+    """
+    options, row_filter = Options(Distance.parse(metric, kwds)), RowFilter.parse(missing, (), ignore_pred)
+    inputs = Inputs.open({"labels": labels, "X": X}, row_filter, storage_options)
+    if out is None:
+        return compute_one(inputs, row_values(), options)
+    from daskmetrics._sources.zarr_output import row_output
+
+    target = Location.parse(out, storage_options)
+    target.check_apart(inputs.paths, "out")
+    with row_output(target, overwrite) as output:
+        compute_one(inputs, row_values(output), options)
+    return output.result()
+
+
+def _dunn_index(extents: Extents) -> float:
+    return ratio(extents.gap, extents.diameter, "the rows of each cluster are identical")
+
+
+@internal(EXTENTS, code="DI", better="higher", bounds=(0, math.inf))
+def dunn_index(extents: Extents) -> float:
+    """The least Euclidean distance between two clusters over the greatest within one.
+    @@
+    """
+    return _dunn_index(extents)
+
+
+# permetrics' default. It changes when clusters are renumbered, so it is not in the catalogue.
+DUNN_FROM_MEANS = define(
+    _dunn_index,
+    EXTENTS_FROM_MEANS,
+    external=False,
+    fallback="none",
+    facts={"code": "DI", "better": "higher", "bounds": (0, math.inf)},
+)
+
+
+@internal(EXTENTS, code="DHI", better="lower", bounds=(0, math.inf))
+def duda_hart_index(extents: Extents) -> float:
+    """The mean Euclidean distances within clusters over those to other rows, each summed.
+
+    As permetrics defines it, so a row's distance to itself counts within its cluster.
+    @@
+    """
+    sizes = extents.sizes.astype(float)
+    outside = float((extents.outside / (sizes * (sizes.sum() - sizes))).sum())
+    return ratio(float((extents.inside / sizes**2).sum()), outside, "all rows are identical")

@@ -1,0 +1,128 @@
+"""Metrics on entropies: Ht of the classes, Hp of the clusters, and their mutual information MI."""
+
+import math
+from typing import Any
+
+from daskmetrics._contingency import Contingency
+from daskmetrics._recipes.compute import derive
+from daskmetrics._recipes.tables import CHANCE, OVERLAP
+from daskmetrics._stats.degenerate import Degenerate
+from daskmetrics._stats.overlap import Chance, Overlap
+from daskmetrics.metrics._declare import (
+    catalogued,
+    define,
+    external,
+    labelings,
+    score,
+    sklearn_external,
+)
+from daskmetrics.metrics._definition import NO_ROWS, ratio
+
+__all__ = ['adjusted_mutual_info_score', 'completeness_score', 'entropy_score', 'homogeneity_score', 'mutual_info_score', 'normalized_mutual_info_score', 'v_measure_score']
+
+BOTH_CONSTANT = "both labelings have only one cluster"
+
+
+def _average(overlap: Overlap, method: str) -> float:
+    low, high = (side.entropy for side in overlap.simpler_first)
+    geometric = low if low == high else math.sqrt(low * high)
+    return {"min": low, "max": high, "arithmetic": (low + high) / 2, "geometric": geometric}[method]
+
+
+@sklearn_external(OVERLAP, code="NMIS", better="higher", bounds=(0, 1), symmetric=True)
+def normalized_mutual_info_score(overlap: Overlap, *, average_method: str = "arithmetic") -> float:
+    """Mutual information over an average of the two entropies (NMI).
+
+    `average_method` is "arithmetic", "geometric", "min" or "max".
+    @@
+    """
+    if max(overlap.true.k, overlap.pred.k) <= 1:
+        raise Degenerate(BOTH_CONSTANT, convention=1.0)
+    average = _average(overlap, average_method)
+    return ratio(overlap.mutual_information, average, "a labeling has only one cluster", 0.0)
+
+
+@sklearn_external(CHANCE, code="AMIS", better="higher", bounds=(-math.inf, 1), symmetric=True)
+def adjusted_mutual_info_score(chance: Chance, *, average_method: str = "arithmetic") -> float:
+    """Mutual information, rescaled so that chance gives 0 (AMI).
+
+    (MI − E[MI]) / (average(Ht, Hp) − E[MI]), after Vinh, Epps and Bailey (2010).
+    @@
+    """
+    overlap = chance.overlap
+    simpler, other = overlap.simpler_first
+    # In conditional entropies, which leave no large terms to cancel.
+    return ratio(
+        chance.expected - other.mixed / max(1, overlap.n),
+        chance.expected + (_average(overlap, average_method) - simpler.entropy),
+        "a labeling has one cluster, or puts every row in a cluster of its own",
+        convention=float(simpler.k == other.k),
+    )
+
+
+def _mutual_info_score(overlap: Overlap) -> float:
+    """What one labeling tells about the other, in nats."""
+    if not overlap.n:
+        raise Degenerate(NO_ROWS)
+    return overlap.mutual_information
+
+
+_MUTUAL_INFO = define(
+    _mutual_info_score,
+    OVERLAP,
+    external=True,
+    fallback="convention",
+    facts={"code": "MIS", "better": "higher", "bounds": (0, math.inf), "symmetric": True},
+)
+
+
+@catalogued(_MUTUAL_INFO)
+def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = None) -> float:
+    """What one labeling tells about the other, in nats.
+
+    With `contingency`, a matrix of counts or a `Contingency`, the labels are not read.
+    @@
+    """
+    if contingency is None:
+        return score(_MUTUAL_INFO, labelings(labels_true, labels_pred))
+    if not isinstance(contingency, Contingency):
+        contingency = Contingency.from_matrix(contingency)
+    return _MUTUAL_INFO.value(derive(contingency._table, [OVERLAP]))
+
+
+@sklearn_external(OVERLAP, code="HS", better="higher", bounds=(0, 1))
+def homogeneity_score(overlap: Overlap) -> float:
+    """How far each cluster holds a single class: MI / Ht.
+    @@
+    """
+    reason = "the truth has only one class"
+    return ratio(overlap.mutual_information, overlap.true.entropy, reason, convention=1.0)
+
+
+@sklearn_external(OVERLAP, code="CS", better="higher", bounds=(0, 1))
+def completeness_score(overlap: Overlap) -> float:
+    """How far each class lies in a single cluster: MI / Hp.
+    @@
+    """
+    reason = "the prediction has only one cluster"
+    return ratio(overlap.mutual_information, overlap.pred.entropy, reason, convention=1.0)
+
+
+@sklearn_external(OVERLAP, code="VMS", better="higher", bounds=(0, 1), symmetric=True)
+def v_measure_score(overlap: Overlap, *, beta: float = 1.0) -> float:
+    """The harmonic mean of homogeneity and completeness: (1 + β)MI / (Ht + βHp).
+
+    A `beta` above 1 weighs completeness more, and the score is then no longer symmetric.
+    @@
+    """
+    entropies = overlap.true.entropy + float(beta) * overlap.pred.entropy
+    gained = overlap.mutual_information + float(beta) * overlap.mutual_information
+    return ratio(gained, entropies, BOTH_CONSTANT, convention=1.0)
+
+
+@external(OVERLAP, code="EnS", better="lower", bounds=(0, math.inf))
+def entropy_score(overlap: Overlap) -> float:
+    """The entropy of the classes within a cluster, averaged over rows, in bits.
+    @@
+    """
+    return ratio(overlap.pred.mixed, overlap.n * math.log(2), NO_ROWS, convention=0.0)

@@ -1,0 +1,204 @@
+"""Metrics on pairs of rows.
+
+yy pairs are grouped by both labelings, yn by the truth alone, ny by the prediction alone and nn by
+neither. A = yy + yn, B = yy + ny, and N is the number of all pairs.
+"""
+
+import math
+
+from daskmetrics._recipes.tables import PAIRS
+from daskmetrics._stats.overlap import PairCounts
+from daskmetrics.metrics._declare import external, sklearn_external
+from daskmetrics.metrics._definition import over_root, ratio
+
+__all__ = ['adjusted_fm_score', 'adjusted_rand_score', 'czekanowski_dice_score', 'fowlkes_mallows_score', 'gamma_score', 'gplus_score', 'hubert_gamma_score', 'kulczynski_score', 'mc_nemar_score', 'pair_f_measure_score', 'pair_jaccard_score', 'pair_precision_score', 'pair_recall_score', 'phi_score', 'rand_score', 'rogers_tanimoto_score', 'russel_rao_score', 'sokal_sneath1_score', 'sokal_sneath2_score', 'tau_score']
+
+NO_PAIRS = "there are fewer than two rows"
+BOTH_SINGLETONS = "both labelings put every row in a cluster of its own"
+SINGLETONS = "a labeling puts every row in a cluster of its own"
+TRIVIAL = "a labeling has one cluster, or puts every row in a cluster of its own"
+
+
+def _correlation(pairs: PairCounts) -> float:
+    yy, yn, ny, nn = pairs
+    return over_root(yy * nn - yn * ny, (yy + yn) * (yy + ny) * (yn + nn) * (ny + nn), TRIVIAL)
+
+
+@external(PAIRS, code="PhS", better="higher", bounds=(-1, 1), symmetric=True)
+def phi_score(pairs: PairCounts) -> float:
+    """The correlation, over all pairs of rows, of sharing a class with sharing a cluster.
+
+    (yy·nn − yn·ny) / √((yy + yn)(yy + ny)(yn + nn)(ny + nn)). It is 1 for equal partitions and
+    near 0 for unrelated ones. For two binary variables see `phi_coefficient`.
+    @@
+    """
+    return _correlation(pairs)
+
+
+@sklearn_external(PAIRS, code="ARS", better="higher", bounds=(-0.5, 1), symmetric=True)
+def adjusted_rand_score(pairs: PairCounts) -> float:
+    """The Rand index, rescaled so that chance gives 0 (ARI).
+
+    2(N·yy − AB) / (N(A + B) − 2AB), after Hubert and Arabie (1985).
+    @@
+    """
+    chance = pairs.true * pairs.pred
+    span = pairs.total * (pairs.true + pairs.pred) - 2 * chance
+    reason = "both labelings have one cluster, or both put every row in a cluster of its own"
+    return ratio(2 * (pairs.total * pairs.yy - chance), span, reason, convention=1.0)
+
+
+@sklearn_external(PAIRS, code="RaS", better="higher", bounds=(0, 1), symmetric=True)
+def rand_score(pairs: PairCounts) -> float:
+    """The share of pairs on which the labelings agree: (yy + nn) / N.
+    @@
+    """
+    return ratio(pairs.yy + pairs.nn, pairs.total, NO_PAIRS, convention=1.0)
+
+
+@sklearn_external(PAIRS, code="FMS", better="higher", bounds=(0, 1), symmetric=True)
+def fowlkes_mallows_score(pairs: PairCounts) -> float:
+    """The geometric mean of pair precision and recall: yy / √(AB).
+    @@
+    """
+    return over_root(pairs.yy, pairs.true * pairs.pred, SINGLETONS, convention=0.0)
+
+
+@external(PAIRS, code="AFM", better="higher", bounds=(-1, 1), symmetric=True)
+def adjusted_fm_score(pairs: PairCounts) -> float:
+    """The Fowlkes-Mallows score, rescaled so that chance gives 0.
+
+    (N·yy − AB) / (N√(AB) − AB).
+    @@
+    """
+    chance, total = pairs.true * pairs.pred, pairs.total
+    if pairs.yy and not pairs.yn and not pairs.ny and pairs.nn:
+        return 1.0
+    # Rationalised, since N − √(AB) cancels when nearly all pairs are grouped.
+    share = ratio(total * pairs.yy - chance, total**2 - chance, TRIVIAL)
+    return share * (1 + over_root(total, chance, SINGLETONS))
+
+
+@external(PAIRS, code="PrS", better="higher", bounds=(0, 1))
+def pair_precision_score(pairs: PairCounts) -> float:
+    """Of the pairs that share a cluster, the share that share a class: yy / B.
+    @@
+    """
+    return ratio(pairs.yy, pairs.pred, "the prediction puts every row in a cluster of its own")
+
+
+@external(PAIRS, code="ReS", better="higher", bounds=(0, 1))
+def pair_recall_score(pairs: PairCounts) -> float:
+    """Of the pairs that share a class, the share that share a cluster: yy / A.
+    @@
+    """
+    return ratio(pairs.yy, pairs.true, "the truth puts every row in a class of its own")
+
+
+@external(PAIRS, code="FS", better="higher", bounds=(0, 1), symmetric=True)
+def pair_f_measure_score(pairs: PairCounts, *, beta: float = 1.0) -> float:
+    """The harmonic mean of pair precision and recall: (1 + β²)yy / (β²A + B).
+
+    A `beta` above 1 weighs recall more, and the score is then no longer symmetric.
+    @@
+    """
+    weight = float(beta) ** 2
+    return ratio((1 + weight) * pairs.yy, weight * pairs.true + pairs.pred, BOTH_SINGLETONS)
+
+
+@external(PAIRS, code="CDS", better="higher", bounds=(0, 1), symmetric=True)
+def czekanowski_dice_score(pairs: PairCounts) -> float:
+    """The Dice coefficient of the two sets of grouped pairs: 2yy / (A + B).
+    @@
+    """
+    return ratio(2 * pairs.yy, pairs.true + pairs.pred, BOTH_SINGLETONS)
+
+
+@external(PAIRS, code="JS", better="higher", bounds=(0, 1), symmetric=True)
+def pair_jaccard_score(pairs: PairCounts) -> float:
+    """Of the pairs that either labeling groups, the share that both do: yy / (yy + yn + ny).
+    @@
+    """
+    return ratio(pairs.yy, pairs.yy + pairs.yn + pairs.ny, BOTH_SINGLETONS)
+
+
+@external(PAIRS, code="KS", better="higher", bounds=(0, 1), symmetric=True)
+def kulczynski_score(pairs: PairCounts) -> float:
+    """The arithmetic mean of pair precision and recall: (yy / A + yy / B) / 2.
+    @@
+    """
+    return ratio(pairs.yy * (pairs.true + pairs.pred), 2 * pairs.true * pairs.pred, SINGLETONS)
+
+
+@external(PAIRS, code="HGS", better="higher", bounds=(-1, 1), symmetric=True)
+def hubert_gamma_score(pairs: PairCounts) -> float:
+    """Hubert's normalised Γ, which equals the Phi score.
+    @@
+    """
+    return _correlation(pairs)
+
+
+@external(PAIRS, code="MNS", better="higher", bounds=(-math.inf, math.inf))
+def mc_nemar_score(pairs: PairCounts) -> float:
+    """McNemar's statistic on the pairs that the truth separates: (nn − ny) / √(nn + ny).
+    @@
+    """
+    return over_root(pairs.nn - pairs.ny, pairs.nn + pairs.ny, "the truth has only one class")
+
+
+@external(PAIRS, code="RTS", better="higher", bounds=(0, 1), symmetric=True)
+def rogers_tanimoto_score(pairs: PairCounts) -> float:
+    """The Rand index with disagreements counted twice: (yy + nn) / (N + yn + ny).
+    @@
+    """
+    return ratio(pairs.yy + pairs.nn, pairs.total + pairs.yn + pairs.ny, NO_PAIRS)
+
+
+@external(PAIRS, code="RRS", better="higher", bounds=(0, 1), symmetric=True)
+def russel_rao_score(pairs: PairCounts) -> float:
+    """The share of all pairs that both labelings group: yy / N.
+    @@
+    """
+    return ratio(pairs.yy, pairs.total, NO_PAIRS)
+
+
+@external(PAIRS, code="SS1S", better="higher", bounds=(0, 1), symmetric=True)
+def sokal_sneath1_score(pairs: PairCounts) -> float:
+    """The pair Jaccard score with disagreements counted twice: yy / (yy + 2(yn + ny)).
+    @@
+    """
+    return ratio(pairs.yy, pairs.yy + 2 * (pairs.yn + pairs.ny), BOTH_SINGLETONS)
+
+
+@external(PAIRS, code="SS2S", better="higher", bounds=(0, 1), symmetric=True)
+def sokal_sneath2_score(pairs: PairCounts) -> float:
+    """The Rand index with agreements counted twice: 2(yy + nn) / (N + yy + nn).
+    @@
+    """
+    return ratio(2 * (pairs.yy + pairs.nn), pairs.total + pairs.yy + pairs.nn, NO_PAIRS)
+
+
+@external(PAIRS, code="TauS", better="higher", bounds=(-1, math.inf), symmetric=True)
+def tau_score(pairs: PairCounts) -> float:
+    """Agreements less disagreements, as permetrics scales them: over √(N(N − yy)).
+    @@
+    """
+    yy, yn, ny, nn = pairs
+    square = pairs.total * (pairs.total - yy)
+    return over_root(yy + nn - yn - ny, square, "both labelings have only one cluster")
+
+
+@external(PAIRS, code="GAS", better="higher", bounds=(-1, 1), symmetric=True)
+def gamma_score(pairs: PairCounts) -> float:
+    """Agreements less disagreements, as a share of all pairs: (yy + nn − yn − ny) / N.
+    @@
+    """
+    return ratio(pairs.yy + pairs.nn - pairs.yn - pairs.ny, pairs.total, NO_PAIRS)
+
+
+@external(PAIRS, code="GPS", better="lower", bounds=(0, 1), symmetric=True)
+def gplus_score(pairs: PairCounts) -> float:
+    """The share of pairs on which the labelings disagree: (yn + ny) / N.
+    @@
+    """
+    return ratio(pairs.yn + pairs.ny, pairs.total, NO_PAIRS)

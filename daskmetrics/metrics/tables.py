@@ -1,0 +1,96 @@
+"""Functions of two labelings that give more than one number."""
+
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._contingency import Contingency
+from daskmetrics._files import StorageOptions
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.compute import compute, compute_one
+from daskmetrics._recipes.tables import OVERLAP, PAIRS, TABLE_FOR_USER
+from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics.errors import InputError, LimitError
+from daskmetrics.metrics._catalogue import find
+from daskmetrics.metrics._declare import labelings
+
+__all__ = ['contingency', 'contingency_matrix', 'homogeneity_completeness_v_measure', 'pair_confusion_matrix']
+
+MAX_DENSE_CELLS = 2**30
+
+
+def contingency(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    missing: str = "raise",
+    ignore_true: Any = (),
+    ignore_pred: Any = (),
+    strict: bool | None = None,
+    storage_options: StorageOptions = None,
+    progress: bool | None = None,
+) -> Contingency:
+    """Count the rows of each pair of labels. The keywords are those of `evaluate`.
+
+    >>> contingency(["a", "a", "b"], [7, 7, 9]).pair_counts()
+    PairCounts(yy=1, yn=0, ny=0, nn=2)
+    """
+    given = {"labels_true": labels_true, "labels_pred": labels_pred}
+    inputs = Inputs.open(given, RowFilter.parse(missing, ignore_true, ignore_pred), storage_options)
+    (findings,) = compute(inputs, [TABLE_FOR_USER], strict=strict, progress=progress).values()
+    return Contingency(findings[TABLE_FOR_USER])
+
+
+def contingency_matrix(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    eps: float | None = None,
+    sparse: bool = False,
+    dtype: Any = np.int64,
+) -> Any:
+    """The counts, with a row per class and a column per cluster, both in sorted order.
+
+    `eps` is added to every cell of a dense matrix.
+
+    >>> contingency_matrix([0, 0, 1], [0, 1, 1])
+    array([[1, 1],
+           [0, 1]])
+    """
+    if eps is not None and sparse:
+        raise InputError("Cannot set 'eps' when sparse=True")
+    matrix = contingency(labels_true, labels_pred).to_sparse()
+    if np.issubdtype(dtype, np.integer) and matrix.data.max(initial=0) > np.iinfo(dtype).max:
+        raise InputError(f"A count is too large for {np.dtype(dtype)}. Pass dtype=np.int64.")
+    if sparse:
+        return matrix.astype(dtype)
+    if matrix.shape[0] * matrix.shape[1] > MAX_DENSE_CELLS:
+        raise LimitError(f"A dense matrix of shape {matrix.shape} is too large. Pass sparse=True.")
+    dense = matrix.astype(dtype).toarray()
+    return dense if eps is None else dense + eps
+
+
+def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> Array:
+    """Ordered pairs of rows as [[nn, ny], [yn, yy]]: int64, or Python ints where that overflows.
+
+    >>> pair_confusion_matrix([0, 0, 1, 1], [0, 0, 1, 2])
+    array([[8, 0],
+           [2, 2]])
+    """
+    pairs = compute_one(labelings(labels_true, labels_pred), PAIRS)
+    dtype = np.int64 if 2 * pairs.total < 2**63 else object
+    return 2 * np.array([[pairs.nn, pairs.ny], [pairs.yn, pairs.yy]], dtype)
+
+
+def homogeneity_completeness_v_measure(
+    labels_true: Any, labels_pred: Any, *, beta: float = 1.0
+) -> tuple[float, float, float]:
+    """The three scores from one read of the labels.
+
+    >>> homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 1, 2, 3])
+    (1.0, 0.5, 0.6666666666666666)
+    """
+    homogeneity, completeness, v_measure = map(find, ("HS", "CS", "VMS"))
+    v_measure.check({"beta": beta})
+    (found,) = compute(labelings(labels_true, labels_pred), [OVERLAP]).values()
+    return homogeneity.value(found), completeness.value(found), v_measure.value(found, beta=beta)

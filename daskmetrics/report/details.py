@@ -1,0 +1,176 @@
+"""What the computed statistics say about single clusters. No data is read for this."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._stats.corner import Corner, largest
+from daskmetrics._stats.labels import vocabulary
+from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.overlap import Mixtures
+from daskmetrics._stats.silhouettes import N_BINS, Silhouettes
+from daskmetrics._stats.table import Table, total_by
+
+MAX_SAVED = 10_000
+_PLOTTED = 24
+_LABEL_COLUMNS = ("cluster", "class", "best_class", "best_cluster", "nearest_cluster")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A row for each cluster or class, in order of label. The first column holds the labels."""
+
+    columns: dict[str, Array]
+    total: int
+    """More than the rows listed, if some were left out when the report was saved."""
+
+    def __len__(self) -> int:
+        return len(self.columns["size"])
+
+    def worst(self, most: int) -> Array:
+        signs = {"merge_error": 1, "split_error": 1, "silhouette": -1, "spread": 1, "size": 1}
+        keys = [-sign * self.columns[name] for name, sign in signs.items() if name in self.columns]
+        return np.lexsort(keys[::-1])[:most]
+
+    def rows(self, places: Array) -> dict[str, list[Any]]:
+        """As Python values, with None where a sample held no row of the cluster."""
+        return {
+            name: [value if value == value else None for value in column[places].tolist()]
+            for name, column in self.columns.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"total": self.total, "columns": self.rows(np.sort(self.worst(MAX_SAVED)))}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        def restore(name: str, values: list[Any]) -> Array:
+            if name in _LABEL_COLUMNS:
+                return vocabulary(values)
+            return np.array(values, np.int64 if name in ("size", "parts") else np.float64)
+
+        return cls({name: restore(name, c) for name, c in saved["columns"].items()}, saved["total"])
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """The silhouettes of the largest clusters, in equal bins from -1 to 1."""
+
+    labels: list[Any]
+    counts: list[list[int]]
+    means: list[float]
+    mean: float
+
+
+@dataclass(frozen=True)
+class Details:
+    clusters: Listing | None = None
+    classes: Listing | None = None
+    corner: Corner | None = None
+    histograms: Histograms | None = None
+    size_by_rank: list[list[int]] | None = None
+    """Some ranks, and the sizes of the clusters at them."""
+
+    @classmethod
+    def of(
+        cls, table: Table | None, moments: Moments | None, silhouettes: Silhouettes | None
+    ) -> Self:
+        columns: dict[str, Array] = {}
+        if table:
+            columns |= _matches(table, by_class=False)
+        if moments:
+            spread = np.sqrt(moments.variances)
+            columns |= {"cluster": moments.labels, "size": moments.sizes, "spread": spread}
+        if silhouettes:
+            columns |= _silhouette_columns(silhouettes)
+        if not columns:
+            return cls()
+        sizes = np.sort(columns["size"])[::-1]
+        ranks = np.unique(np.geomspace(1, len(sizes), 200).round().astype(np.int64))
+        return cls(
+            Listing(columns, len(sizes)),
+            Listing(_matches(table, by_class=True), table.shape[0]) if table else None,
+            Corner.of(table, _PLOTTED) if table else None,
+            _histograms(silhouettes) if silhouettes else None,
+            [ranks.tolist(), sizes[ranks - 1].tolist()],
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "clusters": self.clusters and self.clusters.to_dict(),
+            "classes": self.classes and self.classes.to_dict(),
+            "corner": self.corner and asdict(self.corner),
+            "histograms": self.histograms and asdict(self.histograms),
+            "size_by_rank": self.size_by_rank,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        return cls(
+            saved["clusters"] and Listing.from_dict(saved["clusters"]),
+            saved["classes"] and Listing.from_dict(saved["classes"]),
+            saved["corner"] and Corner(**saved["corner"]),
+            saved["histograms"] and Histograms(**saved["histograms"]),
+            saved["size_by_rank"],
+        )
+
+
+def _commonest(groups: Array, others: Array, counts: Array, k: int) -> Array:
+    """For each group, the other index of its fullest cell: the first if tied, and -1 if none."""
+    most, chosen = np.zeros(k, np.int64), np.full(k, np.iinfo(np.int64).max)
+    np.maximum.at(most, groups, counts)
+    fullest = counts == most[groups]
+    np.minimum.at(chosen, groups[fullest], others[fullest])
+    return np.where(most > 0, chosen, -1)
+
+
+def _matches(table: Table, by_class: bool) -> dict[str, Array]:
+    sides = [(table.pred_labels, table.columns), (table.true_labels, table.rows)]
+    (labels, groups), (other_labels, others) = sides[::-1] if by_class else sides
+    mixtures = Mixtures.of(labels, groups, table.counts)
+    names = (
+        ("class", "size", "best_cluster", "coverage", "parts", "split_error")
+        if by_class
+        else ("cluster", "size", "best_class", "purity", "parts", "merge_error")
+    )
+    values = (
+        labels,
+        mixtures.sizes,
+        other_labels[_commonest(groups, others, table.counts, len(labels))],
+        mixtures.largest / mixtures.sizes,
+        np.bincount(groups),
+        mixtures.entropies / (mixtures.entropies.sum() or 1),
+    )
+    return dict(zip(names, values, strict=True))
+
+
+def _silhouette_columns(silhouettes: Silhouettes) -> dict[str, Array]:
+    profile, labels, k = silhouettes.profile, silhouettes.labels, len(silhouettes.labels)
+    bins, near = profile.histogram, profile.neighbours
+    below = bins.pred_labels[bins.columns] < N_BINS // 2
+    negative = total_by(bins.true_labels[bins.rows], bins.counts * below, k)
+    nearest = _commonest(near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k)
+    counts = np.where(profile.counts, profile.counts, np.nan)
+    neighbours = labels[nearest]
+    if (nearest < 0).any():
+        neighbours = np.where(nearest < 0, np.array(None), neighbours.astype(object))
+    return {
+        "cluster": labels,
+        "size": silhouettes.sizes,
+        "silhouette": profile.sums / counts,
+        "negative": negative / counts,
+        "nearest_cluster": neighbours,
+    }
+
+
+def _histograms(silhouettes: Silhouettes) -> Histograms:
+    profile, bins = silhouettes.profile, silhouettes.profile.histogram
+    rows = largest(silhouettes.sizes[bins.true_labels], _PLOTTED)
+    clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), np.int64)
+    counts[:, bins.pred_labels] = bins.sparse()[rows].toarray()
+    means = profile.sums[clusters] / profile.counts[clusters]
+    return Histograms(
+        silhouettes.labels[clusters].tolist(), counts.tolist(), means.tolist(), silhouettes.mean
+    )

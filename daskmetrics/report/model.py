@@ -1,0 +1,154 @@
+"""The result of one evaluation."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from daskmetrics._display import Displayed, Section
+from daskmetrics._extras import require
+from daskmetrics.errors import DataWarning, InputError
+from daskmetrics.metrics._catalogue import DEFINITIONS
+from daskmetrics.report import formats, page, plots, sections
+from daskmetrics.report.details import Details, Listing
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report(Displayed, Mapping[str, float]):
+    """Scores by full metric name, with what is known about them and how they were obtained."""
+
+    _scores: Mapping[str, float]
+    notes: Mapping[str, str]
+    """Why a score is degenerate."""
+    intervals: Mapping[str, tuple[float, float]]
+    """95% intervals of the scores that come from a sample."""
+    n_rows: int
+    n_dropped: int
+    n_clusters: int
+    absent_chunks: Mapping[str, int]
+    pairs_computed: float | None
+    """The share of the silhouette's distances that were computed."""
+    inputs: Mapping[str, Any]
+    options: Mapping[str, Any]
+    seed: int | None
+    timings: Mapping[str, float]
+    """Seconds by stage."""
+    package_version: str
+    created: str
+    _make_details: Callable[[], Details] = field(default=Details)
+
+    def __getitem__(self, name: str) -> float:
+        return self._scores[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    @cached_property
+    def _details(self) -> Details:
+        return self._make_details()
+
+    def clusters(self) -> Any:
+        """A pandas frame with a row per predicted cluster. docs/reports.md explains the columns."""
+        return _frame(self._listing("clusters"))
+
+    def classes(self) -> Any:
+        """A pandas frame with a row per true class, which shows what was split."""
+        return _frame(self._listing("classes"))
+
+    def _listing(self, kind: str) -> Listing:
+        listing: Listing | None = getattr(self._details, kind)
+        if listing is None:
+            raise InputError(
+                f"This report does not list its {kind}. That needs an external metric and a table "
+                "within daskmetrics.max-cells" + (", or features." if kind == "clusters" else ".")
+            )
+        if len(listing) < listing.total:
+            message = f"The saved report holds the worst {len(listing):,} of {listing.total:,} {kind}."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return listing
+
+    def _score_rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for name, value in self.items():
+            low, high = self.intervals.get(name, (math.nan, math.nan))
+            facts = {"family": DEFINITIONS[name].family, "better": DEFINITIONS[name].better}
+            extras = {"low": low, "high": high, "note": self.notes.get(name, "")}
+            rows.append({"metric": name, "value": value, **facts, **extras})
+        return rows
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row per metric."""
+        pandas = require("pandas", extra="tables", purpose="A frame")
+        return pandas.DataFrame(self._score_rows()).set_index("metric")
+
+    def to_csv(self, table: Literal["scores", "clusters", "classes"] = "scores") -> str:
+        """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+        if table == "scores":
+            rows = self._score_rows()
+            return formats.dump_csv([rows[0], *(row.values() for row in rows)])
+        if table not in ("clusters", "classes"):
+            raise InputError(f"table is {table!r}. Pass 'scores', 'clusters' or 'classes'.")
+        listing = self._listing(table)
+        columns = listing.rows(np.arange(len(listing)))
+        return formats.dump_csv([columns, *zip(*columns.values(), strict=True)])
+
+    def to_json(self) -> str:
+        """Strict JSON, with null for NaN. docs/batch.md describes the format."""
+        return formats.dump_json(self._to_dict())
+
+    def _to_dict(self) -> dict[str, Any]:
+        return {
+            "format": "daskmetrics-report",
+            "format_version": formats.FORMAT_VERSION,
+            "scores": {name: formats.finite(value) for name, value in self.items()},
+            **{name: getattr(self, name) for name in _PUBLIC},
+            "details": self._details.to_dict(),
+        }
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        return cls._from_dict(formats.load_json(text, "report"))
+
+    @classmethod
+    def _from_dict(cls, saved: dict[str, Any]) -> Self:
+        try:
+            public = {name: saved[name] for name in _PUBLIC}
+            public["intervals"] = {name: tuple(ends) for name, ends in saved["intervals"].items()}
+            scores = {name: math.nan if v is None else v for name, v in saved["scores"].items()}
+            details = partial(Details.from_dict, saved["details"])
+        except KeyError as error:
+            raise InputError(f"The report lacks {error}. Pass all that to_json() wrote.") from None
+        return cls(_scores=scores, _make_details=details, **public)
+
+    def plot(
+        self, kind: Literal["silhouette", "contingency", "sizes"] | None = None, *, ax: Any = None
+    ) -> Any:
+        """One plot, whose axes are returned, or a figure of all that apply.
+
+        With `ax` and no `kind`, the first that applies is drawn.
+        """
+        return plots.plot_report(self._details, kind, ax)
+
+    def to_html(self) -> str:
+        """A whole page, with plots and provenance, that loads nothing from the network."""
+        title, parts = self._describe()
+        drawings = plots.report_drawings(self._details).values()
+        return page.render(title, parts, drawings, sections.provenance(self))
+
+    def _describe(self) -> tuple[str, list[Section]]:
+        return sections.describe_report(self)
+
+
+_PUBLIC = [entry.name for entry in fields(Report) if not entry.name.startswith("_")]
+
+
+def _frame(listing: Listing) -> Any:
+    pandas = require("pandas", extra="tables", purpose="A frame")
+    return pandas.DataFrame(listing.columns).set_index(next(iter(listing.columns)))

@@ -1,0 +1,49 @@
+"""What `plan` returns."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from daskmetrics._display import Displayed, Figure, Section, number
+from daskmetrics._recipes.forecast import Forecast
+
+
+def _size(n_bytes: float) -> Figure:
+    units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"]
+    power = min(len(units) - 1, (len(str(int(n_bytes))) - 1) // 3)
+    return Figure(f"{n_bytes / 1000**power:.3g} {units[power]}")
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Displayed, Forecast):
+    """The passes of an evaluation, with their bytes and tasks, and its projected memory."""
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(step.n_bytes for step in self.passes)
+
+    @property
+    def n_tasks(self) -> int:
+        return sum(step.n_tasks for step in self.passes)
+
+    def to_json(self) -> str:
+        totals = {"n_bytes": self.n_bytes, "n_tasks": self.n_tasks}
+        return json.dumps(totals | asdict(self), indent=2)
+
+    def _describe(self) -> tuple[str, list[Section]]:
+        passes = [
+            [", ".join(p.stages), ", ".join(p.inputs), _size(p.n_bytes), number(p.n_tasks)]
+            for p in self.passes
+        ]
+        memory = [
+            ["up to about 1,000 clusters", _size(self.usual_memory)],
+            ["any number of clusters", _size(self.peak_memory)],
+        ]
+        return (
+            f"Plan for {self.n_rows:,} rows in blocks of {self.block_rows:,}, "
+            f"on {self.n_threads:,} threads",
+            [
+                Section("Passes", ["computes", "reads", "bytes", "tasks"], passes),
+                Section("Peak memory per process, at most", (), memory),
+                *([Section("Notes", remarks=self.notes)] if self.notes else []),
+            ],
+        )

@@ -1,0 +1,176 @@
+"""Plots, drawn from summaries whose size does not depend on the number of rows."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from daskmetrics._display import label
+from daskmetrics._extras import require
+from daskmetrics._stats.corner import Corner
+from daskmetrics.errors import InputError
+from daskmetrics.metrics._definition import Metric
+from daskmetrics.report.details import Details, Histograms
+
+Drawing = Callable[[Any], None]
+"""Draws on matplotlib axes."""
+PANEL = (5.2, 4.6)
+_BLUE, _RED, _GREY = "#3b76af", "#d1603d", "#777777"
+_MOST_BARS = 24
+_WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Hiragino Sans",
+)
+
+
+def report_drawings(details: Details) -> dict[str, Drawing]:
+    drawings: dict[str, Drawing] = {}
+    if details.histograms and details.clusters:
+        drawings["silhouette"] = partial(silhouettes, details.histograms, details.clusters.total)
+    if details.corner:
+        drawings["contingency"] = partial(heat_map, details.corner)
+    if details.clusters:
+        drawings["sizes"] = partial(sizes, details)
+    return drawings
+
+
+def plot_report(details: Details, kind: str | None, ax: Any) -> Any:
+    drawings = report_drawings(details)
+    if not drawings or kind not in (None, *drawings):
+        raise InputError(
+            f"This report has no {kind or 'such'} plot. It has: {', '.join(drawings) or 'none'}. "
+            "The silhouette plot needs silhouette_score, and the contingency plot true labels."
+        )
+    if kind is None and ax is None:
+        return lay_out(list(drawings.values()), PANEL)
+    return draw(drawings[kind or next(iter(drawings))], ax)
+
+
+def _pyplot() -> Any:
+    return require("matplotlib.pyplot", extra="plots", purpose="Plotting")
+
+
+def draw(drawing: Drawing, ax: Any) -> Any:
+    if ax is None:
+        _, ax = _pyplot().subplots(figsize=PANEL, layout="constrained")
+    drawing(ax)
+    return ax
+
+
+def lay_out(drawings: Sequence[Drawing], panel: tuple[float, float]) -> Any:
+    across = min(3, len(drawings))
+    down = -(-len(drawings) // across)
+    figure = _pyplot().figure(figsize=(panel[0] * across, panel[1] * down), layout="constrained")
+    for place, drawing in enumerate(drawings, 1):
+        drawing(figure.add_subplot(down, across, place))
+    return figure
+
+
+@cache
+def _wide_fonts() -> list[str]:
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in _WIDE_FONTS if name in installed]
+
+
+def _name_ticks(axis: Any, places: Any, names: Sequence[Any]) -> None:
+    """Users' text is never typeset as mathematics, and falls back on fonts with more scripts."""
+    from matplotlib import rcParams
+
+    texts = [label(name, 18) for name in names]
+    style = {"parse_math": False, "usetex": False, "fontsize": 9 if len(texts) <= 12 else 8}
+    if axis.axis_name == "x" and len(texts) * (max(map(len, texts)) + 1) > 50:
+        style |= {"rotation": 90}
+    axis.set_ticks(places, texts, fontfamily=[*rcParams["font.family"], *_wide_fonts()], **style)
+
+
+def _finish(ax: Any, title: str, x: str, y: str) -> None:
+    ax.set_title(title, loc="left", fontsize=11)
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _of(shown: int, total: int, things: str) -> str:
+    return things if shown == total else f"{things} ({shown} of {total:,})"
+
+
+def silhouettes(histograms: Histograms, k: int, ax: Any) -> None:
+    """Each cluster's rows in a band, sorted by silhouette."""
+    order, least = np.argsort(histograms.means, kind="stable"), 0.0
+    for band, cluster in enumerate(order):
+        counts = np.array(histograms.counts[cluster])
+        values = np.linspace(-1, 1, 2 * len(counts) + 1)[1::2]
+        edges = band - 0.42 + 0.84 * np.concatenate([[0], counts.cumsum()]) / counts.sum()
+        for side, colour in ((np.maximum, _BLUE), (np.minimum, _RED)):
+            ax.stairs(side(values, 0), edges, orientation="horizontal", fill=True, color=colour, lw=0)
+        least = min(least, values[counts > 0][0])
+    ax.axvline(0, color=_GREY, lw=0.6)
+    ax.axvline(histograms.mean, color=_GREY, lw=1.2, ls="--")
+    ax.set(xlim=(least - 0.05, 1), ylim=(-0.6, len(order) - 0.4))
+    _name_ticks(ax.yaxis, range(len(order)), [histograms.labels[cluster] for cluster in order])
+    x = f"silhouette (dashed: the mean, {histograms.mean:.3f})"
+    _finish(ax, "Silhouette profile", x, _of(len(order), k, "cluster"))
+
+
+def heat_map(corner: Corner, ax: Any) -> None:
+    shares = np.array(corner.counts) / np.array(corner.true_sizes)[:, None]
+    cells = ax.pcolormesh(np.ma.masked_equal(shares, 0), cmap="Blues", vmin=0, vmax=1)
+    ax.figure.colorbar(cells, ax=ax, label="share of the class", shrink=0.85)
+    ax.invert_yaxis()
+    down, across = shares.shape
+    if max(down, across) <= 10:
+        for row, column in np.argwhere(shares >= 0.005):
+            colour = "white" if shares[row, column] > 0.55 else "black"
+            text = f"{shares[row, column]:.0%}"
+            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7)
+    _name_ticks(ax.yaxis, np.arange(down) + 0.5, corner.true_labels)
+    _name_ticks(ax.xaxis, np.arange(across) + 0.5, corner.pred_labels)
+    names = _of(across, corner.shape[1], "cluster"), _of(down, corner.shape[0], "class")
+    _finish(ax, "Where each class went", *names)
+
+
+def sizes(details: Details, ax: Any) -> None:
+    assert details.clusters is not None
+    assert details.size_by_rank is not None
+    if details.clusters.total > _MOST_BARS:
+        ax.loglog(*details.size_by_rank, color=_BLUE)
+        _finish(ax, "Cluster sizes", f"rank among {details.clusters.total:,} clusters", "rows")
+        return
+    columns = details.clusters.columns
+    order = np.argsort(-columns["size"], kind="stable")[::-1]
+    ax.barh(range(len(order)), columns["size"][order], color=_BLUE)
+    ax.set_ylim(-0.6, len(order) - 0.4)
+    ax.locator_params(axis="x", nbins=5, integer=True)
+    _name_ticks(ax.yaxis, range(len(order)), columns["cluster"][order].tolist())
+    _finish(ax, "Cluster sizes", "rows", "cluster")
+
+
+class Point(NamedTuple):
+    name: Any
+    k: int
+    value: float
+    best: bool
+
+
+def sweep(metric: Metric, points: Sequence[Point], ax: Any) -> None:
+    """Against k where that tells the clusterings apart, and otherwise against their names."""
+    by_k = len({point.k for point in points}) == len(points)
+    points = sorted(points, key=lambda point: point.k) if by_k else points
+    places = [point.k if by_k else place for place, point in enumerate(points)]
+    ax.plot(places, [point.value for point in points], "o-" if by_k else "o", color=_BLUE, ms=4)
+    best = [point.value if point.best else math.nan for point in points]
+    ax.plot(places, best, "*", color=_RED, ms=14, ls="", label="best")
+    ax.margins(0.08, 0.12)
+    if not by_k:
+        _name_ticks(ax.xaxis, places, [point.name for point in points])
+    elif places[-1] > 30 * places[0]:
+        ax.set_xscale("log")
+    else:
+        ax.locator_params(axis="x", integer=True)
+    _finish(ax, metric.name, "clusters" if by_k else "", f"{metric.better} is better (★ best)")
