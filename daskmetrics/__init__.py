@@ -4,13 +4,23 @@ Every metric is a plain function. `evaluate` computes many on shared passes, `co
 several clusterings, and `list_metrics` lists them.
 """
 
+from daskmetrics import metrics
 from daskmetrics._contingency import Contingency
 from daskmetrics._evaluate.api import compare, evaluate, plan
 from daskmetrics._stats.overlap import PairCounts
 from daskmetrics._version import __version__
 from daskmetrics.compat import ClusteringMetric
-from daskmetrics.errors import (ClusterError, DamagedDataError, DataWarning, InputError, LimitError, MissingExtraError, PathNotFoundError, StorageError, UndefinedMetricError)
-from daskmetrics.metrics import binary, centroid, distance, information, pair_counting, scatter, segmentation, set_matching, tables
+from daskmetrics.errors import (
+    ClusterError,
+    DamagedDataError,
+    DataWarning,
+    InputError,
+    LimitError,
+    MissingExtraError,
+    PathNotFoundError,
+    StorageError,
+    UndefinedMetricError,
+)
 from daskmetrics.metrics._catalogue import list_metrics
 from daskmetrics.metrics._definition import Metric
 from daskmetrics.metrics.binary import *
@@ -26,13 +36,35 @@ from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.model import Report
 from daskmetrics.report.plan import Plan
 
-__all__ = ["ClusterError","ClusteringMetric","Comparison","Contingency","DamagedDataError","DataWarning","InputError","LimitError","Metric","MissingExtraError","PairCounts","PathNotFoundError","Plan","Report","StorageError","UndefinedMetricError","__version__","compare","evaluate","list_metrics","plan"]
-__all__ += binary.__all__
-__all__ += centroid.__all__
-__all__ += distance.__all__
-__all__ += information.__all__
-__all__ += pair_counting.__all__
-__all__ += scatter.__all__
-__all__ += segmentation.__all__
-__all__ += set_matching.__all__
-__all__ += tables.__all__
+__all__ = [
+    "ClusterError",
+    "ClusteringMetric",
+    "Comparison",
+    "Contingency",
+    "DamagedDataError",
+    "DataWarning",
+    "InputError",
+    "LimitError",
+    "Metric",
+    "MissingExtraError",
+    "PairCounts",
+    "PathNotFoundError",
+    "Plan",
+    "Report",
+    "StorageError",
+    "UndefinedMetricError",
+    "__version__",
+    "compare",
+    "evaluate",
+    "list_metrics",
+    "plan",
+]
+__all__ += metrics.binary.__all__
+__all__ += metrics.centroid.__all__
+__all__ += metrics.distance.__all__
+__all__ += metrics.information.__all__
+__all__ += metrics.pair_counting.__all__
+__all__ += metrics.scatter.__all__
+__all__ += metrics.segmentation.__all__
+__all__ += metrics.set_matching.__all__
+__all__ += metrics.tables.__all__

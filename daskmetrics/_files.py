@@ -90,7 +90,9 @@ class Location:
             paths = [str(self), name.partition("#")[0]]
             mine, theirs = (f"{Path(p).resolve() if self.is_local else p}/" for p in paths)
             if mine.startswith(theirs) or theirs.startswith(mine):
-                raise InputError(f"{argument} ({self}) overlaps the input {name}. Choose another path.")
+                raise InputError(
+                    f"{argument} ({self}) overlaps the input {name}. Choose another path."
+                )
 
     def filesystem(self) -> tuple[Any, str]:
         """The fsspec file system, and the path within it."""
@@ -150,7 +152,9 @@ class Location:
             return None
         with self.failures(f"list {self}"):
             listing = self._list_local() if self.is_local else self._list_remote()
-        entries = sorted((name, [str(info.get(m)) for m in marks]) for name, info in listing.items())
+        entries = sorted(
+            (name, [str(info.get(m)) for m in marks]) for name, info in listing.items()
+        )
         if not all(info.keys() & {"mtime", "ETag", "generation"} for info in listing.values()):
             return None
         return hashlib.sha256(repr(entries).encode()).hexdigest() if entries else None

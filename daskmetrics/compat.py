@@ -50,7 +50,9 @@ _ENTRIES = {
     "DI": _Entry(_POSITIVE, 0.0, leading={"use_modified": True}),
     "LDRI": _Entry(_ANY, -1e10),
     "LSRI": _Entry(_ANY, -1e10),
-    "SI": _Entry(_SIGNED, -1.0, "silhouette_index", {"multi_output": False}, {"chunk_size": 5000}, 0.0),
+    "SI": _Entry(
+        _SIGNED, -1.0, "silhouette_index", {"multi_output": False}, {"chunk_size": 5000}, 0.0
+    ),
     "SSEI": _Entry(_POSITIVE, None),
     "MSEI": _Entry(_POSITIVE, None),
     "DHI": _Entry(_POSITIVE, 1e10, leading={"chunk_size": 5000}),
@@ -89,7 +91,12 @@ def _signature(code: str) -> inspect.Signature:
     entry, kinds = _ENTRIES[code], inspect.Parameter
     data = {"y_true" if find(code).external else "X": None, "y_pred": None}
     finite = {"force_finite": True, "finite_value": entry.finite_value}
-    defaults = {**data, **entry.leading, **({} if entry.finite_value is None else finite), **entry.trailing}
+    defaults = {
+        **data,
+        **entry.leading,
+        **({} if entry.finite_value is None else finite),
+        **entry.trailing,
+    }
     named = [kinds(name, kinds.POSITIONAL_OR_KEYWORD, default=v) for name, v in defaults.items()]
     ends = kinds("self", kinds.POSITIONAL_OR_KEYWORD), kinds("kwargs", kinds.VAR_KEYWORD)
     return inspect.Signature([ends[0], *named, ends[1]])
@@ -105,9 +112,13 @@ class _Call:
         """What the call leaves as None comes from the constructor."""
         bound = _signature(code).bind(owner, *args, **kwargs)
         bound.apply_defaults()
-        arguments = {k: getattr(owner, k, None) if v is None else v for k, v in bound.arguments.items()}
+        arguments = {
+            k: getattr(owner, k, None) if v is None else v for k, v in bound.arguments.items()
+        }
         if absent := [name for name in ("X", "y_true", "y_pred") if arguments.get(name, 0) is None]:
-            raise InputError(f"{code} needs {' and '.join(absent)}, in the call or the constructor.")
+            raise InputError(
+                f"{code} needs {' and '.join(absent)}, in the call or the constructor."
+            )
         return cls(code, arguments)
 
     @property
@@ -165,7 +176,7 @@ def _forward(calls: Sequence[_Call]) -> list[Any]:
                 break
         else:
             groups.append((call.data, [call]))
-    results = {}
+    results: dict[int, Any] = {}
     for data, members in groups:
         (findings,) = compute(Inputs.open(data), [call.statistic for call in members]).values()
         results |= {id(call): call.result(findings) for call in members}
@@ -208,7 +219,9 @@ class ClusteringMetric:
         """The direction, range and best value for a short code, or for "all"."""
         support = ClusteringMetric.SUPPORT
         if name != "all" and name not in support:
-            raise InputError(f"There is no metric {name!r}. Pass 'all' or one of: {', '.join(support)}.")
+            raise InputError(
+                f"There is no metric {name!r}. Pass 'all' or one of: {', '.join(support)}."
+            )
         for code in support if name == "all" else [name]:
             if verbose:
                 print(f"Metric {code}: {support[code]}")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from distributed import KilledWorker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from daskmetrics._engine.graph import Graph
@@ -39,7 +39,9 @@ class Cluster:
     def run(self, graph: Graph, keys: Sequence[Any], receipts: Any) -> list[Any]:
         wanted = [*keys, *receipts]
         with self._scheduler_faults():
-            futures = dict(zip(wanted, self._client.get(graph.tasks, wanted, sync=False), strict=True))
+            futures = dict(
+                zip(wanted, self._client.get(graph.tasks, wanted, sync=False), strict=True)
+            )
         results = {}
         self._last_working = last_check = started = time.monotonic()
         try:

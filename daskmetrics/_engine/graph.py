@@ -81,7 +81,9 @@ class Graph:
     def _add_source(self, source: Source, grid: Grid) -> Any:
         if not isinstance(source, LazyArray):
             return {}
-        array = source.array.rechunk((*grid.block, *source.shape[len(grid.shape) :]), method="tasks")
+        array = source.array.rechunk(
+            (*grid.block, *source.shape[len(grid.shape) :]), method="tasks"
+        )
         self.tasks.update(array.__dask_graph__())
         first = array.__dask_keys__()
         while isinstance(first, list):

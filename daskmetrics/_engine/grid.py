@@ -93,7 +93,9 @@ def _unit(
     chunks = [source.chunks or ones for source in sources.values()]
     choices = ((shards, math.lcm, comfortable), (chunks, math.lcm, comfortable))
     for grids, common, limit in (*choices, (chunks, max, stretched)):
-        unit = [max(1, min(n, common(1, *(g[axis] for g in grids)))) for axis, n in enumerate(shape)]
+        unit = [
+            max(1, min(n, common(1, *(g[axis] for g in grids)))) for axis, n in enumerate(shape)
+        ]
         if math.prod(unit) <= limit:
             break
     while math.prod(unit) > max(limit, 1):

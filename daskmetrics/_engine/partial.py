@@ -22,6 +22,9 @@ class Partial:
             return parts[0]
         return Partial(
             tuple(merge([part.values[i] for part in parts]) for i, merge in enumerate(merges)),
-            {key: sum((p.omissions[key] for p in parts), Omissions()) for key in parts[0].omissions},
+            {
+                key: sum((p.omissions[key] for p in parts), Omissions())
+                for key in parts[0].omissions
+            },
             dict(sum((Counter(part.absent) for part in parts), Counter[str]())),
         )

@@ -100,7 +100,9 @@ class _Terminal(Progress):
             bar = ProgressBar(stage.total, stage.done, width=30)
             bars.add_row(stage.name, bar, f"{stage.share:4.0%}", stage.timing)
         if self._live is None:
-            self._live = Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False)
+            self._live = Live(
+                console=Console(stderr=True), auto_refresh=False, redirect_stdout=False
+            )
             self._live.start()
         self._live.update(bars, refresh=True)
 

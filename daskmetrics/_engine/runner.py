@@ -49,7 +49,7 @@ class Runner:
             for group in spans(len(jobs), -(-len(jobs) // 64))
         ]
         results = self._run_stage([fold.stage for _, fold in folds], graphs, features)
-        values = {}
+        values: dict[int, Any] = {}
         for lane, result in zip(places, results, strict=True):
             values.update(zip(lane, result.values, strict=True))
             self.omissions = result.omissions | self.omissions
@@ -100,7 +100,9 @@ class Runner:
         self.timings.append((self._stage, time.perf_counter() - started))
         return results
 
-    def _run_graph(self, group: dict[str, Branch], one_blas: bool, advance: Advance) -> list[Partial]:
+    def _run_graph(
+        self, group: dict[str, Branch], one_blas: bool, advance: Advance
+    ) -> list[Partial]:
         results = {name: found for name in group if (found := self._load(name))}
         for name in results:
             for _ in group[name].parts:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -54,12 +53,16 @@ class Job:
             raise InputError("Pass the clustering to score as labels_pred.")
         measure = Distance.parse(distance, distance_options or {})
         choices = Options.parse(measure, sample_size, random_state)
-        selection = Selection.parse(metrics, options, labels_true is not None, X is not None, measure)
+        selection = Selection.parse(
+            metrics, options, labels_true is not None, X is not None, measure
+        )
         row_filter = RowFilter.parse(missing, ignore_true, ignore_pred)
         if row_filter.ignore_true and labels_true is None:
             raise InputError("ignore_true needs labels_true. For clusters, use ignore_pred.")
         given = {TRUE: labels_true, **clusterings, FEATURES: X}
-        inputs = Inputs.open({k: v for k, v in given.items() if v is not None}, row_filter, storage_options)
+        inputs = Inputs.open(
+            {k: v for k, v in given.items() if v is not None}, row_filter, storage_options
+        )
         if not math.prod(inputs.shape):
             raise InputError("The labels are empty. Pass a label per row.")
         if all(metric.external for metric in selection.metrics):
@@ -72,7 +75,12 @@ class Job:
         folder = None if checkpoint is None else Location.parse(checkpoint, self.storage_options)
         statistics = self.selection.statistics
         found = compute(
-            self.inputs, statistics, self.options, checkpoint=folder, strict=strict, progress=progress
+            self.inputs,
+            statistics,
+            self.options,
+            checkpoint=folder,
+            strict=strict,
+            progress=progress,
         )
         return {key: self.report(key, findings) for key, findings in found.items()}
 
@@ -84,7 +92,8 @@ class Job:
             )
         cells, silhouettes = findings.get(CELLS), findings.get(SILHOUETTES)
         table = cells if isinstance(cells, Table) else None
-        scores, notes = {}, {}
+        scores: dict[str, float] = {}
+        notes: dict[str, str] = {}
         for metric in self.selection.metrics:
             binary = table is not None and table.shape == (2, 2)
             if metric.name == "phi_coefficient" and self.selection.everything and not binary:
@@ -98,9 +107,9 @@ class Job:
             pairs_computed = silhouettes.profile.n_distances / asked
             if self.options.sample_size and "silhouette_score" in scores:
                 intervals["silhouette_score"] = silhouettes.interval()
-        timings: Counter[str] = Counter()
+        timings: dict[str, float] = {}
         for stage, seconds in findings.timings:
-            timings[stage] += seconds  # type: ignore[assignment]
+            timings[stage] = timings.get(stage, 0.0) + seconds
         return Report(
             _scores=scores,
             notes=notes,
@@ -113,7 +122,7 @@ class Job:
             inputs=self._describe_inputs(key),
             options=self._describe_options(),
             seed=findings.seed,
-            timings=dict(timings),
+            timings=timings,
             package_version=__version__,
             created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             _make_details=partial(Details.of, table, findings.get(MOMENTS), silhouettes),

@@ -78,7 +78,9 @@ def _options(
         if not isinstance(values, Mapping):
             raise InputError("Pass options by metric, as options={'v_measure_score': {'beta': 2}}.")
         if (metric := find(name)) not in metrics:
-            raise InputError(f"options names {metric.name}, which is not computed. Add it to metrics.")
+            raise InputError(
+                f"options names {metric.name}, which is not computed. Add it to metrics."
+            )
         metric.check(values)
         options[metric.name] = dict(values)
     return options

@@ -92,7 +92,7 @@ def certify_top_eigenvalue(gram: Array, slack: float) -> float:
     for _ in range(12):
         vector /= max(np.linalg.norm(vector), 1e-30)
         vector = gram @ vector
-        guess = np.linalg.norm(vector)
+        guess = float(np.linalg.norm(vector))
     guess = 1.12 * max(guess, 1 / size)
     while guess < 1:
         shifted = -gram

@@ -1,4 +1,4 @@
-"""How kernels are compiled: on first use, without the GIL, and cached on disk where that is safe."""
+"""How kernels are compiled: on first use, without the GIL, cached on disk where that is safe."""
 
 import hashlib
 import threading

@@ -31,7 +31,7 @@ def match_rows(starts: Array, columns: Array, weights: Array, n_columns: int) ->
             if cost + profits[row] < best:
                 best, free, dropped = cost + profits[row], -1, row
             for cell in range(starts[row], starts[row + 1]):
-                column = np.int64(columns[cell])
+                column = columns[cell]
                 further = cost + max(0.0, profits[row] + prices[column] - weights[cell])
                 if further < min(best, costs[column]):
                     if costs[column] == np.inf:

@@ -55,7 +55,9 @@ def forecast(inputs: Inputs, statistics: Collection[Statistic[Any]], options: Op
     grid, passes = layout.grid(internal), []
     for stages in filter(None, _folds(scope, statistics, external)):
         sources = layout.sources(inputs.clusterings, "contingency" in stages, internal)
-        passes.append(Pass(stages, tuple(sources), _bytes(sources), count_tasks(parts_of(len(grid)))))
+        passes.append(
+            Pass(stages, tuple(sources), _bytes(sources), count_tasks(parts_of(len(grid))))
+        )
     if sweeps := _sweeps(scope, statistics):
         sources = layout.sources(inputs.clusterings, False, True)
         skips = sweeps == ("silhouette",) and pairs.may_skip(scope, n, sources[FEATURES].shape[1])
@@ -71,7 +73,9 @@ def forecast(inputs: Inputs, statistics: Collection[Statistic[Any]], options: Op
 
 def _bytes(sources: dict[str, Source]) -> int:
     return sum(
-        math.prod(s.shape) * s.dtype.itemsize if s.n_stored is None else s.n_stored * (s.dtype.itemsize + 4)
+        math.prod(s.shape) * s.dtype.itemsize
+        if s.n_stored is None
+        else s.n_stored * (s.dtype.itemsize + 4)
         for s in sources.values()
     )
 
@@ -87,18 +91,19 @@ def _folds(
     distance, all_pairs = scope.options.distance, silhouettes and needs_all_pairs(scope)
     precomputed = silhouettes and distance.metric == "precomputed"
     means = any(s in statistics for s in (MOMENTS, GAPS, SEPARATION, SCATTER, EXTENTS, SILHOUETTES))
-    passes = [
+    passes: list[dict[str, object]] = [
         {"contingency": external, "clusters": precomputed, "moments": means and not precomputed},
         {
             "radii": SEPARATION in statistics,
             "scatter": SCATTER in statistics or (all_pairs and distance.estimated_option),
-            "bounds": all_pairs and pairs.may_skip(scope, *scope.layout.inputs.sources[FEATURES].shape),
+            "bounds": all_pairs
+            and pairs.may_skip(scope, *scope.layout.inputs.sources[FEATURES].shape),
             "sample": silhouettes and sampled,
             "silhouette": silhouettes and not sampled and not all_pairs,
         },
         {"silhouette": all_pairs and sampled},
     ]
-    return [tuple(stage for stage, runs in stages.items() if runs) for stages in passes]  # type: ignore[attr-defined]
+    return [tuple(stage for stage, runs in stages.items() if runs) for stages in passes]
 
 
 def _sweeps(scope: Scope, statistics: Collection[Statistic[Any]]) -> tuple[str, ...]:

@@ -41,7 +41,9 @@ def UNIT_MOMENTS(scope: Scope) -> Recipe[Moments]:
 def _separation(moments: Moments, radii: Array) -> Recipe[Separation]:
     parts = spans(moments.k, min(4096, moments.k**2 * moments.d // _DIFFERENCES_PER_TASK))
     compare = partial(separate, moments, radii)
-    found = [compare(parts[0])] if len(parts) == 1 else (yield from run(Map("gaps", compare, parts)))
+    found = (
+        [compare(parts[0])] if len(parts) == 1 else (yield from run(Map("gaps", compare, parts)))
+    )
     return Separation(moments, *np.concatenate(found, axis=1))
 
 

@@ -59,7 +59,7 @@ def _data_identity(runner: Runner) -> object:
 def _hash(array: Any) -> str:
     if array is None or array.dtype == object:
         return digest(None if array is None else array.tolist())
-    return digest(array.dtype, array.shape, hashlib.sha256(np.ascontiguousarray(array)).digest())
+    return digest(array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest())
 
 
 def _hash_block(block: Block) -> str:

@@ -162,4 +162,6 @@ def _score_sample(scope: Scope, census: Census, size: int) -> Recipe[RowScores]:
         Fold("silhouette", partial(lean.measure, want), merge_sums, lane=int(lane))
         for want, lane in zip(wants, lanes, strict=True)
     ]
-    return RowScores.join([score_sums(route.moments, *pair) for pair in zip(wants, sums, strict=True)])
+    return RowScores.join(
+        [score_sums(route.moments, *pair) for pair in zip(wants, sums, strict=True)]
+    )

@@ -28,7 +28,11 @@ class Options:
     def parse(cls, distance: Distance, sample_size: Any = None, random_state: Any = None) -> Self:
         if sample_size is None:
             return cls(distance)
-        if not isinstance(sample_size, Integral) or isinstance(sample_size, bool) or sample_size < 1:
+        if (
+            not isinstance(sample_size, Integral)
+            or isinstance(sample_size, bool)
+            or sample_size < 1
+        ):
             raise InputError(f"sample_size is {sample_size!r}. Pass a positive number of rows.")
         return cls(distance, int(sample_size), _seed(random_state))
 

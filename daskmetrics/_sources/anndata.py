@@ -35,7 +35,9 @@ class Categorical(_Compound):
 class Nullable(_Compound):
     def read(self, region: Region, absent: Absent) -> Piece:
         values, mask = (source.read(region, absent) for source in (self.inner, *self.others))
-        return np.ma.MaskedArray(values.astype(object) if values.dtype.kind == "T" else values, mask)
+        return np.ma.MaskedArray(
+            values.astype(object) if values.dtype.kind == "T" else values, mask
+        )
 
 
 @dataclass(kw_only=True, repr=False)

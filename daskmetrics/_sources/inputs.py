@@ -47,7 +47,10 @@ class RowFilter:
     def parse(cls, missing: str, ignore_true: Any, ignore_pred: Any) -> Self:
         if missing not in ("raise", "drop"):
             raise InputError(f"missing is {missing!r}. Pass 'raise' or 'drop'.")
-        ignored = parse_ignored(ignore_true, "ignore_true"), parse_ignored(ignore_pred, "ignore_pred")
+        ignored = (
+            parse_ignored(ignore_true, "ignore_true"),
+            parse_ignored(ignore_pred, "ignore_pred"),
+        )
         return cls(missing == "drop", *ignored)
 
     @property
@@ -147,7 +150,7 @@ class Inputs:
     def open(
         cls,
         given: Mapping[str, Any],
-        row_filter: RowFilter = RowFilter(),  # noqa: B008 (frozen)
+        row_filter: RowFilter = RowFilter(),
         options: StorageOptions = None,
     ) -> Self:
         sources = {

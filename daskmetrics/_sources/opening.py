@@ -65,7 +65,9 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
         return open_npy(location)
     if suffix in (".csv", ".tsv", ".txt"):
         if role == "features":
-            raise InputError(f"{location} is text, which is read for labels only. Use .npy or Zarr.")
+            raise InputError(
+                f"{location} is text, which is read for labels only. Use .npy or Zarr."
+            )
         return open_csv(location, inner)
     if suffix in (".h5ad", ".h5", ".hdf5"):
         return _open_node(Hdf5Node(location, inner))

@@ -149,7 +149,7 @@ def as_features(piece: Piece, name: str, keep_sparse: bool) -> Features:
     dtype = feature_type(piece.dtype)
     try:
         if isinstance(piece, np.ma.MaskedArray):
-            piece = piece.astype(dtype).filled(np.nan)
+            piece = np.ma.filled(piece.astype(dtype), np.nan)
         return _native(np.ascontiguousarray(piece, dtype))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold only numbers ({error}). Drop other columns.") from error

@@ -29,17 +29,23 @@ class RowOutput:
     def create(self, n_rows: int, chunk_rows: int) -> None:
         with self.target.failures(f"create {self.target}"):
             zarr.create_array(
-                **_where(self.draft), shape=n_rows, chunks=(chunk_rows,), dtype="f8", fill_value=np.nan
+                **_where(self.draft),
+                shape=n_rows,
+                chunks=(chunk_rows,),
+                dtype="f8",
+                fill_value=np.nan,
             )
 
     def write(self, start: int, values: Array) -> None:
         """Write one whole chunk."""
         try:
             with self.target.failures(f"write rows from {start:,} of {self.target}"):
-                zarr.open_array(**_where(self.draft), mode="r+")[start : start + len(values)] = values
+                zarr.open_array(**_where(self.draft), mode="r+")[start : start + len(values)] = (
+                    values
+                )
         except PathNotFoundError:
             raise StorageError(
-                f"A worker cannot see {self.target.parent}. Give `out` a path that all workers share."
+                f"A worker cannot see {self.target.parent}. Give `out` a path that workers share."
             ) from None
 
     def result(self) -> Any:
@@ -54,7 +60,9 @@ def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
         if taken and not overwrite:
             raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
     if taken and not _is_array(target):
-        raise InputError(f"{target} is not a Zarr array, so it is not overwritten. Remove it first.")
+        raise InputError(
+            f"{target} is not a Zarr array, so it is not overwritten. Remove it first."
+        )
     if target.is_local and not Path(target.parent.url).is_dir():
         raise PathNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
     output = RowOutput(target, target.parent / f".daskmetrics-{uuid.uuid4().hex}")

@@ -137,13 +137,17 @@ class ZarrNode:
         above = above if path else Address(location.parent)
         message = f"{self.name} does not exist."
         siblings = _children(above)
-        return message + (f" {above} holds {listing(siblings)}." if siblings else " Check the path.")
+        return message + (
+            f" {above} holds {listing(siblings)}." if siblings else " Check the path."
+        )
 
     def array(self) -> Source | None:
         node = self._node
         if not isinstance(node, zarr.Array):
             return None
-        dims = self.attrs.get("_ARRAY_DIMENSIONS") or getattr(node.metadata, "dimension_names", None)
+        dims = self.attrs.get("_ARRAY_DIMENSIONS") or getattr(
+            node.metadata, "dimension_names", None
+        )
         return ZarrArray(
             name=self.name,
             shape=node.shape,
@@ -174,7 +178,9 @@ def _children(address: Address) -> list[str]:
 def open_zarr(location: Location, inner: str) -> ZarrNode:
     zipped = re.fullmatch(r"(.*?\.zip)(?:/(.*))?", location.url, re.IGNORECASE)
     if zipped and not location.is_local:
-        raise InputError(f"{location} is a remote zip file. Download it, or unzip it in the bucket.")
+        raise InputError(
+            f"{location} is a remote zip file. Download it, or unzip it in the bucket."
+        )
     if zipped and Path(zipped[1]).is_file():
         return ZarrNode(Address(Location(zipped[1]), f"{zipped[2] or ''}/{inner}".strip("/")))
     if location.is_local and Path(location.url).is_file():

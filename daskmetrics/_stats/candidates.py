@@ -1,6 +1,6 @@
 """Which clusters can be nearest to a row. docs/design.md shows why the rest need no distances."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,7 +38,7 @@ class Bounds:
         return cls(origin, moments.centres - origin + moments.residuals, variances, shapes)
 
     def candidates(self, X: Features, own: Array) -> Iterator[tuple[Array, Array]]:
-        """Pairs of row and cluster: the row's own, and any that may be nearest. A slab at a time."""
+        """Pairs of row and cluster: the row's own, and any that may be nearest. Slab by slab."""
         (k, d), shapes = self.means.shape, self.shapes
         mean_norms = squared_norms(self.means)
         columns = self.means.T if is_dense(X) else np.ascontiguousarray(self.means.T)
@@ -88,5 +88,5 @@ def count_workload(moments: Moments, bounds: Bounds, block: Block) -> Workload:
     return Workload(n_distances, runs.max(initial=0) / max(1, min(RUN, len(own))))
 
 
-def merge_workloads(parts: list[Workload]) -> Workload:
+def merge_workloads(parts: Sequence[Workload]) -> Workload:
     return Workload(sum(p.n_distances for p in parts), max(p.densest for p in parts))

@@ -42,7 +42,9 @@ def pairs_within(sizes: Array) -> int:
     if n * int(sizes.max(initial=0)) < 2**63:
         return (int(np.dot(sizes, sizes)) - n) // 2
     distinct, repeats = np.unique(sizes, return_counts=True)
-    return sum(math.comb(s, 2) * r for s, r in zip(distinct.tolist(), repeats.tolist(), strict=True))
+    return sum(
+        math.comb(s, 2) * r for s, r in zip(distinct.tolist(), repeats.tolist(), strict=True)
+    )
 
 
 def pair_counts(n: int, both: int, true: int, pred: int) -> PairCounts:

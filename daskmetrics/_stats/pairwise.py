@@ -101,7 +101,9 @@ class Pairwise:
             return found
         members, starts = group_rows(codes, self.moments.k)
         if not (is_dense(X) and self.distance.is_plain("euclidean", "manhattan")):
-            self._add_tiles(wanted.queries, found, Queries(X, codes, block.positions).select(members))
+            self._add_tiles(
+                wanted.queries, found, Queries(X, codes, block.positions).select(members)
+            )
             return found
         centres = self.moments.centres.astype(self._precision(X))
         wants = wanted.queries.X, wanted.rows, wanted.starts[:-1], wanted.starts[1:]

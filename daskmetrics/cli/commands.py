@@ -43,7 +43,9 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--pred", metavar="PATH", required=True, multiple=True, help="The clustering to score.")
+@click.option(
+    "--pred", metavar="PATH", required=True, multiple=True, help="The clustering to score."
+)
 @shared_flags
 @click.option("--clusters", metavar="FILE", help="Also write a CSV file with a row per cluster.")
 def evaluate(pred: Sequence[str], **flags: Any) -> None:
@@ -88,21 +90,29 @@ def _arguments(flags: dict[str, Any], gates: Sequence[Gate]) -> dict[str, Any]:
         usual = Selection.parse(None, None, truth, features, distance).metrics
         metrics = [*(metrics or [metric.name for metric in usual]), *(g.metric for g in gates)]
     same = "labels_true options distance distance_options sample_size random_state missing strict"
-    arguments = {name: flags[name] for name in (*same.split(), "checkpoint", "storage_options", "progress")}
+    arguments = {
+        name: flags[name] for name in (*same.split(), "checkpoint", "storage_options", "progress")
+    }
     for name in ("ignore_true", "ignore_pred"):  # a label may itself hold a comma
         arguments[name] = [*flags[name], *_listed(flags[name])]
     return arguments | {"X": flags["features"], "metrics": metrics}
 
 
-def _run(score: Callable[..., Any], labels_pred: Any, paths: Sequence[str], flags: dict[str, Any]) -> None:
+def _run(
+    score: Callable[..., Any], labels_pred: Any, paths: Sequence[str], flags: dict[str, Any]
+) -> None:
     gates = [Gate.parse(text) for text in flags["require"]]
     arguments = _arguments(flags, gates) | {"labels_pred": labels_pred}
     inputs = [path for path in (*paths, flags["labels_true"], flags["features"]) if path]
     target, clusters, performance = (
-        output.claim(flags.get(name), f"--{name.replace('_', '-')}", inputs, flags["storage_options"])
+        output.claim(
+            flags.get(name), f"--{name.replace('_', '-')}", inputs, flags["storage_options"]
+        )
         for name in ("output", "clusters", "performance_report")
     )
-    with scheduling(flags["scheduler"], flags["workers"], None if flags["dry_run"] else performance):
+    with scheduling(
+        flags["scheduler"], flags["workers"], None if flags["dry_run"] else performance
+    ):
         if flags["dry_run"]:
             plan = api.plan(**arguments)
             click.echo(plan.to_json() if flags["form"] == "json" else repr(plan))
@@ -116,7 +126,9 @@ def _run(score: Callable[..., Any], labels_pred: Any, paths: Sequence[str], flag
             clusters.write(result.to_csv("clusters").encode())
     finally:  # scores that took hours are not lost to a full disk
         _print(output.render(result, flags["form"] or "table"))
-    reports = {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
+    reports = (
+        {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
+    )
     missed = [
         f"Requirement missed{who}: {failure}."
         for who, report in reports.items()
@@ -159,8 +171,11 @@ def demo() -> None:
         write_demo(store)
         with scheduling(None, 2):
             report = api.evaluate(
-                labels_true=store / "truth", labels_pred=store / "pred", X=store / "X", progress=True
+                labels_true=store / "truth",
+                labels_pred=store / "pred",
+                X=store / "X",
+                progress=True,
             )
         _print(f"{report!r}\n")
         say("The clustering merges classes 6 and 7 and splits class 0. For your own data, run:")
-        say("  daskmetrics evaluate --true run.zarr/truth --pred run.zarr/pred --features run.zarr/X")
+        say("  daskmetrics evaluate --true a.zarr/truth --pred a.zarr/pred --features a.zarr/X")

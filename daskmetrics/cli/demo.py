@@ -8,7 +8,7 @@ from daskmetrics._sources.zarr_output import write_arrays
 
 
 def write_demo(store: Path) -> None:
-    """Eight blobs, and a clustering of them that merges two, splits one and misplaces a few rows."""
+    """Eight blobs, and a clustering that merges two, splits one and misplaces a few rows."""
     rng = np.random.default_rng(0)
     n, k, d = 100_000, 8, 16
     truth = rng.integers(k, size=n, dtype=np.int32)

@@ -34,7 +34,9 @@ _SHARED = [
         "--metrics", metavar="A,B", multiple=True, help="Names or codes, or 'all'. [ten usual ones]"
     ),
     _json_flag("--options", """By metric, as '{"v_measure_score": {"beta": 2}}'."""),
-    click.option("--distance", metavar="NAME", default="euclidean", help="For silhouettes. [euclidean]"),
+    click.option(
+        "--distance", metavar="NAME", default="euclidean", help="For silhouettes. [euclidean]"
+    ),
     _json_flag("--distance-options", """As '{"p": 3}' for minkowski."""),
     click.option(
         "--sample-size", type=int, metavar="M", help="Estimate the silhouette from M random rows."

@@ -10,7 +10,13 @@ from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.report.model import Report
 
-_TESTS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
+_TESTS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ def form_for(target: Location, asked: str | None) -> str:
     return _SUFFIXES.get(PurePosixPath(target.url).suffix.lower(), asked or "json")
 
 
-def claim(path: str | None, flag: str, inputs: Iterable[str], options: StorageOptions) -> Location | None:
+def claim(
+    path: str | None, flag: str, inputs: Iterable[str], options: StorageOptions
+) -> Location | None:
     """The place to write to, once it is known to be writable and to be no input."""
     if path is None:
         return None

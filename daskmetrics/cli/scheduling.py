@@ -30,9 +30,13 @@ def scheduling(
     from daskmetrics._engine import clients
 
     with ExitStack() as stack:
-        client = stack.enter_context(clients.start(n_workers) if n_workers else clients.connect(str(address)))
+        client = stack.enter_context(
+            clients.start(n_workers) if n_workers else clients.connect(str(address))
+        )
         if n_workers:
-            hint = "" if find_spec("bokeh") else " (its pages need the extra daskmetrics[dashboard])"
+            hint = (
+                "" if find_spec("bokeh") else " (its pages need the extra daskmetrics[dashboard])"
+            )
             say(f"Dashboard: {client.dashboard_link}{hint}")
         if not performance_report:
             yield

@@ -46,7 +46,9 @@ def exit_status() -> Iterator[None]:
     except _Stopped as stopped:
         _fail(128 + stopped.args[0], "Stopped. No output was written.")
     except (InputError, MissingExtraError, UndefinedMetricError, ClusterError, OSError) as error:
-        retry = isinstance(error, ClusterError | OSError) and not isinstance(error, FileNotFoundError)
+        retry = isinstance(error, ClusterError | OSError) and not isinstance(
+            error, FileNotFoundError
+        )
         _fail(FAULT if retry else BAD_INPUT, f"Error: {error}")
     except MemoryError:
         _fail(FAULT, "Error: Out of memory. Lower daskmetrics.block-size, or use fewer threads.")

@@ -19,7 +19,16 @@ from daskmetrics.metrics import (
 )
 from daskmetrics.metrics._definition import Definition, Metric
 
-_FAMILIES = pair_counting, information, set_matching, segmentation, binary, distance, centroid, scatter
+_FAMILIES = (
+    pair_counting,
+    information,
+    set_matching,
+    segmentation,
+    binary,
+    distance,
+    centroid,
+    scatter,
+)
 _COMMON_CODES = {"ARI": "ARS", "NMI": "NMIS", "AMI": "AMIS"}
 
 DEFINITIONS: dict[str, Definition] = {

@@ -7,8 +7,17 @@ is the front's, followed by the formula's own options.
 import inspect
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, Concatenate, Literal, NotRequired, ParamSpec, Protocol, TypedDict, TypeVar
-from typing import Unpack
+from typing import (
+    Any,
+    Concatenate,
+    Literal,
+    NotRequired,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    Unpack,
+)
 
 from daskmetrics._recipes.compute import compute
 from daskmetrics._recipes.statistic import Options, Statistic
@@ -87,7 +96,9 @@ def _publisher(
     def publish(formula: Callable[..., float]) -> Callable[..., float]:
         definition = define(formula, statistic, external, fallback, facts)
         leading = [p for p in keyword_options(front) if p.name != "options"]
-        signature = inspect.Signature([*leading, *keyword_options(formula)], return_annotation=float)
+        signature = inspect.Signature(
+            [*leading, *keyword_options(formula)], return_annotation=float
+        )
 
         def function(*arguments: Any, **keywords: Any) -> float:
             try:

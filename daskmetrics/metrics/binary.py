@@ -15,7 +15,7 @@ from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import catalogued, define, labelings, score
 from daskmetrics.metrics._definition import over_root
 
-__all__ = ['phi_coefficient']
+__all__ = ["phi_coefficient"]
 
 
 def _is_positive(labels: Array, positive: Any, side: str) -> Array:
@@ -26,7 +26,7 @@ def _is_positive(labels: Array, positive: Any, side: str) -> Array:
             "clusterings, use phi_score"
         )
     if positive is None:
-        return np.arange(len(values)) == 1
+        return np.arange(len(values)).astype(bool)
     if len(values) == 2 and positive not in values:
         raise InputError(f"positive names {positive!r}, but {side} holds {listing(values)}.")
     return np.array([value == positive for value in values], bool)

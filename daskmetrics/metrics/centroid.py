@@ -15,7 +15,19 @@ from daskmetrics._stats.moments import Moments
 from daskmetrics.metrics._declare import internal
 from daskmetrics.metrics._definition import ratio
 
-__all__ = ['ball_hall_index', 'banfeld_raftery_index', 'beale_index', 'calinski_harabasz_score', 'davies_bouldin_score', 'hartigan_index', 'log_ss_ratio_index', 'mean_squared_error_index', 'r_squared_index', 'sum_squared_error_index', 'xie_beni_index']
+__all__ = [
+    "ball_hall_index",
+    "banfeld_raftery_index",
+    "beale_index",
+    "calinski_harabasz_score",
+    "davies_bouldin_score",
+    "hartigan_index",
+    "log_ss_ratio_index",
+    "mean_squared_error_index",
+    "r_squared_index",
+    "sum_squared_error_index",
+    "xie_beni_index",
+]
 
 NO_SPREAD = "the rows of each cluster are identical"
 NO_GAPS = "all clusters have the same mean"
@@ -28,7 +40,9 @@ def davies_bouldin_score(separation: Separation) -> float:
 
     The overlap of two is the sum of their mean distances to their means, over δ. As in
     scikit-learn, two clusters with the same mean are not compared.
-    @@
+
+    >>> round(davies_bouldin_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.3167
     """
     score = float(separation.ratios.mean())
     if not separation.gaps.all():
@@ -39,7 +53,9 @@ def davies_bouldin_score(separation: Separation) -> float:
 @internal(MOMENTS, sklearn=True, code="CHI", better="higher", bounds=(0, math.inf))
 def calinski_harabasz_score(moments: Moments) -> float:
     """The variance between clusters over that within them: G(n − k) / (W(k − 1)).
-    @@
+
+    >>> round(calinski_harabasz_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    24.0
     """
     n, k = moments.n, moments.k
     check_cluster_count(k, n)
@@ -49,7 +65,9 @@ def calinski_harabasz_score(moments: Moments) -> float:
 @internal(MOMENTS, code="SSEI", better="lower", bounds=(0, math.inf))
 def sum_squared_error_index(moments: Moments) -> float:
     """W, the inertia that k-means minimises.
-    @@
+
+    >>> round(sum_squared_error_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    6.6667
     """
     return moments.within
 
@@ -57,7 +75,9 @@ def sum_squared_error_index(moments: Moments) -> float:
 @internal(MOMENTS, code="MSEI", better="lower", bounds=(0, math.inf))
 def mean_squared_error_index(moments: Moments) -> float:
     """The mean squared distance of a row to its cluster's mean: W / n.
-    @@
+
+    >>> round(mean_squared_error_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    1.3333
     """
     return moments.within / moments.n
 
@@ -65,7 +85,9 @@ def mean_squared_error_index(moments: Moments) -> float:
 @internal(MOMENTS, code="BHI", better="lower", bounds=(0, math.inf))
 def ball_hall_index(moments: Moments) -> float:
     """The inertia per cluster: W / k.
-    @@
+
+    >>> round(ball_hall_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    3.3333
     """
     return moments.within / moments.k
 
@@ -73,7 +95,9 @@ def ball_hall_index(moments: Moments) -> float:
 @internal(MOMENTS, code="BI", better="lower", bounds=(0, math.inf))
 def beale_index(moments: Moments) -> float:
     """The variance within clusters over that between them: W(k − 1) / (G(n − k)).
-    @@
+
+    >>> round(beale_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.0417
     """
     n, k = moments.n, moments.k
     check_cluster_count(k, n)
@@ -83,7 +107,9 @@ def beale_index(moments: Moments) -> float:
 @internal(MOMENTS, code="RSI", better="higher", bounds=(0, 1))
 def r_squared_index(moments: Moments) -> float:
     """The share of the variance that the clusters explain: G / (G + W).
-    @@
+
+    >>> round(r_squared_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.8889
     """
     total = moments.between + moments.within
     return ratio(moments.between, total, "all rows are identical", convention=1.0)
@@ -92,7 +118,9 @@ def r_squared_index(moments: Moments) -> float:
 @internal(MOMENTS, code="LSRI", better="higher", bounds=(-math.inf, math.inf))
 def log_ss_ratio_index(moments: Moments) -> float:
     """The logarithm of the scatter between clusters over that within them: ln(G / W).
-    @@
+
+    >>> round(log_ss_ratio_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    2.0794
     """
     if not moments.between:
         raise Degenerate(NO_GAPS)
@@ -102,7 +130,9 @@ def log_ss_ratio_index(moments: Moments) -> float:
 @internal(MOMENTS, code="BRI", better="lower", bounds=(-math.inf, math.inf))
 def banfeld_raftery_index(moments: Moments) -> float:
     """The log-variances of the clusters, weighted by size: Σ n_j·ln(w_j / n_j).
-    @@
+
+    >>> round(banfeld_raftery_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    1.3255
     """
     if not moments.scatters.all():
         raise Degenerate("a cluster has one row, or only identical rows")
@@ -114,7 +144,9 @@ def hartigan_index(separation: Separation) -> float:
     """Each cluster's scatter as a share of that about the nearest other mean, summed.
 
     Σ w_j / (w_j + n_j·δ²), as permetrics defines it.
-    @@
+
+    >>> round(hartigan_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.0558
     """
     variances = separation.moments.variances
     totals = variances + separation.gaps**2
@@ -126,7 +158,9 @@ def hartigan_index(separation: Separation) -> float:
 @internal(GAPS, code="XBI", better="lower", bounds=(0, math.inf))
 def xie_beni_index(separation: Separation) -> float:
     """The mean squared error over the least squared gap between means: W / (n·min δ²).
-    @@
+
+    >>> round(xie_beni_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.03
     """
     moments = separation.moments
     return ratio(moments.within, moments.n * float(separation.gaps.min()) ** 2, SHARED_MEAN)

@@ -18,7 +18,13 @@ from daskmetrics._stats.silhouettes import Silhouettes
 from daskmetrics.metrics._declare import by_distance, define, internal
 from daskmetrics.metrics._definition import ratio
 
-__all__ = ['duda_hart_index', 'dunn_index', 'silhouette_samples', 'silhouette_score', 'silhouette_w_index']
+__all__ = [
+    "duda_hart_index",
+    "dunn_index",
+    "silhouette_samples",
+    "silhouette_score",
+    "silhouette_w_index",
+]
 
 
 @by_distance(SILHOUETTES, code="SI", better="higher", bounds=(-1, 1))
@@ -30,7 +36,9 @@ def silhouette_score(silhouettes: Silhouettes) -> float:
 
     `metric` is a name that SciPy's `cdist` knows, "manhattan", "precomputed" or a callable, and
     `kwds` are its options. `sample_size` scores that many random rows, each against all rows.
-    @@
+
+    >>> round(silhouette_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.6844
     """
     return silhouettes.mean
 
@@ -38,7 +46,9 @@ def silhouette_score(silhouettes: Silhouettes) -> float:
 @by_distance(SILHOUETTES, code="SWI", better="higher", bounds=(-1, 1))
 def silhouette_w_index(silhouettes: Silhouettes) -> float:
     """The mean silhouette of a cluster, averaged over clusters of more than one row.
-    @@
+
+    >>> round(silhouette_w_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.6858
     """
     counted, profile = silhouettes.sizes > 1, silhouettes.profile
     if not profile.counts[counted].all():
@@ -66,7 +76,10 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [1], [5], [7]], [0, 0, 1, 1]).round(2)
     array([0.83, 0.8 , 0.56, 0.69])
     """
-    options, row_filter = Options(Distance.parse(metric, kwds)), RowFilter.parse(missing, (), ignore_pred)
+    options, row_filter = (
+        Options(Distance.parse(metric, kwds)),
+        RowFilter.parse(missing, (), ignore_pred),
+    )
     inputs = Inputs.open({"labels": labels, "X": X}, row_filter, storage_options)
     if out is None:
         return compute_one(inputs, row_values(), options)
@@ -86,7 +99,9 @@ def _dunn_index(extents: Extents) -> float:
 @internal(EXTENTS, code="DI", better="higher", bounds=(0, math.inf))
 def dunn_index(extents: Extents) -> float:
     """The least Euclidean distance between two clusters over the greatest within one.
-    @@
+
+    >>> round(dunn_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    1.3333
     """
     return _dunn_index(extents)
 
@@ -106,7 +121,9 @@ def duda_hart_index(extents: Extents) -> float:
     """The mean Euclidean distances within clusters over those to other rows, each summed.
 
     As permetrics defines it, so a row's distance to itself counts within its cluster.
-    @@
+
+    >>> round(duda_hart_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
+    0.175
     """
     sizes = extents.sizes.astype(float)
     outside = float((extents.outside / (sizes * (sizes.sum() - sizes))).sum())

@@ -18,7 +18,15 @@ from daskmetrics.metrics._declare import (
 )
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 
-__all__ = ['adjusted_mutual_info_score', 'completeness_score', 'entropy_score', 'homogeneity_score', 'mutual_info_score', 'normalized_mutual_info_score', 'v_measure_score']
+__all__ = [
+    "adjusted_mutual_info_score",
+    "completeness_score",
+    "entropy_score",
+    "homogeneity_score",
+    "mutual_info_score",
+    "normalized_mutual_info_score",
+    "v_measure_score",
+]
 
 BOTH_CONSTANT = "both labelings have only one cluster"
 
@@ -34,7 +42,9 @@ def normalized_mutual_info_score(overlap: Overlap, *, average_method: str = "ari
     """Mutual information over an average of the two entropies (NMI).
 
     `average_method` is "arithmetic", "geometric", "min" or "max".
-    @@
+
+    >>> round(normalized_mutual_info_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.7397
     """
     if max(overlap.true.k, overlap.pred.k) <= 1:
         raise Degenerate(BOTH_CONSTANT, convention=1.0)
@@ -47,7 +57,9 @@ def adjusted_mutual_info_score(chance: Chance, *, average_method: str = "arithme
     """Mutual information, rescaled so that chance gives 0 (AMI).
 
     (MI − E[MI]) / (average(Ht, Hp) − E[MI]), after Vinh, Epps and Bailey (2010).
-    @@
+
+    >>> round(adjusted_mutual_info_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.5024
     """
     overlap = chance.overlap
     simpler, other = overlap.simpler_first
@@ -81,7 +93,9 @@ def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = 
     """What one labeling tells about the other, in nats.
 
     With `contingency`, a matrix of counts or a `Contingency`, the labels are not read.
-    @@
+
+    >>> round(mutual_info_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.7804
     """
     if contingency is None:
         return score(_MUTUAL_INFO, labelings(labels_true, labels_pred))
@@ -93,7 +107,9 @@ def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = 
 @sklearn_external(OVERLAP, code="HS", better="higher", bounds=(0, 1))
 def homogeneity_score(overlap: Overlap) -> float:
     """How far each cluster holds a single class: MI / Ht.
-    @@
+
+    >>> round(homogeneity_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.7103
     """
     reason = "the truth has only one class"
     return ratio(overlap.mutual_information, overlap.true.entropy, reason, convention=1.0)
@@ -102,7 +118,9 @@ def homogeneity_score(overlap: Overlap) -> float:
 @sklearn_external(OVERLAP, code="CS", better="higher", bounds=(0, 1))
 def completeness_score(overlap: Overlap) -> float:
     """How far each class lies in a single cluster: MI / Hp.
-    @@
+
+    >>> round(completeness_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.7716
     """
     reason = "the prediction has only one cluster"
     return ratio(overlap.mutual_information, overlap.pred.entropy, reason, convention=1.0)
@@ -113,7 +131,9 @@ def v_measure_score(overlap: Overlap, *, beta: float = 1.0) -> float:
     """The harmonic mean of homogeneity and completeness: (1 + β)MI / (Ht + βHp).
 
     A `beta` above 1 weighs completeness more, and the score is then no longer symmetric.
-    @@
+
+    >>> round(v_measure_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.7397
     """
     entropies = overlap.true.entropy + float(beta) * overlap.pred.entropy
     gained = overlap.mutual_information + float(beta) * overlap.mutual_information
@@ -123,6 +143,8 @@ def v_measure_score(overlap: Overlap, *, beta: float = 1.0) -> float:
 @external(OVERLAP, code="EnS", better="lower", bounds=(0, math.inf))
 def entropy_score(overlap: Overlap) -> float:
     """The entropy of the classes within a cluster, averaged over rows, in bits.
-    @@
+
+    >>> round(entropy_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4591
     """
     return ratio(overlap.pred.mixed, overlap.n * math.log(2), NO_ROWS, convention=0.0)

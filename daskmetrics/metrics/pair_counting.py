@@ -11,7 +11,28 @@ from daskmetrics._stats.overlap import PairCounts
 from daskmetrics.metrics._declare import external, sklearn_external
 from daskmetrics.metrics._definition import over_root, ratio
 
-__all__ = ['adjusted_fm_score', 'adjusted_rand_score', 'czekanowski_dice_score', 'fowlkes_mallows_score', 'gamma_score', 'gplus_score', 'hubert_gamma_score', 'kulczynski_score', 'mc_nemar_score', 'pair_f_measure_score', 'pair_jaccard_score', 'pair_precision_score', 'pair_recall_score', 'phi_score', 'rand_score', 'rogers_tanimoto_score', 'russel_rao_score', 'sokal_sneath1_score', 'sokal_sneath2_score', 'tau_score']
+__all__ = [
+    "adjusted_fm_score",
+    "adjusted_rand_score",
+    "czekanowski_dice_score",
+    "fowlkes_mallows_score",
+    "gamma_score",
+    "gplus_score",
+    "hubert_gamma_score",
+    "kulczynski_score",
+    "mc_nemar_score",
+    "pair_f_measure_score",
+    "pair_jaccard_score",
+    "pair_precision_score",
+    "pair_recall_score",
+    "phi_score",
+    "rand_score",
+    "rogers_tanimoto_score",
+    "russel_rao_score",
+    "sokal_sneath1_score",
+    "sokal_sneath2_score",
+    "tau_score",
+]
 
 NO_PAIRS = "there are fewer than two rows"
 BOTH_SINGLETONS = "both labelings put every row in a cluster of its own"
@@ -30,7 +51,9 @@ def phi_score(pairs: PairCounts) -> float:
 
     (yy·nn − yn·ny) / √((yy + yn)(yy + ny)(yn + nn)(ny + nn)). It is 1 for equal partitions and
     near 0 for unrelated ones. For two binary variables see `phi_coefficient`.
-    @@
+
+    >>> round(phi_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4523
     """
     return _correlation(pairs)
 
@@ -40,7 +63,9 @@ def adjusted_rand_score(pairs: PairCounts) -> float:
     """The Rand index, rescaled so that chance gives 0 (ARI).
 
     2(N·yy − AB) / (N(A + B) − 2AB), after Hubert and Arabie (1985).
-    @@
+
+    >>> round(adjusted_rand_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4444
     """
     chance = pairs.true * pairs.pred
     span = pairs.total * (pairs.true + pairs.pred) - 2 * chance
@@ -51,7 +76,9 @@ def adjusted_rand_score(pairs: PairCounts) -> float:
 @sklearn_external(PAIRS, code="RaS", better="higher", bounds=(0, 1), symmetric=True)
 def rand_score(pairs: PairCounts) -> float:
     """The share of pairs on which the labelings agree: (yy + nn) / N.
-    @@
+
+    >>> round(rand_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.8
     """
     return ratio(pairs.yy + pairs.nn, pairs.total, NO_PAIRS, convention=1.0)
 
@@ -59,7 +86,9 @@ def rand_score(pairs: PairCounts) -> float:
 @sklearn_external(PAIRS, code="FMS", better="higher", bounds=(0, 1), symmetric=True)
 def fowlkes_mallows_score(pairs: PairCounts) -> float:
     """The geometric mean of pair precision and recall: yy / √(AB).
-    @@
+
+    >>> round(fowlkes_mallows_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.5774
     """
     return over_root(pairs.yy, pairs.true * pairs.pred, SINGLETONS, convention=0.0)
 
@@ -69,7 +98,9 @@ def adjusted_fm_score(pairs: PairCounts) -> float:
     """The Fowlkes-Mallows score, rescaled so that chance gives 0.
 
     (N·yy − AB) / (N√(AB) − AB).
-    @@
+
+    >>> round(adjusted_fm_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4504
     """
     chance, total = pairs.true * pairs.pred, pairs.total
     if pairs.yy and not pairs.yn and not pairs.ny and pairs.nn:
@@ -82,7 +113,9 @@ def adjusted_fm_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="PrS", better="higher", bounds=(0, 1))
 def pair_precision_score(pairs: PairCounts) -> float:
     """Of the pairs that share a cluster, the share that share a class: yy / B.
-    @@
+
+    >>> round(pair_precision_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.5
     """
     return ratio(pairs.yy, pairs.pred, "the prediction puts every row in a cluster of its own")
 
@@ -90,7 +123,9 @@ def pair_precision_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="ReS", better="higher", bounds=(0, 1))
 def pair_recall_score(pairs: PairCounts) -> float:
     """Of the pairs that share a class, the share that share a cluster: yy / A.
-    @@
+
+    >>> round(pair_recall_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.6667
     """
     return ratio(pairs.yy, pairs.true, "the truth puts every row in a class of its own")
 
@@ -100,7 +135,9 @@ def pair_f_measure_score(pairs: PairCounts, *, beta: float = 1.0) -> float:
     """The harmonic mean of pair precision and recall: (1 + β²)yy / (β²A + B).
 
     A `beta` above 1 weighs recall more, and the score is then no longer symmetric.
-    @@
+
+    >>> round(pair_f_measure_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.5714
     """
     weight = float(beta) ** 2
     return ratio((1 + weight) * pairs.yy, weight * pairs.true + pairs.pred, BOTH_SINGLETONS)
@@ -109,7 +146,9 @@ def pair_f_measure_score(pairs: PairCounts, *, beta: float = 1.0) -> float:
 @external(PAIRS, code="CDS", better="higher", bounds=(0, 1), symmetric=True)
 def czekanowski_dice_score(pairs: PairCounts) -> float:
     """The Dice coefficient of the two sets of grouped pairs: 2yy / (A + B).
-    @@
+
+    >>> round(czekanowski_dice_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.5714
     """
     return ratio(2 * pairs.yy, pairs.true + pairs.pred, BOTH_SINGLETONS)
 
@@ -117,7 +156,9 @@ def czekanowski_dice_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="JS", better="higher", bounds=(0, 1), symmetric=True)
 def pair_jaccard_score(pairs: PairCounts) -> float:
     """Of the pairs that either labeling groups, the share that both do: yy / (yy + yn + ny).
-    @@
+
+    >>> round(pair_jaccard_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4
     """
     return ratio(pairs.yy, pairs.yy + pairs.yn + pairs.ny, BOTH_SINGLETONS)
 
@@ -125,7 +166,9 @@ def pair_jaccard_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="KS", better="higher", bounds=(0, 1), symmetric=True)
 def kulczynski_score(pairs: PairCounts) -> float:
     """The arithmetic mean of pair precision and recall: (yy / A + yy / B) / 2.
-    @@
+
+    >>> round(kulczynski_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.5833
     """
     return ratio(pairs.yy * (pairs.true + pairs.pred), 2 * pairs.true * pairs.pred, SINGLETONS)
 
@@ -133,7 +176,9 @@ def kulczynski_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="HGS", better="higher", bounds=(-1, 1), symmetric=True)
 def hubert_gamma_score(pairs: PairCounts) -> float:
     """Hubert's normalised Γ, which equals the Phi score.
-    @@
+
+    >>> round(hubert_gamma_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4523
     """
     return _correlation(pairs)
 
@@ -141,7 +186,9 @@ def hubert_gamma_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="MNS", better="higher", bounds=(-math.inf, math.inf))
 def mc_nemar_score(pairs: PairCounts) -> float:
     """McNemar's statistic on the pairs that the truth separates: (nn − ny) / √(nn + ny).
-    @@
+
+    >>> round(mc_nemar_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    2.3094
     """
     return over_root(pairs.nn - pairs.ny, pairs.nn + pairs.ny, "the truth has only one class")
 
@@ -149,7 +196,9 @@ def mc_nemar_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="RTS", better="higher", bounds=(0, 1), symmetric=True)
 def rogers_tanimoto_score(pairs: PairCounts) -> float:
     """The Rand index with disagreements counted twice: (yy + nn) / (N + yn + ny).
-    @@
+
+    >>> round(rogers_tanimoto_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.6667
     """
     return ratio(pairs.yy + pairs.nn, pairs.total + pairs.yn + pairs.ny, NO_PAIRS)
 
@@ -157,7 +206,9 @@ def rogers_tanimoto_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="RRS", better="higher", bounds=(0, 1), symmetric=True)
 def russel_rao_score(pairs: PairCounts) -> float:
     """The share of all pairs that both labelings group: yy / N.
-    @@
+
+    >>> round(russel_rao_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.1333
     """
     return ratio(pairs.yy, pairs.total, NO_PAIRS)
 
@@ -165,7 +216,9 @@ def russel_rao_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="SS1S", better="higher", bounds=(0, 1), symmetric=True)
 def sokal_sneath1_score(pairs: PairCounts) -> float:
     """The pair Jaccard score with disagreements counted twice: yy / (yy + 2(yn + ny)).
-    @@
+
+    >>> round(sokal_sneath1_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.25
     """
     return ratio(pairs.yy, pairs.yy + 2 * (pairs.yn + pairs.ny), BOTH_SINGLETONS)
 
@@ -173,7 +226,9 @@ def sokal_sneath1_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="SS2S", better="higher", bounds=(0, 1), symmetric=True)
 def sokal_sneath2_score(pairs: PairCounts) -> float:
     """The Rand index with agreements counted twice: 2(yy + nn) / (N + yy + nn).
-    @@
+
+    >>> round(sokal_sneath2_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.8889
     """
     return ratio(2 * (pairs.yy + pairs.nn), pairs.total + pairs.yy + pairs.nn, NO_PAIRS)
 
@@ -181,7 +236,9 @@ def sokal_sneath2_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="TauS", better="higher", bounds=(-1, math.inf), symmetric=True)
 def tau_score(pairs: PairCounts) -> float:
     """Agreements less disagreements, as permetrics scales them: over √(N(N − yy)).
-    @@
+
+    >>> round(tau_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.6445
     """
     yy, yn, ny, nn = pairs
     square = pairs.total * (pairs.total - yy)
@@ -191,7 +248,9 @@ def tau_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="GAS", better="higher", bounds=(-1, 1), symmetric=True)
 def gamma_score(pairs: PairCounts) -> float:
     """Agreements less disagreements, as a share of all pairs: (yy + nn − yn − ny) / N.
-    @@
+
+    >>> round(gamma_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.6
     """
     return ratio(pairs.yy + pairs.nn - pairs.yn - pairs.ny, pairs.total, NO_PAIRS)
 
@@ -199,6 +258,8 @@ def gamma_score(pairs: PairCounts) -> float:
 @external(PAIRS, code="GPS", better="lower", bounds=(0, 1), symmetric=True)
 def gplus_score(pairs: PairCounts) -> float:
     """The share of pairs on which the labelings disagree: (yn + ny) / N.
-    @@
+
+    >>> round(gplus_score([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.2
     """
     return ratio(pairs.yn + pairs.ny, pairs.total, NO_PAIRS)

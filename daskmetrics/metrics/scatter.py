@@ -10,7 +10,7 @@ from daskmetrics._stats.centroids import Scatter
 from daskmetrics._stats.degenerate import Degenerate, Unavailable
 from daskmetrics.metrics._declare import internal
 
-__all__ = ['det_ratio_index', 'ksq_detw_index', 'log_det_ratio_index']
+__all__ = ["det_ratio_index", "ksq_detw_index", "log_det_ratio_index"]
 
 
 def _log_ratio(scatter: Scatter) -> float:
@@ -35,7 +35,9 @@ def _exp(logarithm: float) -> float:
 @internal(SCATTER, code="DRI", better="higher", bounds=(1, math.inf))
 def det_ratio_index(scatter: Scatter) -> float:
     """The volume of all rows over that of the pooled clusters: det T / det V.
-    @@
+
+    >>> round(det_ratio_index([[0, 0], [1, 2], [2, 1], [5, 6], [7, 5]], [0, 0, 0, 1, 1]), 4)
+    18.22
     """
     return _exp(_log_ratio(scatter))
 
@@ -43,7 +45,9 @@ def det_ratio_index(scatter: Scatter) -> float:
 @internal(SCATTER, code="LDRI", better="higher", bounds=(0, math.inf))
 def log_det_ratio_index(scatter: Scatter) -> float:
     """The determinant ratio on a log scale: n·ln(det T / det V).
-    @@
+
+    >>> round(log_det_ratio_index([[0, 0], [1, 2], [2, 1], [5, 6], [7, 5]], [0, 0, 0, 1, 1]), 4)
+    14.5126
     """
     return scatter.moments.n * _log_ratio(scatter)
 
@@ -53,7 +57,9 @@ def ksq_detw_index(scatter: Scatter, *, use_normalized: bool = True) -> float:
     """k²·det V, which is usually read for an elbow as k grows.
 
     With `use_normalized`, as in permetrics, the entries of V are first scaled to lie from 0 to 1.
-    @@
+
+    >>> round(ksq_detw_index([[0, 0], [1, 2], [2, 1], [5, 6], [7, 5]], [0, 0, 0, 1, 1]), 4)
+    2.5
     """
     within, k = scatter.within, scatter.moments.k
     if k == 1:

@@ -7,13 +7,20 @@ from daskmetrics._stats.overlap import Overlap, PairCounts
 from daskmetrics.metrics._declare import segmentation
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 
-__all__ = ['adapted_rand_error', 'merge_variation_of_information', 'split_variation_of_information', 'variation_of_information']
+__all__ = [
+    "adapted_rand_error",
+    "merge_variation_of_information",
+    "split_variation_of_information",
+    "variation_of_information",
+]
 
 
 @segmentation(OVERLAP, code="VI", better="lower", bounds=(0, math.inf), symmetric=True)
 def variation_of_information(overlap: Overlap) -> float:
     """The sum of the split and merge errors, in bits. It is a distance between partitions.
-    @@
+
+    >>> round(variation_of_information([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.7925
     """
     return ratio(overlap.true.mixed + overlap.pred.mixed, overlap.n * math.log(2), NO_ROWS)
 
@@ -21,7 +28,9 @@ def variation_of_information(overlap: Overlap) -> float:
 @segmentation(OVERLAP, code="SVI", better="lower", bounds=(0, math.inf))
 def split_variation_of_information(overlap: Overlap) -> float:
     """The error from classes that are split: H(pred | true), in bits.
-    @@
+
+    >>> round(split_variation_of_information([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.3333
     """
     return ratio(overlap.true.mixed, overlap.n * math.log(2), NO_ROWS)
 
@@ -29,7 +38,9 @@ def split_variation_of_information(overlap: Overlap) -> float:
 @segmentation(OVERLAP, code="MVI", better="lower", bounds=(0, math.inf))
 def merge_variation_of_information(overlap: Overlap) -> float:
     """The error from classes that are merged: H(true | pred), in bits.
-    @@
+
+    >>> round(merge_variation_of_information([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4591
     """
     return ratio(overlap.pred.mixed, overlap.n * math.log(2), NO_ROWS)
 
@@ -39,7 +50,9 @@ def adapted_rand_error(pairs: PairCounts, *, alpha: float = 0.5) -> float:
     """One less the pair F-score: 1 − yy / (alpha·A + (1 − alpha)·B).
 
     An `alpha` above 0.5 weighs splits more, and the error is then no longer symmetric.
-    @@
+
+    >>> round(adapted_rand_error([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
+    0.4286
     """
     wrong = float(alpha) * pairs.yn + (1 - float(alpha)) * pairs.ny
     return ratio(wrong, pairs.yy + wrong, "no two rows are grouped")

@@ -14,7 +14,12 @@ from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.metrics._declare import labelings
 
-__all__ = ['contingency', 'contingency_matrix', 'homogeneity_completeness_v_measure', 'pair_confusion_matrix']
+__all__ = [
+    "contingency",
+    "contingency_matrix",
+    "homogeneity_completeness_v_measure",
+    "pair_confusion_matrix",
+]
 
 MAX_DENSE_CELLS = 2**30
 
@@ -79,7 +84,7 @@ def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> Array:
     """
     pairs = compute_one(labelings(labels_true, labels_pred), PAIRS)
     dtype = np.int64 if 2 * pairs.total < 2**63 else object
-    return 2 * np.array([[pairs.nn, pairs.ny], [pairs.yn, pairs.yy]], dtype)
+    return np.array([[2 * pairs.nn, 2 * pairs.ny], [2 * pairs.yn, 2 * pairs.yy]], dtype)
 
 
 def homogeneity_completeness_v_measure(
@@ -87,8 +92,8 @@ def homogeneity_completeness_v_measure(
 ) -> tuple[float, float, float]:
     """The three scores from one read of the labels.
 
-    >>> homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 1, 2, 3])
-    (1.0, 0.5, 0.6666666666666666)
+    >>> [round(x, 4) for x in homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 1, 2, 3])]
+    [1.0, 0.5, 0.6667]
     """
     homogeneity, completeness, v_measure = map(find, ("HS", "CS", "VMS"))
     v_measure.check({"beta": beta})

@@ -18,7 +18,7 @@ class Comparison(Displayed, Mapping[Any, Report]):
     """A report for each clustering, in the order given, and their ranks by each metric."""
 
     def __init__(self, reports: Mapping[Any, Report]) -> None:
-        self._reports = dict(reports)
+        self._reports: dict[Any, Report] = dict(reports)
         self._metrics = list(dict.fromkeys(name for report in reports.values() for name in report))
 
     def __getitem__(self, name: Any) -> Report:
@@ -99,7 +99,12 @@ class Comparison(Displayed, Mapping[Any, Report]):
     def _drawing(self, metric: str) -> plots.Drawing:
         ranks, definition = self.ranks(metric), find(metric)
         points = [
-            plots.Point(key, r.n_clusters, r[definition.name] if key in ranks else math.nan, ranks.get(key) == 1)
+            plots.Point(
+                key,
+                r.n_clusters,
+                r[definition.name] if key in ranks else math.nan,
+                ranks.get(key) == 1,
+            )
             for key, r in self.items()
         ]
         return partial(plots.sweep, definition, points)
@@ -118,7 +123,9 @@ class Comparison(Displayed, Mapping[Any, Report]):
             key, cells = row["clustering"], []
             for metric, rank in ranks.items():
                 place = f"({rank[key]})" if key in rank else "(*)"
-                cells.append((Best if rank.get(key) == 1 else Figure)(f"{number(row[metric])} {place}"))
+                cells.append(
+                    (Best if rank.get(key) == 1 else Figure)(f"{number(row[metric])} {place}")
+                )
             mean_rank = Figure(f"{row['mean_rank']:.1f}")
             rows.append([label(key, 32), number(row["n_clusters"]), mean_rank, *cells])
         metrics = [DEFINITIONS[name] for name in self._metrics]

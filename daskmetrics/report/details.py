@@ -151,7 +151,9 @@ def _silhouette_columns(silhouettes: Silhouettes) -> dict[str, Array]:
     bins, near = profile.histogram, profile.neighbours
     below = bins.pred_labels[bins.columns] < N_BINS // 2
     negative = total_by(bins.true_labels[bins.rows], bins.counts * below, k)
-    nearest = _commonest(near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k)
+    nearest = _commonest(
+        near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k
+    )
     counts = np.where(profile.counts, profile.counts, np.nan)
     neighbours = labels[nearest]
     if (nearest < 0).any():

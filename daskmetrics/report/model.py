@@ -70,7 +70,9 @@ class Report(Displayed, Mapping[str, float]):
                 "within daskmetrics.max-cells" + (", or features." if kind == "clusters" else ".")
             )
         if len(listing) < listing.total:
-            message = f"The saved report holds the worst {len(listing):,} of {listing.total:,} {kind}."
+            message = (
+                f"The saved report holds the worst {len(listing):,} of {listing.total:,} {kind}."
+            )
             warnings.warn(message, DataWarning, stacklevel=3)
         return listing
 

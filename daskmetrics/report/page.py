@@ -22,7 +22,7 @@ _PAGE = """<!DOCTYPE html>
 <link rel="icon" href="data:,">
 <style>
 :root {{ color-scheme: light dark; }}
-body {{ max-width: 1180px; margin: 28px auto; padding: 0 20px; font-family: system-ui, sans-serif; }}
+body {{ max-width: 1180px; margin: 28px auto; padding: 0 20px; font-family: sans-serif; }}
 body > .daskmetrics:first-child .dm-title {{ font-size: 1.6em; }}
 .plots {{ display: grid; gap: 12px; margin: 28px 0;
   grid-template-columns: repeat(auto-fill, minmax(min(340px, 100%), 1fr)); }}

@@ -108,7 +108,9 @@ def silhouettes(histograms: Histograms, k: int, ax: Any) -> None:
         values = np.linspace(-1, 1, 2 * len(counts) + 1)[1::2]
         edges = band - 0.42 + 0.84 * np.concatenate([[0], counts.cumsum()]) / counts.sum()
         for side, colour in ((np.maximum, _BLUE), (np.minimum, _RED)):
-            ax.stairs(side(values, 0), edges, orientation="horizontal", fill=True, color=colour, lw=0)
+            ax.stairs(
+                side(values, 0), edges, orientation="horizontal", fill=True, color=colour, lw=0
+            )
         least = min(least, values[counts > 0][0])
     ax.axvline(0, color=_GREY, lw=0.6)
     ax.axvline(histograms.mean, color=_GREY, lw=1.2, ls="--")

@@ -41,7 +41,8 @@ def _scores(report: Any) -> Iterator[Section]:
     for name, (low, high) in report.intervals.items():
         sampled = min(report.n_rows, report.options["sample_size"])
         remarks.append(
-            f"{name} is from {sampled:,} rows, with the 95% interval {number(low)} to {number(high)}."
+            f"{name} is from {sampled:,} rows, with the 95% interval "
+            f"{number(low)} to {number(high)}."
         )
     if any(name.startswith("silhouette") for name in report):
         if report.options["distance"] != "euclidean":
@@ -58,7 +59,9 @@ def _worst(heading: str, listing: Listing | None) -> Iterator[Section]:
     columns = listing.rows(listing.worst(_WORST))
     cells = [[_cell(name, value) for value in values] for name, values in columns.items()]
     header = [name.replace("_cluster", "" if "near" in name else " cluster") for name in columns]
-    yield Section(heading, [name.replace("_", " ") for name in header], list(zip(*cells, strict=True)))
+    yield Section(
+        heading, [name.replace("_", " ") for name in header], list(zip(*cells, strict=True))
+    )
 
 
 def _cell(column: str, value: Any) -> str:
@@ -71,7 +74,12 @@ def _cell(column: str, value: Any) -> str:
 
 def provenance(report: Any) -> list[Section]:
     inputs = [
-        [key, facts["name"] or "in memory", " × ".join(f"{n:,}" for n in facts["shape"]), facts["dtype"]]
+        [
+            key,
+            facts["name"] or "in memory",
+            " × ".join(f"{n:,}" for n in facts["shape"]),
+            facts["dtype"],
+        ]
         for key, facts in report.inputs.items()
     ]
     chosen = {name: value for name, value in report.options.items() if value and name != "metrics"}
@@ -83,6 +91,9 @@ def provenance(report: Any) -> list[Section]:
             "Options",
             (),
             [[name, str(value)] for name, value in chosen.items()],
-            [f"Computed by daskmetrics {report.package_version} in {seconds:.2f} s, at {report.created}."],
+            [
+                f"Computed by daskmetrics {report.package_version} in {seconds:.2f} s, "
+                f"at {report.created}."
+            ],
         ),
     ]
