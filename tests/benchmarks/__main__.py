@@ -1,0 +1,35 @@
+"""Run the benchmarks. Each checks its values, and prints a ratio to a peer or a peak of memory."""
+
+import argparse
+import os
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.benchmarks import cluster, external, internal, small
+from tests.benchmarks.harness import Bench
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for module in (external, internal, small, cluster)
+    for benchmark in module.BENCHMARKS
+}
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--birch1", type=Path, help="a folder with birch1.data.gz and its labels")
+    flags = parser.parse_args()
+    if unknown := set(flags.names) - BENCHMARKS.keys():
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    packages = "daskmetrics", "scikit-learn", "genieclust", "dask", "zarr", "numba", "numpy"
+    print(f"{os.cpu_count()} cores;", ", ".join(f"{name} {version(name)}" for name in packages))
+    for name in flags.names or BENCHMARKS:
+        with tempfile.TemporaryDirectory(prefix="daskmetrics-benchmark-") as folder:
+            for line in BENCHMARKS[name](Bench(Path(folder), birch1=flags.birch1)):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

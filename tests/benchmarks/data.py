@@ -1,0 +1,64 @@
+"""Generated inputs. Stores are written a chunk at a time, with Zarr's default compression."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import zarr
+
+
+def labelings(n, k, seed=0):
+    """Random classes, and a prediction that gives a fifth of the rows a random label."""
+    rng = np.random.default_rng(seed)
+    true = rng.integers(k, size=n, dtype=np.int32)
+    wrong = rng.integers(5, size=n, dtype=np.uint8) == 0
+    return true, np.where(wrong, rng.integers(k, size=n, dtype=np.int32), true)
+
+
+def blobs(n, d, k, seed=0):
+    """Unit Gaussians around centres drawn with standard deviation 0.5, in random order."""
+    centres = 0.5 * np.random.default_rng(2**32).standard_normal((k, d), np.float32)
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(k, size=n, dtype=np.int32)
+    X = rng.standard_normal((n, d), np.float32)
+    X += centres[labels]
+    return X, labels
+
+
+def grid_of_blobs(n):
+    """A stand-in for birch1: 100 Gaussians on a 10 × 10 grid."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(100, size=n)
+    return 4 * np.c_[labels // 10, labels % 10] + rng.standard_normal((n, 2)), labels
+
+
+def write(path, names, n, chunk_rows, make, **options):
+    """`make(start, stop)` gives those rows of each array. Returns the arrays' paths."""
+    group = zarr.open_group(path, mode="a")
+    arrays = [
+        group.create_array(
+            name,
+            shape=(n, *first.shape[1:]),
+            chunks=(min(n, chunk_rows), *first.shape[1:]),
+            dtype=first.dtype,
+            config={"write_empty_chunks": True},
+            **options,
+        )
+        for name, first in zip(names, make(0, 1), strict=True)
+    ]
+
+    def fill(start):
+        stop = min(n, start + chunk_rows)
+        for array, rows in zip(arrays, make(start, stop), strict=True):
+            array[start:stop] = rows
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fill, range(0, n, chunk_rows)))
+    return [str(path / name) for name in names]
+
+
+def write_labelings(path, n, k):
+    return write(path, ["true", "pred"], n, 10**6, lambda a, b: labelings(b - a, k, a))
+
+
+def write_blobs(path, n, d, k, **options):
+    return write(path, ["X", "labels"], n, 50_000, lambda a, b: blobs(b - a, d, k, a), **options)

@@ -1,0 +1,160 @@
+"""Metrics on features."""
+
+import os
+from functools import partial
+
+import dask
+import numpy as np
+import zarr
+from sklearn import metrics as sklearn
+
+import daskmetrics as dm
+from tests.benchmarks import data
+from tests.benchmarks.harness import Line, agree, in_new_process, speed_up, time_ratio, timed
+
+FLOAT32 = 1e-5
+
+
+def _race(bench, X, labels, *others):
+    scores = dm.silhouette_score, sklearn.silhouette_score, *others
+    return bench.race(*(partial(score, X, labels) for score in scores))
+
+
+def _without_skipping(X, labels):
+    with dask.config.set({"daskmetrics.skip": False}):
+        return dm.silhouette_score(X, labels)
+
+
+def silhouette_birch1(bench):
+    from genieclust.cluster_validity import silhouette_index
+
+    if bench.birch1:
+        X, work = np.loadtxt(bench.birch1 / "birch1.data.gz"), "Silhouette, birch1"
+        labels = np.loadtxt(bench.birch1 / "birch1.labels0.gz", int) - 1
+    else:
+        X, labels = data.grid_of_blobs(bench.rows(100_000))
+        work = "Silhouette, a generated stand-in for birch1 (see --birch1)"
+    ours, theirs, genie = _race(bench, X, labels, silhouette_index)
+    yield speed_up(work, ours, theirs, least=200)
+    yield speed_up(work, ours, genie, "genieclust", tolerance=1e-7)
+
+
+def silhouette_blobs(bench):
+    for d, least in ((64, 40), (768, 15)):
+        runs = _race(bench, *data.blobs(bench.rows(30_000), d, 50))
+        work = f"Silhouette, blobs 30,000 × {d} float32, k = 50"
+        yield speed_up(work, *runs, tolerance=FLOAT32, least=least)
+
+
+def silhouette_worst_case(bench):
+    """With random labels the bounds skip nothing."""
+    n, d = bench.rows(30_000), 64
+    X, labels = data.blobs(n, d, 50)
+    labels = np.random.default_rng(1).permutation(labels)
+    square = np.ones((n // 10, n // 10), np.float32)
+    ours, theirs, plain = _race(bench, X, labels, _without_skipping)
+    (blas,) = bench.race(lambda: square @ square.copy())
+    work = "Silhouette, 30,000 × 64 float32, random labels, k = 50"
+    yield speed_up(work, ours, theirs, tolerance=FLOAT32, least=6)
+    agree(ours.value, plain.value)
+    yield time_ratio(work, ours, plain, "skipping turned off", most=1.1)
+    rate, best = 2 * n * n * d / plain.seconds / 1e9, 2 * len(square) ** 3 / blas.seconds / 1e9
+    detail = f"{rate:.0f} against {best:.0f} GFLOP/s for one large product"
+    yield Line("Distance tiles, 64 float32 features", 100 * rate / best, "% of BLAS", detail)
+
+
+def _warm_up(metric):
+    dm.silhouette_score(*data.blobs(30_000, 64, 100), metric=metric)
+
+
+def _score_store(X, labels, metric):
+    score = partial(dm.evaluate, X=X, labels_pred=labels, metrics="SI", distance=metric)
+    return in_new_process(score, partial(_warm_up, metric))
+
+
+def _direct_silhouettes(X, labels, rows):
+    sizes = np.bincount(labels)
+    for row in rows:
+        sums = np.bincount(labels, np.linalg.norm(X - X[row].astype(float), axis=1))
+        inside = sums[labels[row]] / (sizes[labels[row]] - 1)
+        outside = np.delete(sums / sizes, labels[row]).min()
+        yield (outside - inside) / max(inside, outside)
+
+
+def silhouette_million(bench):
+    n, m = bench.rows(1e6), bench.rows(30_000, 2000)
+    paths = data.write_blobs(bench.folder / "blobs.zarr", n, 64, 100)
+    ours, (X, labels) = _score_store(*paths, "euclidean"), map(zarr.load, paths)
+    theirs = timed(sklearn.silhouette_score, X[:m], labels[:m])
+    agree(dm.silhouette_score(X[:m], labels[:m]), theirs.value, FLOAT32)
+    # No peer finishes, so check the mean against all rows' values, and some of those directly.
+    values, rows = dm.silhouette_samples(X, labels), range(0, n, n // 20)
+    agree(ours.value["silhouette_score"], values.mean(), FLOAT32)
+    agree(values[rows], list(_direct_silhouettes(X, labels, rows)), FLOAT32)
+    work = "Silhouette from Zarr, blobs 1e6 × 64 float32, k = 100"
+    extrapolated = theirs.seconds * (n / m) ** 2
+    detail = f"{ours.seconds:.3g} s against {extrapolated:,.0f} s"
+    unit = "× as fast as scikit-learn extrapolated from 30,000 rows"
+    yield Line(work, extrapolated / ours.seconds, unit, detail, least=200)
+    detail = f"{ours.value.pairs_computed:.1%} of the pairs computed"
+    yield Line(work, ours.peak / 1e9, " GB at peak", detail, most=2)
+
+
+def cosine_scaling(bench):
+    small, large = (
+        _score_store(*data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100), "cosine")
+        for n in (bench.rows(1e6), bench.rows(1e7, 30_000))
+    )
+    X, labels = data.blobs(3000, 64, 100)
+    scores = (m.silhouette_score(X, labels, metric="cosine") for m in (dm, sklearn))
+    agree(*scores, FLOAT32)
+    work = "Cosine silhouette from Zarr, 1e7 × 64"
+    yield time_ratio(work, large, small, "1e6 rows", most=12)
+    detail = f"{large.peak / 1e9:.2f} GB"
+    yield Line(work, large.peak / small.peak, "× the peak memory of 1e6 rows", detail, most=1.2)
+
+
+def centroid_indices(bench):
+    X, labels = data.blobs(bench.rows(2e6), 64, 100)
+    names = ["calinski_harabasz_score", "davies_bouldin_score"]
+    runs = bench.race(
+        lambda: list(dm.evaluate(X=X, labels_pred=labels, metrics=names).values()),
+        lambda: [getattr(sklearn, name)(X, labels) for name in names],
+    )
+    work = "Calinski-Harabasz and Davies-Bouldin, 2e6 × 64 float32, k = 100"
+    yield speed_up(work, *runs, tolerance=FLOAT32, least=5)
+
+
+def estimate(bench):
+    from silhouette_scalable import compute_global
+
+    X, labels = data.blobs(bench.rows(300_000), 64, 20)
+    X, exact, m = X.astype(float), dm.silhouette_score(X, labels), bench.rows(2000, 200)
+
+    def scalable(seed):
+        return compute_global(X, labels, m=m, seed=seed, threads=os.cpu_count())
+
+    contenders = {
+        "daskmetrics": lambda s: dm.silhouette_score(X, labels, sample_size=m, random_state=s),
+        "scikit-learn": lambda s: sklearn.silhouette_score(
+            X, labels, sample_size=m, random_state=s
+        ),
+        "silhouette-scalable": lambda s: scalable(s)["global_silhouette"],
+    }
+    for name, contender in contenders.items():
+        runs = [timed(contender, seed) for seed in range(bench.rows(10, 1))]
+        error = np.sqrt(np.mean([(run.value - exact) ** 2 for run in runs]))
+        detail = f"{min(run.seconds for run in runs):.3g} s; the exact score is {exact:.5f}"
+        work = f"Estimate from 2,000 of 300,000 × 64 blobs, k = 20, by {name}"
+        yield Line(work, error, " root-mean-square error over ten seeds", detail)
+
+
+BENCHMARKS = [
+    silhouette_birch1,
+    silhouette_blobs,
+    silhouette_worst_case,
+    silhouette_million,
+    cosine_scaling,
+    centroid_indices,
+    estimate,
+]

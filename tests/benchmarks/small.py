@@ -1,0 +1,37 @@
+"""The overhead on small inputs."""
+
+import subprocess
+import sys
+from functools import partial
+
+from sklearn import metrics as sklearn
+
+import daskmetrics as dm
+from tests.benchmarks import data
+from tests.benchmarks.harness import agree, time_ratio
+
+
+def thousand_rows(bench):
+    cases = {
+        "ARI of 1,000 rows": ("adjusted_rand_score", data.labelings(1000, 10)),
+        "Silhouette of 1,000 × 16": ("silhouette_score", data.blobs(1000, 16, 10)),
+    }
+    for work, (name, inputs) in cases.items():
+        calls = (partial(getattr(library, name), *inputs) for library in (dm, sklearn))
+        ours, theirs = bench.race(*calls, rounds=50)
+        agree(ours.value, theirs.value, 1e-5)
+        yield time_ratio(work, ours, theirs, "scikit-learn", most=3)
+
+
+def cold_start(bench):
+    def score(module):
+        labels = "[0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]"
+        program = f"import {module} as m; print(m.adjusted_rand_score({labels}))"
+        return float(subprocess.check_output([sys.executable, "-c", program]))
+
+    ours, theirs = bench.race(partial(score, "daskmetrics"), partial(score, "sklearn.metrics"))
+    agree(ours.value, theirs.value)
+    yield time_ratio("A new process that scores six labels", ours, theirs, "scikit-learn", most=2)
+
+
+BENCHMARKS = [thousand_rows, cold_start]
