@@ -15,7 +15,6 @@ from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.features import is_dense
-from daskmetrics._version import __version__
 from daskmetrics.errors import InputError
 
 
@@ -31,7 +30,6 @@ def attach_checkpoint(
         )
     (root / "run").check_apart(runner.inputs.paths, "checkpoint")
     identity = digest(
-        __version__,
         _data_identity(runner),
         runner.inputs.row_filter,
         [statistic.name for statistic in statistics],

@@ -105,15 +105,16 @@ def huge_table(bench):
     yield from _nested(bench, n, 3, 4, _FIVE, 2, work, scatter=982_451_653)
 
 
-def _silhouette_on(n_workers, X, labels):
+def _silhouette_on(n_workers, warm_up, paths):
     with _cluster(n_workers, "4GB"):
-        dm.silhouette_score(*data.blobs(30_000, 64, 100))
-        return timed(dm.silhouette_score, X, labels)
+        dm.silhouette_score(*warm_up)
+        return timed(dm.silhouette_score, *paths)
 
 
 def two_workers(bench):
-    paths = data.write_blobs(bench.folder / "blobs.zarr", bench.rows(500_000), 64, 100)
-    two, one = (in_new_process(partial(_silhouette_on, n, *paths)).value for n in (2, 1))
+    sizes = bench.rows(50_000, 2500), bench.rows(500_000)
+    stores = [data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100) for n in sizes]
+    two, one = (in_new_process(partial(_silhouette_on, n, *stores)).value for n in (2, 1))
     yield speed_up("Silhouette from Zarr, blobs 500,000 × 64, on two workers", two, one, "one")
 
 

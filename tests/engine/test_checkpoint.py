@@ -1,0 +1,124 @@
+import os
+import shutil
+
+import dask
+import numpy as np
+import pytest
+import zarr
+
+import daskmetrics as dm
+from daskmetrics._engine import archive
+from daskmetrics._engine.jobs import Reader, SweepJob
+from tests.support import (
+    COMMAND,
+    ROOT,
+    as_flags,
+    clustered,
+    configured,
+    running,
+    stored_run,
+    wait_until,
+)
+
+pytestmark = pytest.mark.usefixtures("small_blocks")
+
+
+def count_calls(monkeypatch, owner, method):
+    calls, original = [], getattr(owner, method)
+
+    def counting(*arguments):
+        calls.append(arguments)
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, method, counting)
+    return calls
+
+
+def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, monkeypatch):
+    given, folder = stored_run(tmp_path, 16_000, 1000, d=8), tmp_path / "checkpoint"
+    flags = "--distance", "canberra", "--metrics", "SI", "--checkpoint", folder
+    environment = os.environ | {"DASK_DASKMETRICS__BLOCK_SIZE": "100000"}
+
+    def saved_files(finished):
+        """Those of finished passes, or the parts of the pass that is running."""
+        return sum(("-" not in file.name) == finished for file in folder.glob("*/[!.]*.npz"))
+
+    with running([*COMMAND, "evaluate", *as_flags(given), *flags], env=environment) as process:
+        wait_until(lambda: saved_files(finished=True) and saved_files(finished=False) >= 3)
+        process.kill()
+        assert process.wait() == -9
+    saved = saved_files(finished=False)
+    begun = count_calls(monkeypatch, SweepJob, "begin")
+    with configured(block_size=100_000):
+        resumed = dm.evaluate(**given, distance="canberra", metrics="SI", checkpoint=folder)
+        redone = len(begun)
+        assert resumed == dm.evaluate(**given, distance="canberra", metrics="SI")
+    assert redone > 0
+    assert len(begun) - redone == redone + saved
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [{"metrics": "all"}, {"sample_size": 40}, {"distance": "cosine", "ignore_pred": [1]}],
+    ids=str,
+)
+def test_a_finished_run_reads_nothing_again(tmp_path, monkeypatch, choices, scheduler):
+    arguments = stored_run(tmp_path, d=6) | choices | {"checkpoint": tmp_path / "checkpoint"}
+    with configured(skip=True, max_cells=10):
+        first = dm.evaluate(**arguments)
+        read = count_calls(monkeypatch, Reader, "read")
+        with dask.config.set(scheduler="threads"):
+            second = dm.evaluate(**arguments)
+    assert dict(second) == pytest.approx(dict(first), abs=0, rel=0, nan_ok=True)
+    assert (second.n_dropped, second.seed) == (first.n_dropped, first.seed)
+    assert not read
+
+
+def test_other_options_and_rewritten_data_never_use_it(tmp_path):
+    given, folder = stored_run(tmp_path), tmp_path / "checkpoint"
+    dm.evaluate(**given, checkpoint=folder)
+    for choices in ({"distance": "manhattan"}, {"ignore_true": [0]}, {"metrics": ["CHI"]}):
+        assert dm.evaluate(**given, **choices, checkpoint=folder) == dm.evaluate(**given, **choices)
+    for name in given:
+        array = zarr.open_array(given[name])
+        stamps = {file: file.stat() for file in (tmp_path / "run.zarr").rglob("*")}
+        array[:50] = array[:50][::-1]
+        for file, stat in stamps.items():  # as rsync would
+            os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+        assert dm.evaluate(**given, checkpoint=folder) == dm.evaluate(**given)
+
+
+def test_data_in_memory_is_told_apart_by_its_content(tmp_path):
+    X, true, pred = clustered()
+    for features, labels in ((X, pred), (X, true), (X[::-1], true)):
+        given = {"X": features, "labels_pred": labels}
+        assert dm.evaluate(**given, checkpoint=tmp_path) == dm.evaluate(**given)
+
+
+def test_damaged_parts_are_computed_again(tmp_path):
+    arguments = stored_run(tmp_path) | {"checkpoint": tmp_path / "checkpoint"}
+    first = dm.evaluate(**arguments)
+    for share, file in zip((0, 0.5, 0.99), (tmp_path / "checkpoint").rglob("*.npz"), strict=True):
+        file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    assert dm.evaluate(**arguments) == first
+
+
+def test_a_checkpoint_inside_an_input_or_for_a_callable_is_refused(tmp_path):
+    given = stored_run(tmp_path)
+    with pytest.raises(dm.InputError, match="overlaps"):
+        dm.evaluate(**given, checkpoint=f"{given['X']}/checkpoint")
+    with pytest.raises(dm.InputError, match="callable"):
+        dm.evaluate(**given, checkpoint=tmp_path / "checkpoint", distance=np.dot)
+
+
+def test_format_1_resumes(tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests/formats/checkpoint-1", tmp_path / "checkpoint")
+    rows, before = np.arange(60), set(folder.rglob("*"))
+    given = {"X": np.c_[rows % 7, rows % 3], "labels_true": rows % 4, "labels_pred": rows % 3}
+    with configured(max_cells=1024):
+        loaded = count_calls(monkeypatch, archive, "load")
+        assert dict(dm.evaluate(**given, checkpoint=folder)) == pytest.approx(
+            dict(dm.evaluate(**given))
+        )
+    assert len(loaded) == 3
+    assert set(folder.rglob("*")) == before

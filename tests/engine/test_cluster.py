@@ -1,0 +1,81 @@
+"""Behaviour on a healthy cluster."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
+import numpy as np
+import pytest
+from distributed import get_task_stream
+from threadpoolctl import threadpool_info
+
+import daskmetrics as dm
+from tests.support import clustered, configured, stored_run, wait_until
+
+pytestmark = pytest.mark.usefixtures("small_blocks")
+
+
+def test_every_metric_has_the_same_bits_on_any_scheduler(client, tmp_path):
+    given = stored_run(tmp_path, d=6) | {"metrics": "all"}
+    on_cluster = dm.evaluate(**given)
+    for scheduler in ("threads", "synchronous"):
+        with dask.config.set(scheduler=scheduler):
+            assert dm.evaluate(**given) == on_cluster
+
+
+def test_tasks_have_readable_names_run_on_all_workers_and_are_released(client, tmp_path):
+    with get_task_stream(client) as stream:
+        dm.evaluate(**stored_run(tmp_path, 600))
+    names = {dask.utils.key_split(task["key"]) for task in stream.data}
+    assert {"contingency-moments", "radii", "silhouette", "silhouette-merge"} <= names
+    assert len({task["worker"] for task in stream.data}) == 2
+    wait_until(lambda: not client.cluster.scheduler.tasks)
+
+
+def test_each_evaluation_is_one_span(client, tmp_path):
+    spans = client.cluster.scheduler.extensions["spans"].spans_search_by_name
+    before = len(spans[("daskmetrics",)])
+    dm.evaluate(**stored_run(tmp_path))
+    assert len(spans[("daskmetrics",)]) == before + 1
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_simultaneous_evaluations_do_not_disturb_each_other():
+    def score(seed):
+        X, true, pred = clustered(seed=seed // 2, d=6)
+        if seed == 0:
+            with pytest.raises(dm.InputError):
+                dm.silhouette_score(X * np.nan, pred)
+        return dm.evaluate(X=X, labels_true=true, labels_pred=pred)
+
+    alone, threads = list(map(score, range(4))), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(score, range(4))) == alone
+    assert threadpool_info() == threads
+
+
+def test_a_metric_may_be_called_inside_a_task(client):
+    _, true, pred = clustered()
+    futures = client.map(dm.phi_score, [true] * 4, [pred] * 4, pure=False)
+    assert client.gather(futures) == [dm.phi_score(true, pred)] * 4
+
+
+def test_a_callable_distance_runs_on_the_workers(client):
+    X, labels, _ = clustered(60)
+    here = os.getpid()
+
+    def manhattan(u, v):
+        assert os.getpid() != here
+        return abs(u - v).sum()
+
+    expected = dm.silhouette_score(X, labels, metric="manhattan")
+    assert dm.silhouette_score(X, labels, metric=manhattan) == pytest.approx(expected)
+
+
+def test_blocks_are_sized_from_the_workers_memory(client):
+    labels = np.broadcast_to(np.int32(0), 10**9)
+    rows = {}
+    for memory in (None, "100MB"):
+        with configured(block_size=None, memory_per_thread=memory):
+            rows[memory] = dm.plan(labels_true=labels, labels_pred=labels).block_rows
+    assert rows["100MB"] * 24 < 100e6 / 16 < rows[None] * 24 < 3e9 / 16

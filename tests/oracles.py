@@ -1,0 +1,277 @@
+"""Each metric by brute force from its definition, sharing nothing with the package."""
+
+import math
+from collections import Counter
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations, permutations
+from statistics import fmean
+
+import numpy as np
+
+
+def entropy(labels):
+    return -sum(c / len(labels) * math.log(c / len(labels)) for c in Counter(labels).values())
+
+
+class External:
+    """A method for each metric on two labelings."""
+
+    def __init__(self, true, pred):
+        self.t, self.p = np.asarray(true).tolist(), np.asarray(pred).tolist()
+        self.rows, self.n = list(zip(self.t, self.p, strict=True)), len(self.t)
+        pairs = [(a[0] == b[0], a[1] == b[1]) for a, b in combinations(self.rows, 2)]
+        self.grouped, self.N = np.array(pairs, float).T, len(pairs)
+        self.yy, self.yn, self.ny, self.nn = map(pairs.count, [(1, 1), (1, 0), (0, 1), (0, 0)])
+        self.A, self.B = self.yy + self.yn, self.yy + self.ny
+        self.agreed, self.disagreed = self.yy + self.nn, self.yn + self.ny
+        self.a, self.b, self.c = Counter(self.t), Counter(self.p), Counter(self.rows)
+        self.Ht, self.Hp, self.H = entropy(self.t), entropy(self.p), entropy(self.rows)
+
+    def phi_score(self):
+        return np.corrcoef(self.grouped)[0, 1]
+
+    def hubert_gamma_score(self):
+        true, pred = ((side - side.mean()) / side.std() for side in self.grouped)
+        return (true * pred).mean()
+
+    def phi_coefficient(self):
+        return np.corrcoef(self.t, self.p)[0, 1]
+
+    def rand_score(self):
+        return self.agreed / self.N
+
+    def adjusted_rand_score(self):
+        expected = self.A * self.B / self.N
+        return (self.yy - expected) / ((self.A + self.B) / 2 - expected)
+
+    def fowlkes_mallows_score(self):
+        return math.sqrt(self.pair_precision_score() * self.pair_recall_score())
+
+    def adjusted_fm_score(self):
+        expected = math.sqrt(self.A * self.B) / self.N
+        return (self.fowlkes_mallows_score() - expected) / (1 - expected)
+
+    def pair_precision_score(self):
+        return self.yy / self.B
+
+    def pair_recall_score(self):
+        return self.yy / self.A
+
+    def pair_f_measure_score(self, beta=1):
+        return _f_score(self.pair_precision_score(), self.pair_recall_score(), beta**2)
+
+    def czekanowski_dice_score(self):
+        return 2 * self.yy / (2 * self.yy + self.disagreed)
+
+    def pair_jaccard_score(self):
+        return self.grouped.all(axis=0).sum() / self.grouped.any(axis=0).sum()
+
+    def kulczynski_score(self):
+        return (self.pair_precision_score() + self.pair_recall_score()) / 2
+
+    def mc_nemar_score(self):
+        return (self.nn - self.ny) / math.sqrt(self.N - self.A)
+
+    def rogers_tanimoto_score(self):
+        return self.agreed / (self.agreed + 2 * self.disagreed)
+
+    def russel_rao_score(self):
+        return self.grouped.all(axis=0).mean()
+
+    def sokal_sneath1_score(self):
+        return self.yy / (self.yy + 2 * self.disagreed)
+
+    def sokal_sneath2_score(self):
+        return self.agreed / (self.agreed + self.disagreed / 2)
+
+    def tau_score(self):
+        return (self.agreed - self.disagreed) / math.sqrt(self.N * (self.nn + self.disagreed))
+
+    def gamma_score(self):
+        return 2 * self.rand_score() - 1
+
+    def gplus_score(self):
+        return 1 - self.rand_score()
+
+    def adapted_rand_error(self, alpha=0.5):
+        return 1 - self.yy / (alpha * self.A + (1 - alpha) * self.B)
+
+    def mutual_info_score(self):
+        return self.Ht + self.Hp - self.H
+
+    def _average(self, method):
+        means = {"arithmetic": fmean, "geometric": lambda h: math.prod(h) ** 0.5}
+        return (means | {"min": min, "max": max})[method]([self.Ht, self.Hp])
+
+    def normalized_mutual_info_score(self, average_method="arithmetic"):
+        return self.mutual_info_score() / self._average(average_method)
+
+    def adjusted_mutual_info_score(self, average_method="arithmetic"):
+        n = self.n
+        expected = sum(
+            Fraction(m * math.comb(a, m) * math.comb(n - a, b - m), n * math.comb(n, b))
+            * math.log(n * m / (a * b))
+            for a in self.a.values()
+            for b in self.b.values()
+            for m in range(1, min(a, b) + 1)
+        )
+        return (self.mutual_info_score() - expected) / (self._average(average_method) - expected)
+
+    def homogeneity_score(self):
+        return 1 - (self.H - self.Hp) / self.Ht
+
+    def completeness_score(self):
+        return 1 - (self.H - self.Ht) / self.Hp
+
+    def v_measure_score(self, beta=1):
+        return _f_score(self.homogeneity_score(), self.completeness_score(), beta)
+
+    def entropy_score(self):
+        inside = {j: entropy([t for t, p in self.rows if p == j]) for j in self.b}
+        return fmean(inside[p] for p in self.p) / math.log(2)
+
+    def variation_of_information(self):
+        return (2 * self.H - self.Ht - self.Hp) / math.log(2)
+
+    def split_variation_of_information(self):
+        return (self.H - self.Ht) / math.log(2)
+
+    def merge_variation_of_information(self):
+        return (self.H - self.Hp) / math.log(2)
+
+    def purity_score(self):
+        return sum(max(self.c[i, j] for i in self.a) for j in self.b) / self.n
+
+    def bcubed_precision_score(self):
+        return fmean(fmean(t == i for t, p in self.rows if p == j) for i, j in self.rows)
+
+    def bcubed_recall_score(self):
+        return fmean(fmean(p == j for t, p in self.rows if t == i) for i, j in self.rows)
+
+    def bcubed_f_score(self, beta=1):
+        return _f_score(self.bcubed_precision_score(), self.bcubed_recall_score(), beta**2)
+
+    def _best_matching(self, weight):
+        m = max(len(self.a), len(self.b))
+        classes, clusters = ([*side, *[None] * (m - len(side))] for side in (self.a, self.b))
+        matchings = (zip(classes, order, strict=True) for order in permutations(clusters))
+        return m, max(sum(weight(*cell) for cell in cells if self.c[cell]) for cells in matchings)
+
+    def normalized_pivoted_accuracy(self):
+        m, best = self._best_matching(lambda i, j: self.c[i, j] / self.n)
+        return (best - 1 / m) / (1 - 1 / m)
+
+    def normalized_clustering_accuracy(self):
+        _, best = self._best_matching(lambda i, j: self.c[i, j] / self.a[i])
+        return (best - 1) / (len(self.a) - 1)
+
+    def pair_sets_index(self, simplified=False, clipped=True):
+        m, best = self._best_matching(lambda i, j: self.c[i, j] / max(self.a[i], self.b[j]))
+        sizes = (sorted(side.values(), reverse=True) for side in (self.a, self.b))
+        expected = 1 if simplified else sum(map(min, *sizes)) / self.n
+        return max((best - expected) / (m - expected), 0 if clipped else -math.inf)
+
+
+def _f_score(precision, recall, weight):
+    return (1 + weight) / (1 / precision + weight / recall)
+
+
+def distances(X):
+    X = np.asarray(X, np.float64)
+    return np.array([np.linalg.norm(X - row, axis=1) for row in X])
+
+
+def silhouettes(D, labels):
+    labels = np.asarray(labels)
+    values = np.zeros(len(labels))
+    members = {label: labels == label for label in set(labels.tolist())}
+    for row, own in enumerate(labels.tolist()):
+        if members[own].sum() > 1:
+            a = (D[row, members[own]].sum() - D[row, row]) / (members[own].sum() - 1)
+            b = min(D[row, rows].mean() for label, rows in members.items() if label != own)
+            values[row] = (b - a) / max(a, b) if max(a, b) else 0
+    return values
+
+
+class Internal:
+    """A method for each metric on features."""
+
+    def __init__(self, X, labels):
+        self.X, self.labels = np.asarray(X, np.float64), np.asarray(labels)
+        self.masks = [self.labels == label for label in np.unique(labels)]
+        self.groups = [self.X[mask] for mask in self.masks]
+        self.n, self.k = len(self.X), len(self.masks)
+        self.V, self.T = sum(map(self._scatter, self.groups)), self._scatter(self.X)
+        self.W, self.G = np.trace(self.V), np.trace(self.T - self.V)
+        self.means = np.array([group.mean(axis=0) for group in self.groups])
+        self.gaps = distances(self.means) + np.diag([np.inf] * self.k)
+
+    @staticmethod
+    def _scatter(rows):
+        return sum(np.outer(offset, offset) for offset in rows - rows.mean(axis=0))
+
+    @cached_property
+    def D(self):
+        return distances(self.X)
+
+    def silhouette_score(self):
+        return silhouettes(self.D, self.labels).mean()
+
+    def silhouette_w_index(self):
+        values = silhouettes(self.D, self.labels)
+        return fmean(values[mask].mean() for mask in self.masks if mask.sum() > 1)
+
+    def dunn_index(self):
+        together = self.labels[:, None] == self.labels
+        return self.D[~together].min() / self.D[together].max()
+
+    def duda_hart_index(self):
+        inside = sum(self.D[mask][:, mask].mean() for mask in self.masks)
+        return inside / sum(self.D[mask][:, ~mask].mean() for mask in self.masks)
+
+    def davies_bouldin_score(self):
+        radii = np.array([np.linalg.norm(g - g.mean(axis=0), axis=1).mean() for g in self.groups])
+        return ((radii[:, None] + radii) / self.gaps).max(axis=1).mean()
+
+    def calinski_harabasz_score(self):
+        return (self.G / (self.k - 1)) / (self.W / (self.n - self.k))
+
+    def sum_squared_error_index(self):
+        return self.W
+
+    def mean_squared_error_index(self):
+        return self.W / self.n
+
+    def ball_hall_index(self):
+        return self.W / self.k
+
+    def beale_index(self):
+        return 1 / self.calinski_harabasz_score()
+
+    def r_squared_index(self):
+        return 1 - self.W / np.trace(self.T)
+
+    def log_ss_ratio_index(self):
+        return math.log(self.G / self.W)
+
+    def banfeld_raftery_index(self):
+        return sum(len(group) * math.log(group.var(axis=0).sum()) for group in self.groups)
+
+    def hartigan_index(self):
+        nearest = self.means[self.gaps.argmin(axis=1)]
+        pairs = zip(self.groups, self.means, nearest, strict=True)
+        return sum(((g - own) ** 2).sum() / ((g - other) ** 2).sum() for g, own, other in pairs)
+
+    def xie_beni_index(self):
+        return self.W / self.n / self.gaps.min() ** 2
+
+    def det_ratio_index(self):
+        return np.linalg.det(self.T) / np.linalg.det(self.V)
+
+    def log_det_ratio_index(self):
+        return self.n * math.log(self.det_ratio_index())
+
+    def ksq_detw_index(self, use_normalized=True):
+        V = (self.V - self.V.min()) / (self.V.max() - self.V.min()) if use_normalized else self.V
+        return self.k**2 * np.linalg.det(V)

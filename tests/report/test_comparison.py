@@ -1,0 +1,39 @@
+import json
+
+import numpy as np
+import pytest
+
+import daskmetrics as dm
+from tests.support import clustered
+
+X, TRUE, PRED = clustered(spread=8)
+RUNS = {"noisy": PRED, "random": np.arange(200) % 3, "right": TRUE, "constant": TRUE * 0}
+
+
+@pytest.mark.usefixtures("scheduler", "small_blocks")
+@pytest.mark.parametrize("choices", [{}, {"sample_size": 50, "random_state": 1}], ids=str)
+def test_each_report_is_what_evaluate_gives(choices):
+    shared = {"X": X, "labels_true": TRUE, "metrics": "all", "ignore_pred": [2]} | choices
+    comparison = dm.compare(labels_pred=RUNS, **shared)
+    assert list(comparison) == list(RUNS)
+    for name, labels in RUNS.items():
+        alone = dm.evaluate(labels_pred=labels, **shared)
+        assert dict(comparison[name]) == pytest.approx(dict(alone), nan_ok=True)
+        assert comparison[name].n_dropped == alone.n_dropped
+
+
+def test_ranks_follow_each_metrics_direction_and_skip_degenerate_scores():
+    comparison = dm.compare(labels_pred=RUNS, X=X, labels_true=TRUE)
+    for metric in ("silhouette_score", "DBI", "PhS"):
+        assert comparison.ranks(metric) == {"right": 1, "noisy": 2, "random": 3}
+    assert comparison.best("completeness_score") == "right"
+    assert comparison.to_frame().index.tolist() == ["right", "noisy", "random", "constant"]
+    assert json.loads(comparison.to_json())["ranks"]["davies_bouldin_score"]["right"] == 1
+    assert repr(dm.Comparison.from_json(comparison.to_json())) == repr(comparison)
+
+
+def test_mistakes_name_the_clustering():
+    with pytest.raises(dm.InputError, match=r"labels_pred\['short'\] has 3"):
+        dm.compare(labels_pred=RUNS | {"short": [0, 1, 1]}, labels_true=TRUE)
+    with pytest.raises(dm.InputError, match="by name"):
+        dm.compare(labels_pred=[PRED, TRUE], labels_true=TRUE)

@@ -1,0 +1,81 @@
+import pytest
+
+import daskmetrics as dm
+
+CLEAN = "id,cluster\n1,a\n2,a\n3,é\n4,b\n"
+
+
+def read(tmp_path, text, column="cluster", encoding="utf-8", **options):
+    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    source = f"{tmp_path}/a.csv#{column}"
+    rows = dm.plan(labels_true=source, labels_pred=source).n_rows
+    table = dm.contingency(range(rows), source, **options)
+    return table.pred_labels[table.to_sparse().indices].tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("\n", "\n\n,\n"),
+        CLEAN.replace("é", "e\u0301"),
+        CLEAN.replace(",a", ',"a"'),
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        "Results, by cluster\n\n" + CLEAN,
+        "cluster\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "\ufeffRun 7;\r\n;\r\n" + CLEAN.replace(",", ",5;").replace("\n", "\r\n"),
+        "cluster\na\na\né\nb\n\n",
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    assert read(tmp_path, text) == ["a", "a", "é", "b"]
+
+
+def test_whole_numbers_are_numbers_and_keep_every_digit(tmp_path):
+    assert read(tmp_path, f"cluster\n1\n1.0\n-1\n{2**63 + 1}\n") == [1, 1, -1, 2**63 + 1]
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "nan"])
+def test_gaps_among_numbers_are_missing(tmp_path, gap):
+    text = f"id,cluster\n1,5\n2,{gap}\n3,6\n"
+    assert read(tmp_path, text, missing="drop") == [5, 6]
+    with pytest.raises(dm.InputError, match="1 missing label"):
+        read(tmp_path, text)
+
+
+def test_na_among_text_is_a_label_with_a_warning(tmp_path):
+    with pytest.warns(dm.DataWarning, match="'NA'"):
+        assert read(tmp_path, "cluster\nEU\nNA\n") == ["EU", "NA"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("cluster", "Cluster"), "'id', 'Cluster'"),
+        (CLEAN.replace("id", "cluster"), "two columns"),
+        (CLEAN + "5,b,c\n", "line 6 has 3 cells"),
+        (CLEAN + "Total: 4\n", "line 6 has 1 cell"),
+        (CLEAN + CLEAN, "repeats the header"),
+        (CLEAN + '5,"b\n', "quotes"),
+        ("cluster\n01\n1\n", "both 01 and 1"),
+        ("cluster\n1.23457E+15\n", "rounded"),
+        ("", "names no column"),
+    ],
+)
+def test_ambiguous_files_name_the_cause(tmp_path, text, message):
+    with pytest.raises(dm.InputError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_name_the_cure(tmp_path, encoding):
+    with pytest.raises(dm.InputError, match="CSV UTF-8"):
+        read(tmp_path, CLEAN, encoding=encoding)

@@ -1,0 +1,121 @@
+"""The ways in which a store lies."""
+
+import shutil
+
+import numpy as np
+import pytest
+import zarr
+from zarr.codecs import BloscCodec
+
+import daskmetrics as dm
+from tests.support import clustered, configured, store
+
+X, TRUE, PRED = clustered()
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_an_open_array_whose_store_is_gone_is_not_read_as_zeros(tmp_path):
+    array = zarr.open_array(store(tmp_path / "a", TRUE))
+    shutil.rmtree(tmp_path / "a")
+    with pytest.raises(FileNotFoundError, match="labels_true|/a "):
+        dm.adjusted_rand_score(array, array)
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("change", ["removed", "resized", "relabelled"])
+def test_a_store_that_changes_during_the_run(tmp_path, change, monkeypatch):
+    from daskmetrics._recipes.compute import _Checks
+
+    path = store(tmp_path / "a", TRUE)
+
+    def meddle(self):
+        if change == "removed":
+            shutil.rmtree(path, ignore_errors=True)
+        elif change == "resized":
+            zarr.open_array(path).resize(300)
+        else:
+            zarr.open_array(path)[0] = 99
+
+    monkeypatch.setattr(_Checks, "run", meddle)  # it runs between passes
+    with pytest.raises(dm.StorageError, match=r"not there|changed"):
+        dm.davies_bouldin_score(X, path)
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("block_size", [600, None])
+@pytest.mark.parametrize("shards", [None, (50,)])
+def test_absent_chunks_are_counted_once_and_refused_when_strict(tmp_path, shards, block_size):
+    path = store(tmp_path / "a", TRUE, 25 if shards else 50, shards=shards)
+    for chunk in ("0", "3"):
+        (tmp_path / "a/c" / chunk).unlink()
+    given = {"X": X, "labels_pred": path, "metrics": ["DBI"]}
+    with configured(block_size=block_size):
+        with pytest.warns(dm.DataWarning, match="/a lacks 2 ") as warned:
+            report = dm.evaluate(**given)
+        with pytest.raises(dm.DamagedDataError, match="/a lacks 2 "):
+            dm.evaluate(**given, strict=True)
+    assert len(warned) == 1
+    assert report.absent_chunks == {path: 2}
+    assert "absent" in repr(report)
+
+
+def test_plain_functions_follow_the_strict_setting(tmp_path):
+    array = zarr.create_array(tmp_path / "a", shape=200, chunks=(50,), dtype="i4")
+    with pytest.warns(dm.DataWarning, match="lacks 4"):
+        dm.adjusted_rand_score(array, array)
+    with configured(strict=True), pytest.raises(dm.DamagedDataError):
+        dm.adjusted_rand_score(array, array)
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compressors": None},
+        {"compressors": BloscCodec(clevel=0)},
+        {"zarr_format": 2, "compressors": {"id": "blosc", "clevel": 0}},
+        {"chunks": (10,), "shards": (50,)},
+        {"chunks": (10,), "shards": {"shape": (50,), "index_location": "start"}},
+    ],
+    ids=["zstd", "raw", "blosc", "blosc format 2", "shard", "shard index first"],
+)
+def test_a_cut_chunk_names_the_array_and_rows(tmp_path, options, kept):
+    path = store(tmp_path / "a", TRUE, **options)
+    chunk = tmp_path / ("a/2" if "zarr_format" in options else "a/c/2")
+    chunk.write_bytes(chunk.read_bytes()[: int(chunk.stat().st_size * kept)])
+    with (
+        configured(block_size=1600),
+        pytest.raises(dm.DamagedDataError, match=r"100 to 149 of .*/a"),
+    ):
+        dm.phi_score(path, PRED)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", [2, 3])
+def test_stale_consolidated_metadata_is_not_trusted(tmp_path, version):
+    group = zarr.create_group(tmp_path / "g", zarr_format=version)
+    array = group.create_array("a", data=TRUE[:100], chunks=(50,))
+    zarr.consolidate_metadata(tmp_path / "g")
+    array.append(TRUE[100:])
+    for given in (tmp_path / "g/a", zarr.open_group(tmp_path / "g")["a"]):
+        assert dm.phi_score(given, PRED) == dm.phi_score(TRUE, PRED)
+
+
+@pytest.mark.usefixtures("client")
+def test_a_rewritten_store_is_scored_anew(tmp_path):
+    path = store(tmp_path / "a", PRED)
+    assert dm.phi_score(TRUE, path) < 1
+    zarr.open_array(path)[:] = TRUE
+    assert dm.phi_score(TRUE, path) == 1
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.usefixtures("small_blocks")
+def test_features_that_are_not_finite_name_their_row(bad, metric):
+    spoilt = X.copy()
+    spoilt[137, 1] = bad
+    with pytest.raises(dm.InputError, match="row 137"):
+        dm.silhouette_score(spoilt, TRUE, metric=metric)

@@ -1,0 +1,69 @@
+"""Missing, ignored and noise labels."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+
+import daskmetrics as dm
+from tests.support import clustered, configured
+
+pytestmark = pytest.mark.usefixtures("small_blocks")
+X, TRUE, PRED = clustered()
+GAPS = np.arange(200) % 7 == 3
+
+
+def on_rows(kept):
+    report = dm.evaluate(X=X[kept], labels_true=TRUE[kept], labels_pred=PRED[kept], metrics="all")
+    return pytest.approx(dict(report))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.where(GAPS, np.nan, TRUE),
+        np.where(GAPS, None, TRUE).tolist(),
+        [np.nan if gap else str(label) for gap, label in zip(GAPS, TRUE, strict=True)],
+        np.ma.MaskedArray(TRUE, GAPS),
+        da.ma.masked_array(da.from_array(TRUE, chunks=70), GAPS),
+        pd.Categorical.from_codes(np.where(GAPS, -1, TRUE), list("abcd")),
+        pd.Series(pd.arrays.IntegerArray(TRUE, GAPS)),
+    ],
+    ids=["NaN", "None", "NaN among text", "mask", "lazy mask", "code -1", "NA"],
+)
+def test_missing_labels_are_refused_or_dropped(labels):
+    given = {"X": X, "labels_true": labels, "labels_pred": PRED, "metrics": "all"}
+    with pytest.raises(dm.InputError, match=r"labels_true has 29 missing.*row 3 .*missing='drop'"):
+        dm.evaluate(**given)
+    report = dm.evaluate(**given, missing="drop")
+    assert dict(report) == on_rows(~GAPS)
+    assert (report.n_rows, report.n_dropped) == (171, 29)
+    assert "left out as missing or ignored: 29" in repr(report)
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_ignored_labels_leave_out_rows_for_every_metric():
+    kept = (TRUE != 0) & (PRED != 1) & (PRED != 2)
+    spoilt = np.where(kept[:, None], X, np.nan)
+    given = {"X": spoilt, "labels_true": TRUE, "labels_pred": PRED - 2, "metrics": "all"}
+    report = dm.evaluate(**given, ignore_true=0, ignore_pred=[-1, 0, 10**30])
+    assert dict(report) == on_rows(kept)
+    assert report.n_dropped == (~kept).sum()
+
+
+def test_noise_is_a_cluster_unless_ignored():
+    assert dm.evaluate(X=X, labels_pred=PRED - 1).n_dropped == 0
+
+
+def test_dropping_in_the_compiled_paths():
+    _, true, pred = clustered(100_000, 1, 30)
+    gaps = np.random.default_rng(0).random(100_000) < 0.3
+    kept = ~gaps & (pred != 3)
+    with configured(block_size=2**20):
+        table = dm.contingency(np.where(gaps, np.nan, true), pred, missing="drop", ignore_pred=[3])
+    assert table == dm.contingency(true[kept], pred[kept])
+
+
+def test_nothing_left_is_an_error():
+    with pytest.raises(dm.InputError, match="200 were left out"):
+        dm.evaluate(X=X, labels_true=TRUE, labels_pred=PRED, ignore_true=range(4))

@@ -1,0 +1,129 @@
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import xarray as xr
+from scipy import sparse
+
+import daskmetrics as dm
+from tests.support import clustered
+
+pytestmark = pytest.mark.usefixtures("small_blocks")
+X, TRUE, PRED = clustered()
+EXPECTED = pytest.approx(dict(dm.evaluate(X=X, labels_true=TRUE, labels_pred=PRED)))
+
+
+def of_unknown_chunks(values):
+    padded = da.from_array(np.concatenate([values[:70], values]), chunks=(60, *values.shape[1:]))
+    return padded[da.arange(len(padded), chunks=60) >= 70]  # the first block is left empty
+
+
+LABELS = {
+    "list": list,
+    "tuple of text": lambda a: tuple(map(str, a)),
+    "whole floats": lambda a: a.astype(np.float32),
+    "strided": lambda a: np.repeat(a, 2)[::2],
+    "column vector": lambda a: a[:, None],
+    "masked": np.ma.MaskedArray,
+    "series": pd.Series,
+    "index": pd.Index,
+    "one-column frame": pd.DataFrame,
+    "categorical": lambda a: pd.Categorical(a, [9, 3, 2, 1, 0]),
+    "nullable": lambda a: pd.Series(a + 2**62, dtype="Int64"),
+    "pandas text": lambda a: pd.Series(a.astype(str), dtype="string"),
+    "arrow": pa.array,
+    "xarray": xr.DataArray,
+    "dask": lambda a: da.from_array(a, chunks=((3, 0, 120, 77),)),
+    "dask column vector": lambda a: da.from_array(a[:, None], chunks=45),
+    "dask unknown chunks": of_unknown_chunks,
+    "dask series": lambda a: dd.from_pandas(pd.Series(a), npartitions=3),
+    "dask text": lambda a: dd.from_pandas(pd.Series(a.astype(str)), npartitions=3),
+    "dask nullable": lambda a: dd.from_pandas(pd.Series(a + 2**62, dtype="Int64"), npartitions=3),
+    "dask categorical": lambda a: dd.from_pandas(pd.Series(a, dtype="category"), npartitions=3),
+}
+FEATURES = {
+    "lists": np.ndarray.tolist,
+    "fortran": np.asfortranarray,
+    "frame": pd.DataFrame,
+    "nullable frame": lambda a: pd.DataFrame(a, dtype="Float64"),
+    "sparse": sparse.coo_matrix,
+    "xarray": lambda a: xr.DataArray(a).chunk(64),
+    "dask": lambda a: da.from_array(a, chunks=(64, 2)),
+    "dask sparse": lambda a: da.from_array(a, chunks=(64, 3)).map_blocks(sparse.csr_matrix),
+    "dask unknown chunks": of_unknown_chunks,
+    "dask frame": lambda a: dd.from_pandas(pd.DataFrame(a), npartitions=3),
+}
+
+
+@pytest.mark.parametrize("form", LABELS)
+def test_labels(form):
+    assert dict(dm.evaluate(X=X, labels_true=LABELS[form](TRUE), labels_pred=PRED)) == EXPECTED
+
+
+@pytest.mark.parametrize("form", FEATURES)
+def test_features(form):
+    assert dict(dm.evaluate(X=FEATURES[form](X), labels_true=TRUE, labels_pred=PRED)) == EXPECTED
+
+
+@pytest.mark.usefixtures("client")
+def test_persisted_lazy_and_plain_inputs_together_on_a_cluster():
+    given = {"X": FEATURES["dask"](X).persist(), "labels_true": LABELS["dask series"](TRUE)}
+    assert dict(dm.evaluate(**given, labels_pred=PRED)) == EXPECTED
+
+
+@pytest.mark.parametrize("dtype", ["f2", "i1", "u8", "?"])
+def test_narrow_and_integer_features(dtype):
+    features = abs(10 * X).astype("u1").astype(dtype)
+    expected = dm.silhouette_score(features.astype(float), TRUE)
+    assert dm.silhouette_score(features, TRUE) == pytest.approx(expected, abs=1e-6)
+
+
+def test_bools_are_labels():
+    assert dm.contingency([True, False], np.array([True, True])).true_labels.tolist() == [0, 1]
+
+
+def test_inputs_are_not_modified():
+    features, true, pred = (array.copy() for array in (X, TRUE, PRED))
+    dm.evaluate(X=features, labels_true=true, labels_pred=pred, metrics="all", distance="cosine")
+    assert all(map(np.array_equal, (features, true, pred), (X, TRUE, PRED)))
+
+
+def test_different_indexes_warn_and_rows_pair_by_position():
+    with pytest.warns(dm.DataWarning, match="position"):
+        assert dm.phi_score(pd.Series(TRUE), pd.Series(TRUE, range(200, 0, -1))) == 1
+
+
+def test_a_dask_array_that_misstates_its_chunks():
+    lying = da.from_array(TRUE, chunks=100).map_blocks(lambda block: block[1:], dtype=int)
+    with pytest.raises(dm.InputError, match="declared chunks"):
+        dm.phi_score(lying, PRED)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"labels_true": TRUE + 0.5}, "not a whole number"),
+        ({"labels_true": np.float32(TRUE + 2**25)}, "Store the labels as integers"),
+        ({"labels_true": [1, "1"] * 100}, "mixes text"),
+        ({"labels_true": TRUE.astype(complex)}, "integers, bools or strings"),
+        ({"labels_true": set(range(200))}, "is a set"),
+        ({"labels_true": pd.DataFrame({"a": TRUE, "b": PRED})}, "'a', 'b'"),
+        ({"labels_true": TRUE.reshape(10, 20)}, "same length and shape"),
+        ({"labels_pred": None}, "labels_pred"),
+        ({"X": X[:0]}, "empty"),
+        ({"X": X[:, :0]}, "empty"),
+        ({"X": X[:, 0]}, "reshape"),
+        ({"X": X[1:]}, "199 rows"),
+        ({"X": np.ma.masked_greater(X, 2)}, "missing value"),
+        ({"X": pd.DataFrame({"a": X[:, 0], "b": "text"})}, "only numbers"),
+        ({"X": None, "metrics": ["SI"]}, "needs features"),
+        ({"labels_true": None, "metrics": ["ARI"]}, "needs true labels"),
+        ({"options": {"VMS": {"bta": 2}}}, "It takes: beta"),
+        ({"missing": "skip"}, "'raise' or 'drop'"),
+    ],
+)
+def test_bad_input_names_the_cause(change, message):
+    with pytest.raises(dm.InputError, match=message):
+        dm.evaluate(**{"X": X, "labels_true": TRUE, "labels_pred": PRED} | change)

@@ -1,0 +1,145 @@
+"""Object stores and HTTP, against servers on loopback."""
+
+import functools
+import http.server
+import json
+import sys
+import threading
+import traceback
+
+import numpy as np
+import pandas as pd
+import pytest
+import s3fs
+import zarr
+from click.testing import CliRunner
+from moto.server import ThreadedMotoServer
+
+import daskmetrics as dm
+from daskmetrics.cli import main
+from tests.support import as_flags, clustered, configured, stored_run
+
+SECRET = "dummy-s3cr3t"
+X, TRUE, PRED = clustered()
+EXPECTED = pytest.approx(dict(dm.evaluate(X=X, labels_true=TRUE, labels_pred=PRED)))
+ON_S3 = {name: f"s3://bucket/run.zarr/{name}" for name in ("X", "labels_true", "labels_pred")}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    stored_run(folder)
+    pd.DataFrame({"a": TRUE}).to_parquet(folder / "a.parquet")
+    pd.DataFrame({"a": TRUE}).to_csv(folder / "a.csv")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def options(folder):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    options = {"key": "dummy-key", "secret": SECRET, "endpoint_url": endpoint}
+    bucket = s3fs.S3FileSystem(**options)
+    bucket.mkdir("bucket")
+    bucket.put(f"{folder}/", "bucket", recursive=True)
+    yield options
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def address(folder):
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return super().do_GET() if SECRET in self.path else self.send_error(403)
+
+        def log_message(self, *_):
+            pass
+
+    handler = functools.partial(Handler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_zarr_on_s3(options):
+    with configured(block_size=8000):
+        report = dm.evaluate(**ON_S3, storage_options=options)
+    assert dict(report) == EXPECTED
+    assert SECRET not in report.to_json() + report.to_html()
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_other_layouts_on_s3(options):
+    opened = zarr.open_array(ON_S3["labels_true"], mode="r", storage_options=options)
+    for truth in ("s3://bucket/a.parquet#a", "s3://bucket/a.csv#a", opened):
+        assert dm.contingency(truth, PRED, storage_options=options) == dm.contingency(TRUE, PRED)
+
+
+def test_results_go_to_s3(options):
+    table = dm.contingency(TRUE, PRED)
+    table.save("s3://bucket/table", storage_options=options)
+    assert dm.Contingency.load("s3://bucket/table", storage_options=options) == table
+    out = dm.silhouette_samples(X, TRUE, out="s3://bucket/values.zarr", storage_options=options)
+    np.testing.assert_allclose(out[:], dm.silhouette_samples(X, TRUE))
+    flags = ["--output", "s3://bucket/report.json", "--checkpoint", "s3://bucket/checkpoint"]
+    command = ["evaluate", *as_flags(ON_S3), *flags, "--storage-options", json.dumps(options)]
+    assert CliRunner().invoke(main, command).exit_code == 0
+    bucket = s3fs.S3FileSystem(**options, skip_instance_cache=True)
+    assert dict(dm.Report.from_json(bucket.cat_file("bucket/report.json"))) == EXPECTED
+    assert bucket.find("bucket/checkpoint")
+
+
+def test_a_missing_key_on_s3_lists_its_neighbours(options):
+    with pytest.raises(FileNotFoundError, match="'labels_pred'"):
+        dm.contingency("s3://bucket/run.zarr/typo", PRED, storage_options=options)
+
+
+def test_secrets_show_in_no_task(options, client, monkeypatch):
+    from daskmetrics._engine.cluster import Cluster
+
+    shown, run = [], Cluster.run
+
+    def spy(self, graph, *rest):
+        shown.append(repr(graph.tasks))
+        return run(self, graph, *rest)
+
+    monkeypatch.setattr(Cluster, "run", spy)
+    dm.evaluate(**ON_S3, storage_options=options, metrics="ARI")
+    assert shown
+    assert SECRET not in str(shown) + str(client.get_scheduler_logs())
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_http_with_a_token_that_reaches_no_report(address):
+    urls = {name: f"http://{address}/run.zarr/{name}?token={SECRET}" for name in ON_S3}
+    report = dm.evaluate(**urls)
+    assert dict(report) == EXPECTED
+    assert report.inputs["X"]["name"] == f"http://{address}/run.zarr/X"
+    assert SECRET not in report.to_json()
+
+
+@pytest.mark.parametrize(
+    ("url", "kind"),
+    [
+        ("http://{}/run.zarr/typo?token=dummy-s3cr3t", FileNotFoundError),
+        ("http://{}/run.zarr/X?token=wrong-s3cr3t", dm.StorageError),
+        ("http://user:other-s3cr3t@{}/run.zarr/X", dm.StorageError),
+    ],
+)
+def test_http_errors_are_not_read_as_zeros_and_hold_no_secret(address, url, kind):
+    with pytest.raises(kind) as caught:
+        dm.silhouette_score(url.format(address), TRUE)
+    assert "s3cr3t" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_empty_storage_options_suit_a_local_path(folder):
+    assert dm.contingency(folder / "run.zarr/labels_true", PRED, storage_options={}).n_rows == 200
+
+
+def test_a_bucket_without_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    with pytest.raises(dm.MissingExtraError, match=r"daskmetrics\[gcs\]"):
+        dm.phi_score("gs://bucket/a", PRED)

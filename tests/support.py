@@ -1,0 +1,124 @@
+"""Data, stores and clusters for the tests."""
+
+import logging
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import dask
+import numpy as np
+import zarr
+from zarr.storage import LocalStore, WrapperStore
+
+import daskmetrics as dm
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "daskmetrics"]
+METRICS = dm.list_metrics()
+EXTERNAL = [name for name, m in METRICS.items() if m.external and name != "phi_coefficient"]
+INTERNAL = [name for name, m in METRICS.items() if not m.external]
+
+
+def configured(**settings):
+    return dask.config.set({f"daskmetrics.{k.replace('_', '-')}": v for k, v in settings.items()})
+
+
+def clustered(n=200, d=3, k=4, seed=0, spread=3.0):
+    """Features, their classes, and a prediction with one more cluster and some wrong rows."""
+    rng = np.random.default_rng(seed)
+    true = rng.permutation(np.arange(n) % k)
+    X = spread * rng.standard_normal((k, d))[true] + rng.standard_normal((n, d))
+    return X, true, np.where(rng.random(n) < 0.25, rng.integers(k + 1, size=n), true)
+
+
+def store(path, values, rows=50, **options):
+    """Write a Zarr array with all its chunks, and return its path."""
+    values = np.asarray(values)
+    options = {"chunks": (rows, *values.shape[1:])} | options
+    array = zarr.create_array(
+        path, shape=values.shape, dtype=values.dtype, config={"write_empty_chunks": True}, **options
+    )
+    array[...] = values
+    return str(path)
+
+
+def stored_run(folder, n=200, rows=50, **options):
+    """`clustered` in Zarr, as arguments of `evaluate`."""
+    arrays = zip(("X", "labels_true", "labels_pred"), clustered(n, **options), strict=True)
+    zarr.create_group(folder / "run.zarr")
+    return {name: store(folder / "run.zarr" / name, values, rows) for name, values in arrays}
+
+
+def as_flags(arguments):
+    names = {"X": "--features", "labels_true": "--true", "labels_pred": "--pred"}
+    return [part for name, path in arguments.items() for part in (names[name], path)]
+
+
+def snapshot(folder):
+    return {p: p.is_file() and (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*")}
+
+
+class CountingStore(WrapperStore):
+    """Logs chunk reads to a file, so that those of worker processes count too."""
+
+    _supports_sync_io = False
+
+    def __init__(self, inner, log=None):
+        super().__init__(inner)
+        self.log = log or inner.root.with_suffix(".log")
+
+    async def get(self, key, prototype, byte_range=None):
+        if key.startswith("c/"):
+            with self.log.open("a") as file:
+                print(key, file=file)
+        return await super().get(key, prototype, byte_range)
+
+
+def counted(path):
+    return zarr.open_array(CountingStore(LocalStore(path, read_only=True)), mode="r")
+
+
+def reads(array):
+    """The set of how many times the array's chunks were read."""
+    log = array.store.log
+    counts = Counter(log.read_text().split() if log.exists() else [])
+    return {*counts.values(), *([0] if len(counts) < array.nchunks else [])}
+
+
+@contextmanager
+def local_cluster(set_as_default=True, **options):
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB"} | options
+    with (
+        LocalCluster(
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+            **options,
+        ) as cluster,
+        Client(cluster, set_as_default=set_as_default) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def running(command, **options):
+    """A process of our own, which does not outlive the test."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, command)), **(pipes | options)) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
