@@ -181,7 +181,8 @@ def _nonzero_cells(matrix: Any) -> tuple[tuple[int, ...], Array, Array, Array]:
 
 def _as_counts(values: Array) -> Array:
     try:
-        whole = bool(((values >= 0) & (values < np.inf) & (np.nan_to_num(values) % 1 == 0)).all())
+        with np.errstate(invalid="ignore"):  # NaN and infinity fail the tests
+            whole = bool(((values >= 0) & (values % 1 == 0)).all())
     except TypeError:
         whole = False
     if not whole:

@@ -1,14 +1,18 @@
 """The clients that the command line opens. The library itself never opens one."""
 
+import asyncio
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from distributed import Client, LocalCluster, performance_report
+from distributed.comm.core import connect as connect_comm
+from distributed.security import Security
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from daskmetrics._engine.settings import worker_timeout
 from daskmetrics._files import redact
@@ -18,15 +22,27 @@ from daskmetrics.errors import ClusterError
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """A client of an existing cluster, which closing leaves running."""
+    timeout = min(30.0, worker_timeout())
     try:
-        client = Client(address, timeout=min(30.0, worker_timeout()))
+        # A client would wait for ever on a port that accepts and then says nothing.
+        asyncio.run(asyncio.wait_for(_greet(address, timeout), timeout))
+        client = Client(address, timeout=timeout)
     except (OSError, ValueError):
         raise ClusterError(
             f"No Dask scheduler answers at {redact(address)}. Check the address, such as "
             "tcp://host:8786, and that the scheduler is running."
         ) from None
-    with client:
-        yield client
+    with silence_logging_cmgr(logging.CRITICAL):  # its faults reach the user as our errors
+        try:
+            yield client
+        finally:
+            with suppress(OSError):
+                client.close(timeout=5)
+
+
+async def _greet(address: str, timeout: float) -> None:
+    comm = await connect_comm(address, timeout, **Security().get_connection_args("client"))
+    await comm.close()
 
 
 @contextmanager

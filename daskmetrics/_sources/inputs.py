@@ -92,7 +92,7 @@ class BlockMaker:
     def make(
         self, region: Region, pieces: Mapping[str, Piece]
     ) -> dict[str, tuple[Block, Omissions]]:
-        start = int(np.ravel_multi_index([span.start for span in region], self.shape))
+        start = sum(s.start * math.prod(self.shape[axis + 1 :]) for axis, s in enumerate(region))
         true = self._labels(TRUE, region, pieces[TRUE]) if TRUE in pieces else None
         features = None
         if FEATURES in pieces:

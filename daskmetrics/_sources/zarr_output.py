@@ -34,6 +34,7 @@ class RowOutput:
                 chunks=(chunk_rows,),
                 dtype="f8",
                 fill_value=np.nan,
+                zarr_format=3,
             )
 
     def write(self, start: int, values: Array) -> None:
@@ -72,10 +73,21 @@ def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
         with target.failures(f"write {target}"):
             if filesystem.exists(path):
                 filesystem.rm(path, recursive=True)
-            filesystem.mv(draft, path, recursive=True)
+            if target.is_local:
+                Path(draft).rename(path)
+            else:
+                _copy_array(filesystem, draft, path)
     finally:
         with suppress(OSError):
             filesystem.rm(draft, recursive=True)
+
+
+def _copy_array(filesystem: Any, source: str, target: str) -> None:
+    """Metadata goes last, so that nobody can open an array that lacks chunks."""
+    chunks = filesystem.find(f"{source}/c")
+    if chunks:
+        filesystem.copy(chunks, [target + chunk.removeprefix(source) for chunk in chunks])
+    filesystem.cp_file(f"{source}/zarr.json", f"{target}/zarr.json")
 
 
 def _is_array(location: Location) -> bool:

@@ -1,4 +1,4 @@
-"""Each benchmark, tiny, so that it keeps running and its values keep agreeing. No time is judged."""
+"""Each benchmark, tiny, so that it keeps running and its values agree. No time is judged."""
 
 import math
 import sys

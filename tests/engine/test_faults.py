@@ -116,12 +116,17 @@ def test_a_killed_worker_and_a_late_one_change_no_bit(deployment, given):
         assert result.result(120) == calm
 
 
-def test_no_workers_and_a_lost_scheduler(deployment, given, endless):
-    ends(deployment.evaluate(given, worker_timeout="1s"), 3, "no workers for 1 s")
+def test_no_workers(deployment, given):
+    ends(deployment.evaluate(given, worker_timeout="3s"), 3, "no workers for 3 s")
+
+
+@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
+def test_a_scheduler_that_dies_or_freezes(deployment, endless, fate):
     deployment.add_worker()
-    process = deployment.evaluate(endless, *SLOW)
+    process = deployment.evaluate(endless, *SLOW, worker_timeout="4s")
     wait_until(deployment.is_sweeping)
-    deployment.scheduler.kill()
+    deployment.client.close()
+    deployment.scheduler.send_signal(signal.Signals[fate])
     ends(process, 3, "scheduler was lost")
 
 
@@ -163,7 +168,7 @@ def test_a_late_worker_without_the_package_survives(deployment, endless, tmp_pat
 def test_a_task_refuses_a_worker_of_another_version():
     from daskmetrics._engine.worker import run_sealed
 
-    with pytest.raises(dm.ClusterError, match="the client has 0.0.1"):
+    with pytest.raises(dm.ClusterError, match=r"the client has 0\.0\.1"):
         run_sealed("0.0.1", False, None, "leaf")
 
 

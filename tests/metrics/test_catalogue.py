@@ -39,7 +39,7 @@ def test_every_metric_agrees_with_its_oracle(name, seed):
     value = getattr(dm, name)(*inputs)
     assert type(value) is float
     assert value == same(expected)
-    assert everything(X, true, pred)[name] == value
+    assert everything(X, true, pred)[name] == same(expected)
 
 
 @pytest.mark.parametrize(

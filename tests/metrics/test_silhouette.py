@@ -48,7 +48,20 @@ def attack(kind, rng, X, labels):
 
 @pytest.mark.parametrize(
     "kind",
-    ["outliers", "heavy tails", "duplicates", "near duplicates", "singletons", "near ties", "offset", "far apart", "needles", "skewed", "shells", "one giant"],
+    [
+        "outliers",
+        "heavy tails",
+        "duplicates",
+        "near duplicates",
+        "singletons",
+        "near ties",
+        "offset",
+        "far apart",
+        "needles",
+        "skewed",
+        "shells",
+        "one giant",
+    ],
 )
 @settings(max_examples=12)
 @given(
@@ -98,7 +111,27 @@ def test_ten_thousand_clusters():
     [
         *[
             (name, {})
-            for name in ["braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "euclidean", "hamming", "jaccard", "jensenshannon", "mahalanobis", "minkowski", "rogerstanimoto", "russellrao", "seuclidean", "sokalsneath", "sqeuclidean", "yule"]
+            for name in [
+                "braycurtis",
+                "canberra",
+                "chebyshev",
+                "cityblock",
+                "correlation",
+                "cosine",
+                "dice",
+                "euclidean",
+                "hamming",
+                "jaccard",
+                "jensenshannon",
+                "mahalanobis",
+                "minkowski",
+                "rogerstanimoto",
+                "russellrao",
+                "seuclidean",
+                "sokalsneath",
+                "sqeuclidean",
+                "yule",
+            ]
         ],
         ("minkowski", {"p": 3}),
         ("cosine", {"w": np.arange(1, 10)}),

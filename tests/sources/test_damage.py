@@ -17,7 +17,7 @@ X, TRUE, PRED = clustered()
 def test_an_open_array_whose_store_is_gone_is_not_read_as_zeros(tmp_path):
     array = zarr.open_array(store(tmp_path / "a", TRUE))
     shutil.rmtree(tmp_path / "a")
-    with pytest.raises(FileNotFoundError, match="labels_true|/a "):
+    with pytest.raises(FileNotFoundError, match="/a does not exist"):
         dm.adjusted_rand_score(array, array)
 
 

@@ -99,8 +99,8 @@ def test_stores_that_live_in_this_process_are_not_pickled(tmp_path):
 @pytest.mark.usefixtures("client")
 def test_relative_paths_mean_the_same_on_workers(here):
     store(here / "true", TRUE)
-    for given in ("true", zarr.open_array("true", mode="r")):
-        assert dm.phi_score(given, PRED) == dm.phi_score(TRUE, PRED)
+    for labels in ("true", zarr.open_array("true", mode="r")):
+        assert dm.phi_score(labels, PRED) == dm.phi_score(TRUE, PRED)
 
 
 def test_mistakes_get_a_cure_and_create_nothing(tmp_path):
