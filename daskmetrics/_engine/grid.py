@@ -68,12 +68,16 @@ def chunk_bytes(source: Source) -> int:
 
 
 def choose_grid(
-    sources: Mapping[str, Source], bytes_per_row: int, resources: Resources, pieces: int
+    sources: Mapping[str, Source],
+    bytes_per_row: int,
+    resources: Resources,
+    pieces: int,
+    budget: int,
 ) -> Grid:
-    """Blocks as large as memory allows, but at least `pieces` of them if the data is not tiny."""
+    """Blocks of up to `budget` bytes, but at least `pieces` of them if the data is not tiny."""
     _check_chunks(sources, resources)
     shape = next(iter(sources.values())).shape
-    most = max(1, resources.block_bytes // bytes_per_row)
+    most = max(1, budget // bytes_per_row)
     share = max(-(-math.prod(shape) // pieces), _SMALLEST_BLOCK // bytes_per_row)
     rows = min(most, share)
     # A block may outgrow its budget to hold one chunk, rather than have it decoded many times.

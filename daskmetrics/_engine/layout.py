@@ -17,6 +17,7 @@ MAX_PARTS = 256
 """A part is the unit of progress and of checkpoints."""
 _PIECES = 8
 _CELL_BYTES = 32
+_FEATURE_BYTES = 2**25  # larger blocks take more memory and make a linear pass no quicker
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,19 @@ class Layout:
         sources = self.sources(self.inputs.clusterings, True, features)
         return row_bytes(sources, self.inputs.keeps_sparse)
 
-    def grid(self, features: bool, pieces: int = _PIECES) -> Grid:
-        """The same for every pass with, or without, features: later ones rely on that."""
+    def _grid(self, features: bool, pieces: int, budget: int) -> Grid:
         sources = self.sources(self.inputs.clusterings, True, features)
-        return choose_grid(sources, self.row_bytes(features), self.resources, pieces)
+        return choose_grid(sources, self.row_bytes(features), self.resources, pieces, budget)
+
+    def grid(self, features: bool) -> Grid:
+        """The same for every pass with, or without, features: later ones rely on that."""
+        budget = self.resources.block_bytes
+        return self._grid(features, _PIECES, min(budget, _FEATURE_BYTES) if features else budget)
 
     def member_grid(self) -> Grid:
         """Larger blocks give fuller tiles, and those of an array in memory are only views."""
-        return self.grid(True, 1 if self.inputs.sources[FEATURES].in_process else 4)
+        pieces = 1 if self.inputs.sources[FEATURES].in_process else 4
+        return self._grid(True, pieces, self.resources.block_bytes)
 
     def query_grid(self, rows: int) -> Grid:
         return Grid(self.inputs.shape, (rows,))

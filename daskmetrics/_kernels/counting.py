@@ -62,6 +62,17 @@ def number_by_hash(values: Array, bits: int, distinct: Array, codes: Array) -> i
 
 
 @kernel
+def number_in_order(ordered: Array, order: Array) -> tuple[Array, Array]:
+    """From values sorted by `order`, which are overwritten: the distinct ones and the codes."""
+    codes, last = np.empty(len(order), np.int32), 0
+    for i in range(len(order)):
+        last += ordered[i] != ordered[last]
+        ordered[last] = ordered[i]
+        codes[order[i]] = last
+    return ordered[: last + 1].copy(), codes
+
+
+@kernel
 def count_runs(ordered: Array) -> tuple[Array, Array]:
     """The distinct values of a sorted array, which is overwritten, and how often each occurs."""
     counts = np.zeros(len(ordered), np.int64)

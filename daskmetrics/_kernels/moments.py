@@ -25,11 +25,11 @@ def group_rows(codes: Array, k: int) -> tuple[Array, Array]:
 
 
 @kernel
-def sum_about_first(X: Array, codes: Array, k: int) -> tuple[Array, Array, Array, Array]:
-    """Each cluster's size and first row, and its sums of offsets and squares from that row."""
+def sum_about_first(
+    X: Array, codes: Array, sizes: Array, anchors: Array, offsets: Array, squares: Array
+) -> None:
+    """Count each cluster's rows, keep its first, and add up offsets and squares from that row."""
     d = X.shape[1]
-    sizes, squares = np.zeros(k, np.int64), np.zeros(k)
-    anchors, offsets = np.zeros((k, d)), np.zeros((k, d))
     for row in range(len(X)):
         cluster = codes[row]
         if sizes[cluster] == 0:
@@ -42,13 +42,12 @@ def sum_about_first(X: Array, codes: Array, k: int) -> tuple[Array, Array, Array
             offsets[cluster, f] += offset
             square += offset * offset
         squares[cluster] += square
-    return sizes, anchors, offsets, squares
 
 
 @kernel
 def unit_rows(X: Array) -> Array:
     """Rows scaled to length 1, in float64. Zero rows stay zero."""
-    unit = np.zeros(X.shape)
+    unit = np.empty(X.shape)
     for row in range(len(X)):
         square = 0.0
         for f in range(X.shape[1]):
@@ -59,6 +58,7 @@ def unit_rows(X: Array) -> Array:
             for f in range(X.shape[1]):
                 scale += abs(X[row, f])
             if scale == 0:
+                unit[row] = 0
                 continue
             square = 0.0
             for f in range(X.shape[1]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import list_candidates
 from daskmetrics._stats.block import Block, Features
-from daskmetrics._stats.features import is_dense, slabs, squared_norms
+from daskmetrics._stats.features import CACHED_VALUES, is_dense, slabs, squared_norms
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.shapes import Shapes
 
@@ -37,13 +38,16 @@ class Bounds:
         shapes = Shapes(nothing, np.zeros((0, 0)), nothing)
         return cls(origin, moments.centres - origin + moments.residuals, variances, shapes)
 
+    @cached_property
+    def _mean_norms(self) -> Array:
+        return squared_norms(self.means)
+
     def candidates(self, X: Features, own: Array) -> Iterator[tuple[Array, Array]]:
         """Pairs of row and cluster: the row's own, and any that may be nearest. Slab by slab."""
         (k, d), shapes = self.means.shape, self.shapes
-        mean_norms = squared_norms(self.means)
         columns = self.means.T if is_dense(X) else np.ascontiguousarray(self.means.T)
         width = max(k, d) if is_dense(X) else k
-        for slab in slabs(len(own), width, max(1 << 17, min(64 * width, 1 << 21))):
+        for slab in slabs(len(own), width, max(CACHED_VALUES, min(64 * width, 1 << 21))):
             offsets = X[slab] - self.origin if is_dense(X) else X[slab]
             products = offsets @ columns
             rows, clusters = np.empty((2, products.size), np.int32)
@@ -51,7 +55,7 @@ class Bounds:
                 products,
                 squared_norms(offsets),
                 own[slab],
-                mean_norms,
+                self._mean_norms,
                 self.variances,
                 shapes.stretches,
                 shapes.unevenness,

@@ -7,6 +7,9 @@ import numpy as np
 from daskmetrics._kernels import Array, moments
 from daskmetrics._stats.block import Features
 
+CACHED_VALUES = 1 << 17
+"""A slab of this many stays in the processor's cache from one step to the next."""
+
 
 def is_dense(X: Features) -> bool:
     return isinstance(X, np.ndarray)
@@ -26,6 +29,14 @@ def slabs(n_rows: int, row_values: int, budget: int = 1 << 19) -> Iterator[slice
 def squared_norms(X: Features) -> Array:
     norms: Array = np.einsum("ij,ij->i", X, X) if is_dense(X) else X.multiply(X).sum(axis=1)
     return norms
+
+
+def are_zero(X: Features) -> Array:
+    if not is_dense(X):
+        return np.asarray(abs(X).sum(axis=1) == 0)
+    zero: Array = X[:, 0] == 0  # most rows are settled by their first value
+    zero[zero] = ~X[zero].any(axis=1)
+    return zero
 
 
 def unit_rows(X: Features) -> Features:

@@ -48,8 +48,11 @@ class Labels:
         return found if self.missing is None else found & ~self.missing
 
 
-def encode(values: Array) -> tuple[Array, Array]:
-    """The distinct values in order, and each value's index among them."""
+def encode(values: Array, in_runs: bool = False) -> tuple[Array, Array]:
+    """The distinct values in order, and each value's index among them.
+
+    `in_runs` says that they are a few sorted runs, which a stable sort only has to merge.
+    """
     if values.dtype.kind == "O":
         return _encode_objects(values.tolist())
     if len(values) < SMALL or values.dtype.kind == "b":
@@ -57,20 +60,27 @@ def encode(values: Array) -> tuple[Array, Array]:
         return distinct, codes.astype(np.int32)
     low = values.min()
     span = int(values.max()) - int(low) + 1
-    if span > 4 * len(values):
-        return _encode_scattered(values)
-    offsets, codes = counting.number_in_range(values, low, span)
+    if span <= 4 * len(values):
+        offsets, codes = counting.number_in_range(values, low, span)
+    elif not in_runs and (hashed := _encode_by_hash(values)):
+        return hashed
+    elif in_runs or span > 2**31:
+        order = np.argsort(values, kind="stable" if in_runs else None)
+        return counting.number_in_order(values[order], order)
+    else:  # sorting values is several times quicker than sorting their indexes
+        tagged = (values - low).astype(np.int64) << 32 | np.arange(len(values))
+        tagged.sort()
+        offsets, codes = counting.number_in_order(tagged >> 32, tagged & 0xFFFFFFFF)
     return offsets.astype(values.dtype) + low, codes
 
 
-def _encode_scattered(values: Array) -> tuple[Array, Array]:
-    codes = np.empty(len(values), np.int32)
-    # A small hash table stays in cache, so try one before sizing it for all rows being distinct.
-    for capacity in (1 << 14, len(values)):
-        distinct = np.empty(capacity, values.dtype)
-        found = counting.number_by_hash(values, (2 * capacity - 1).bit_length(), distinct, codes)
-        if found >= 0:
-            break
+def _encode_by_hash(values: Array) -> tuple[Array, Array] | None:
+    """Quick while the table stays in cache and values repeat, so None if many are distinct."""
+    capacity = min(1 << 17, len(values) // 8)
+    distinct, codes = np.empty(capacity, values.dtype), np.empty(len(values), np.int32)
+    found = counting.number_by_hash(values, (2 * capacity - 1).bit_length(), distinct, codes)
+    if found < 0:
+        return None
     order = np.argsort(distinct[:found])
     rank = np.empty(found, np.int32)
     rank[order] = np.arange(found, dtype=np.int32)
@@ -116,7 +126,7 @@ def union(vocabularies: Sequence[Array]) -> tuple[Array, list[Array]]:
         )
     if len({labels.dtype for labels in used}) > 1:  # NumPy would pass mixed integers through floats
         used = [labels.astype(object) for labels in used]
-    joint, codes = encode(np.concatenate(used))
+    joint, codes = encode(np.concatenate(used), in_runs=True)
     return joint, np.split(codes, np.cumsum([len(labels) for labels in vocabularies[:-1]]))
 
 

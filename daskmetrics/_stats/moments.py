@@ -9,7 +9,14 @@ import numpy as np
 from daskmetrics._kernels import Array
 from daskmetrics._kernels import moments as kernels
 from daskmetrics._stats.block import Block, Features
-from daskmetrics._stats.features import is_dense, squared_norms, unit_rows
+from daskmetrics._stats.features import (
+    CACHED_VALUES,
+    are_zero,
+    is_dense,
+    slabs,
+    squared_norms,
+    unit_rows,
+)
 from daskmetrics._stats.labels import union
 from daskmetrics._stats.table import total_by
 from daskmetrics.errors import InputError, LimitError
@@ -102,25 +109,32 @@ def _check_size(k: int, d: int, max_values: int) -> None:
 def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
     """The moments of one block, or of its rows scaled to length 1. Checks that X is finite."""
     labels, codes = block.clusters
-    X = unit_rows(block.X) if unit else block.X
-    _check_size(len(labels), X.shape[1], max_values)
+    X, k = block.X, len(labels)
+    _check_size(k, X.shape[1], max_values)
     with np.errstate(all="ignore"):
-        summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, len(labels))
+        summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, k, unit)
     sizes, anchors, offsets, scatters = summed
     if not np.isfinite(scatters).all():
         raise _not_finite(block)
-    zero_rows = np.bincount(codes[squared_norms(X) == 0] if unit else codes[:0], None, len(labels))
+    zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
     means = _split_means(anchors, offsets)
     return Moments(labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]))
 
 
-def _dense_sums(X: Array, codes: Array, k: int) -> tuple[Array, Array, Array, Array]:
-    sizes, anchors, offsets, squares = kernels.sum_about_first(X, codes, k)
+def _dense_sums(X: Array, codes: Array, k: int, unit: bool) -> tuple[Array, Array, Array, Array]:
+    sizes, squares = np.zeros(k, np.int64), np.zeros(k)
+    anchors, offsets = np.zeros((2, k, X.shape[1]))
+    for slab in slabs(len(X), X.shape[1], CACHED_VALUES):
+        rows = unit_rows(X[slab]) if unit else X[slab]
+        kernels.sum_about_first(rows, codes[slab], sizes, anchors, offsets, squares)
     offsets /= sizes[:, None]
     return sizes, anchors, offsets, np.maximum(squares - sizes * squared_norms(offsets), 0)
 
 
-def _sparse_sums(X: Features, codes: Array, k: int) -> tuple[Array, Array, Array, Array]:
+def _sparse_sums(
+    X: Features, codes: Array, k: int, unit: bool
+) -> tuple[Array, Array, Array, Array]:
+    X = unit_rows(X) if unit else X
     d, sizes = X.shape[1], np.bincount(codes, minlength=k)
     owners = np.repeat(codes, np.diff(X.indptr))
     places = owners.astype(np.int64) * d + X.indices

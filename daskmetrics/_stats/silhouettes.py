@@ -9,7 +9,7 @@ import numpy as np
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import nearest_other
 from daskmetrics._stats.candidates import Bounds
-from daskmetrics._stats.features import dense, slabs, squared_norms, unit_rows
+from daskmetrics._stats.features import CACHED_VALUES, are_zero, dense, is_dense, slabs, unit_rows
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.pairwise import DistanceSums, Queries, Wanted
@@ -73,9 +73,16 @@ class Squared:
         return cls(moments, cosine, Bounds.for_squares(moments, variances, sparse))
 
     def score(self, queries: Queries) -> RowScores:
+        if not is_dense(queries.X):
+            return self._score(queries)
+        d = self.moments.d
+        parts = slabs(len(queries.own), d, max(CACHED_VALUES, 256 * d))
+        return RowScores.join([self._score(queries.select(slab)) for slab in parts])
+
+    def _score(self, queries: Queries) -> RowScores:
         sizes, own = self.moments.sizes, queries.own
         X = unit_rows(queries.X) if self.cosine else queries.X
-        zero = squared_norms(X) == 0 if self.cosine else np.zeros(len(own), bool)
+        zero = are_zero(X) if self.cosine else np.zeros(len(own), bool)
         parts = []
         for rows, clusters in self.bounds.candidates(X, own):
             means = self.moments.squares_to_means(X, rows, clusters)

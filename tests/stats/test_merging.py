@@ -54,11 +54,12 @@ def test_moments_merge(seed, cuts):
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4", "u4", "i8", "u8"])
-@pytest.mark.parametrize("ids", ["narrow", "ends", "scattered", "one stray"])
+@pytest.mark.parametrize("ids", ["narrow", "ends", "wide", "scattered", "one stray"])
 def test_the_compiled_counts_are_right_for_any_range_of_ids(dtype, ids):
     rng, limits, n = np.random.default_rng(0), np.iinfo(dtype), 45_000
-    if ids == "scattered":
-        true, pred = rng.integers(limits.min, limits.max, (2, n), dtype)
+    if ids in ("wide", "scattered"):
+        low = max(limits.min, limits.max - 2**31) if ids == "wide" else limits.min
+        true, pred = rng.integers(low, limits.max, (2, n), dtype)
     else:
         pool = [limits.min, limits.max] if ids == "ends" else [limits.max - 1, limits.max]
         true, pred = rng.choice(np.array(pool, dtype), (2, n))
