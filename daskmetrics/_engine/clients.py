@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import dask
 from distributed import Client, LocalCluster, performance_report
 from distributed.comm.core import connect as connect_comm
 from distributed.security import Security
@@ -17,6 +18,12 @@ from distributed.utils import silence_logging_cmgr
 from daskmetrics._engine.settings import worker_timeout
 from daskmetrics._files import redact
 from daskmetrics.errors import ClusterError
+
+# By default Dask has glibc return every freed array, and the next one costs its page faults again.
+_KEEP_FREED_BLOCKS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+}
 
 
 @contextmanager
@@ -48,7 +55,7 @@ async def _greet(address: str, timeout: float) -> None:
 @contextmanager
 def start(n_workers: int) -> Iterator[Any]:
     """A client of new single-threaded worker processes, on loopback only."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), dask.config.set(_KEEP_FREED_BLOCKS):
         warnings.filterwarnings("ignore", "Port 8787 is already in use")
         cluster = LocalCluster(
             n_workers=n_workers,

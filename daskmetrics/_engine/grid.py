@@ -8,7 +8,8 @@ from dask.utils import format_bytes
 
 from daskmetrics._engine.settings import Resources
 from daskmetrics._sources.base import Region, Source
-from daskmetrics._sources.inputs import FEATURES, titled
+from daskmetrics._sources.inputs import FEATURES, TRUE, titled
+from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._sources.values import feature_type
 from daskmetrics.errors import LimitError
 
@@ -51,16 +52,19 @@ def spans(n: int, most: int) -> list[range]:
 
 def row_bytes(sources: Mapping[str, Source], keeps_sparse: bool) -> int:
     """The memory that one row takes once it is read."""
-    total = _WORKING_BYTES
+    total, in_turn = _WORKING_BYTES, 0
     for key, source in sources.items():
         if key != FEATURES:
-            text = source.dtype.kind in "OUST"
-            total += max(4, source.dtype.itemsize) + _TEXT_BYTES * text
+            size = max(4, source.dtype.itemsize) + _TEXT_BYTES * (source.dtype.kind in "OUST")
+            if key == TRUE or isinstance(source, LazyArray):
+                total += size
+            else:  # clusterings are read one after the other
+                in_turn = max(in_turn, size)
         elif keeps_sparse and source.n_stored is not None:
             total += 32 * source.n_stored // source.shape[0]
         else:
             total += source.shape[1] * feature_type(source.dtype).itemsize
-    return total
+    return total + in_turn
 
 
 def chunk_bytes(source: Source) -> int:

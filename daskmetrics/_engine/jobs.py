@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 from daskmetrics._engine import archive
@@ -12,7 +13,7 @@ from daskmetrics._engine.partial import Partial
 from daskmetrics._engine.requests import Fold, Map, Merge, Shuffle, Sweep
 from daskmetrics._engine.worker import Separately, stop_if_cancelled
 from daskmetrics._sources.base import Absent, Piece, Source
-from daskmetrics._sources.inputs import BlockMaker
+from daskmetrics._sources.inputs import FEATURES, TRUE, BlockMaker
 from daskmetrics._stats.block import Block
 
 _LARGEST_SAVED_PART = 2**23
@@ -27,18 +28,33 @@ class Reader:
     maker: BlockMaker
     grid: Grid
 
-    def read(self, index: int, pieces: Iterator[Piece]) -> tuple[dict[str, Block], Partial]:
+    def visit(
+        self,
+        index: int,
+        pieces: Iterator[Piece],
+        visitors: Sequence[tuple[str, Callable[[Block], Any]]],
+    ) -> Partial:
+        """Show each visitor its clustering's block. One clustering is in memory at a time."""
         stop_if_cancelled()
-        region = self.grid.region(index)
+        region, fed = self.grid.region(index), {key: next(pieces) for key in self.fed}
         absent: Absent = Counter()
-        read = {key: next(pieces) for key in self.fed}
-        for key, source in self.sources.items():
+
+        def read(key: str) -> Piece:
+            nonlocal absent
             found: Absent = Counter()
-            read[key] = source.read_rows(region, found)
+            piece = fed[key] if key in fed else self.sources[key].read_rows(region, found)
             absent |= found  # one array may be given as two arguments
-        made = self.maker.make(region, read)
-        notes = Partial((), {key: omissions for key, (_, omissions) in made.items()}, dict(absent))
-        return {key: block for key, (block, _) in made.items()}, notes
+            return piece
+
+        shared = {key: read(key) for key in (TRUE, FEATURES) if key in fed or key in self.sources}
+        make, values, omissions = self.maker.sharing(region, shared), [None] * len(visitors), {}
+        for key in dict.fromkeys(key for key, _ in visitors):
+            block, omissions[key] = make(key, read(key))
+            for place, (owner, visitor) in enumerate(visitors):
+                if owner == key:
+                    values[place] = visitor(block)
+            del block
+        return Partial(tuple(values), omissions, dict(absent))
 
 
 class Job(ABC):
@@ -65,20 +81,8 @@ class FoldJob(Job):
         return [fold.merge for _, fold in self.folds]
 
     def leaf(self, indexes: range, *pieces: Piece) -> Partial:
-        fed = iter(pieces)
-        merged = self._fold(indexes[0], fed)
-        for index in indexes[1:]:
-            merged = self.merge(merged, self._fold(index, fed))
-        return merged
-
-    def _fold(self, index: int, fed: Iterator[Piece]) -> Partial:
-        blocks, notes = self.reader.read(index, fed)
-        values, current = [], None
-        for key, fold in self.folds:
-            if current is None or current[0] != key:  # what one clustering cached can go
-                current = key, replace(blocks[key])
-            values.append(fold.leaf(current[1]))
-        return replace(notes, values=tuple(values))
+        fed, leaves = iter(pieces), [(key, fold.leaf) for key, fold in self.folds]
+        return reduce(self.merge, (self.reader.visit(index, fed, leaves) for index in indexes))
 
     def finish(self, part: Partial) -> Partial:
         pairs = zip(self.folds, part.values, strict=True)
@@ -106,13 +110,13 @@ class SweepJob(Job):
         return self.merge(*parts)
 
     def begin(self, index: int, *pieces: Piece) -> list[Any]:
-        blocks, _ = self.queries.read(index, iter(pieces))
-        return [sweep.begin(replace(blocks[key])) for key, sweep in self.sweeps]
+        begins = [(key, sweep.begin) for key, sweep in self.sweeps]
+        return list(self.queries.visit(index, iter(pieces), begins).values)
 
     def step(self, index: int, states: list[Any], *pieces: Piece) -> list[Any]:
-        blocks, _ = self.members.read(index, iter(pieces))
         pairs = zip(self.sweeps, states, strict=True)
-        return [sweep.step(state, replace(blocks[key])) for (key, sweep), state in pairs]
+        steps = [(key, partial(sweep.step, state)) for (key, sweep), state in pairs]
+        return list(self.members.visit(index, iter(pieces), steps).values)
 
     def end(self, states: list[Any]) -> Partial:
         pairs = zip(self.sweeps, states, strict=True)
@@ -134,11 +138,10 @@ class ShuffleJob(Job):
         return [_concatenate]
 
     def split(self, indexes: range, shards: range, *pieces: Piece) -> Separately:
-        fed = iter(pieces)
+        fed, split = iter(pieces), [(self.clustering, lambda b: self.shuffle.split(b, shards))]
         held: list[list[Any]] = [[] for _ in shards]
         for index in indexes:
-            block = self.reader.read(index, fed)[0][self.clustering]
-            for pile, piece in zip(held, self.shuffle.split(block, shards), strict=True):
+            for pile, piece in zip(held, *self.reader.visit(index, fed, split).values, strict=True):
                 pile.append(piece)
                 if len(pile) == 8:
                     pile[:] = [self.gather(*pile)]

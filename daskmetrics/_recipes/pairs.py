@@ -14,6 +14,7 @@ from daskmetrics._stats.pairwise import Pairwise
 from daskmetrics._stats.shapes import (
     Shapes,
     cluster_ranges,
+    cost_in_distances,
     finish_shapes,
     merge_shape_sums,
     sum_shapes,
@@ -22,6 +23,7 @@ from daskmetrics.errors import LimitError
 
 _FEWEST_ROWS_TO_SKIP = 2000
 _LEAST_SHARE = 1e-3
+_MOST_FOR_BOUNDS = 0.07  # of the work that they might save
 _ENTRY_BYTES = 12
 
 
@@ -64,6 +66,9 @@ def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
         scatter = yield from SCATTER
         return pairwise.with_estimate((scatter.within + scatter.between) / (moments.n - 1))
     if moments.k <= 2 or not may_skip(scope, moments.n, moments.d):
+        return pairwise
+    n_distances = float(moments.n) * min(moments.n, scope.options.sample_size or moments.n)
+    if not setting("skip") and cost_in_distances(moments) > _MOST_FOR_BOUNDS * n_distances:
         return pairwise
     layout = scope.layout
     budget = min(layout.resources.block_bytes, 2**25) // len(layout.inputs.clusterings)

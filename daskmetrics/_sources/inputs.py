@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -89,9 +89,10 @@ class BlockMaker:
     row_filter: RowFilter
     keep_sparse: bool
 
-    def make(
+    def sharing(
         self, region: Region, pieces: Mapping[str, Piece]
-    ) -> dict[str, tuple[Block, Omissions]]:
+    ) -> Callable[[str, Piece], tuple[Block, Omissions]]:
+        """From the truth and features of a region, what makes each clustering's block."""
         start = sum(s.start * math.prod(self.shape[axis + 1 :]) for axis, s in enumerate(region))
         true = self._labels(TRUE, region, pieces[TRUE]) if TRUE in pieces else None
         features = None
@@ -100,12 +101,13 @@ class BlockMaker:
             self._check_size(FEATURES, region, features.shape[0])
         ignored = self.row_filter.ignore_true
         ignored_by_truth = true.isin(ignored) if true and ignored else None
-        blocks = {}
-        for key in sorted(pieces.keys() - {TRUE, FEATURES}):
-            pred = self._labels(key, region, pieces[key])
+
+        def make(key: str, piece: Piece) -> tuple[Block, Omissions]:
+            pred = self._labels(key, region, piece)
             keep, omissions = self._filter(start, true, pred, ignored_by_truth)
-            blocks[key] = Block(start, pred, true, features, keep), omissions
-        return blocks
+            return Block(start, pred, true, features, keep), omissions
+
+        return make
 
     def _labels(self, key: str, region: Region, piece: Piece) -> Labels:
         labels = as_labels(piece, self.names[key])

@@ -54,6 +54,13 @@ def _wants_eigenvalue(moments: Moments) -> Array:
     return wanted & (order > 4) & (order <= _MOST_FOR_EIGENVALUE)
 
 
+def cost_in_distances(moments: Moments) -> float:
+    """The arithmetic of the Gram matrices and their factors, as a number of distances."""
+    sizes = moments.sizes[_wants_eigenvalue(moments)].astype(np.float64)
+    order = np.minimum(sizes, moments.d)
+    return float((sizes * order + order**3 / moments.d).sum() / 2)
+
+
 def cluster_ranges(moments: Moments, budget: int) -> list[range]:
     """Ranges of clusters whose `ShapeSums` take about `budget` bytes each."""
     costs = 4 * moments.d * np.minimum(moments.sizes, 2 * moments.d) * _wants_eigenvalue(moments)

@@ -1,5 +1,6 @@
 """Generated inputs. Stores are written a chunk at a time, with Zarr's default compression."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -53,11 +54,13 @@ def write(path, names, n, chunk_rows, make, **options):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(fill, range(0, n, chunk_rows)))
+    if n > 10**5:
+        os.sync()  # or the writing goes on while the reading is timed
     return [str(path / name) for name in names]
 
 
-def write_labelings(path, n, k):
-    return write(path, ["true", "pred"], n, 10**6, lambda a, b: labelings(b - a, k, a))
+def write_labelings(path, n, k, **options):
+    return write(path, ["true", "pred"], n, 10**6, lambda a, b: labelings(b - a, k, a), **options)
 
 
 def write_blobs(path, n, d, k, **options):

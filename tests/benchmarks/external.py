@@ -34,6 +34,15 @@ def external_from_zarr(bench):
     yield time_ratio("The same, ignoring a label a side", ignoring, ours, "keeping all", most=1.3)
 
 
+def external_from_quick_zarr(bench):
+    """The worst case for the ratio: LZ4 decodes three times as fast as the default Zstandard."""
+    lz4 = zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")
+    paths = data.write_labelings(bench.folder / "a.zarr", bench.rows(1e8), 100, compressors=lz4)
+    ours, read = bench.race(partial(dm.contingency, *paths), partial(_read, paths))
+    assert 2 * ours.value.n_rows == read.value
+    yield time_ratio("Contingency table from Zarr in LZ4, 1e8 rows", ours, read, "reading")
+
+
 def dropping_missing(bench):
     def make(start, stop):
         true, pred = data.labelings(stop - start, 100, start)
@@ -108,6 +117,7 @@ def external_memory(bench):
 
 BENCHMARKS = [
     external_from_zarr,
+    external_from_quick_zarr,
     dropping_missing,
     ari_in_memory,
     ari_many_clusters,

@@ -63,6 +63,19 @@ def silhouette_worst_case(bench):
     yield Line("Distance tiles, 64 float32 features", 100 * rate / best, "% of BLAS", detail)
 
 
+def silhouette_other_shapes(bench):
+    n = bench.rows(16_000, 600)
+    cases = {
+        "blobs 16,000 × 64 in 4,000 clusters": (64, n // 4, "euclidean"),
+        "blobs 16,000 × 64, Manhattan": (64, 50, "manhattan"),
+        "blobs 16,000 × 64, Chebyshev through SciPy": (64, 50, "chebyshev"),
+    }
+    for work, (d, k, metric) in cases.items():
+        inputs = data.blobs(n, d, k)
+        calls = (partial(m.silhouette_score, *inputs, metric=metric) for m in (dm, sklearn))
+        yield speed_up(f"Silhouette, {work}", *bench.race(*calls, rounds=2), tolerance=FLOAT32)
+
+
 def _warm_up(metric):
     dm.silhouette_score(*data.blobs(30_000, 64, 100), metric=metric)
 
@@ -153,6 +166,7 @@ BENCHMARKS = [
     silhouette_birch1,
     silhouette_blobs,
     silhouette_worst_case,
+    silhouette_other_shapes,
     silhouette_million,
     cosine_scaling,
     centroid_indices,

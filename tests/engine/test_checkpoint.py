@@ -66,7 +66,7 @@ def test_a_finished_run_reads_nothing_again(tmp_path, monkeypatch, choices, sche
     arguments = stored_run(tmp_path, d=6) | choices | {"checkpoint": tmp_path / "checkpoint"}
     with configured(skip=True, max_cells=10):
         first = dm.evaluate(**arguments)
-        read = count_calls(monkeypatch, Reader, "read")
+        read = count_calls(monkeypatch, Reader, "visit")
         with dask.config.set(scheduler="threads"):
             second = dm.evaluate(**arguments)
     assert dict(second) == pytest.approx(dict(first), abs=0, rel=0, nan_ok=True)
