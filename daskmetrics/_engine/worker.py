@@ -3,15 +3,13 @@
 import pickle
 import sys
 import threading
-from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from daskmetrics._engine.blas import single_threaded_blas
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
@@ -83,33 +81,3 @@ def current_worker() -> Any:
         return get_worker()
     except ValueError:
         return None
-
-
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401 (loads the BLAS that the kernels call)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-_blas_lock = threading.Lock()
-_blas_users = 0
-_blas_limit: Any = None
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Tasks already fill the cores. The limit is process-wide, so only the last user lifts it."""
-    global _blas_users, _blas_limit
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit = _blas().limit(limits=1, user_api="blas")
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.restore_original_limits()

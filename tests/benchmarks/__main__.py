@@ -6,6 +6,8 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from tests.benchmarks import cluster, external, internal, small
 from tests.benchmarks.harness import Bench
 
@@ -29,6 +31,8 @@ def main():
         with tempfile.TemporaryDirectory(prefix="daskmetrics-benchmark-") as folder:
             for line in BENCHMARKS[name](Bench(Path(folder), birch1=flags.birch1)):
                 print(line, flush=True)
+        threads = {pool["num_threads"] for pool in threadpool_info()}
+        assert threads == {os.cpu_count()}, f"peers had {threads} threads, not all cores"
 
 
 if __name__ == "__main__":
