@@ -51,13 +51,14 @@ def silhouette_worst_case(bench):
     n, d = bench.rows(30_000), 64
     X, labels = data.blobs(n, d, 50)
     labels = np.random.default_rng(1).permutation(labels)
-    ours, theirs, plain = _race(bench, X, labels, _without_skipping)
-    left, right, product = np.ones((3, n // 10, n // 10), np.float32)
-    (blas,) = bench.race(partial(np.matmul, left, right, out=product), rounds=10)
     work = "Silhouette, 30,000 × 64 float32, random labels, k = 50"
-    yield speed_up(work, ours, theirs, tolerance=FLOAT32, least=6)
+    yield speed_up(work, *_race(bench, X, labels), tolerance=FLOAT32, least=6)
+    calls = (partial(score, X, labels) for score in (dm.silhouette_score, _without_skipping))
+    ours, plain = bench.race(*calls, rounds=20)  # a few percent take more rounds to resolve
     agree(ours.value, plain.value)
     yield time_ratio(work, ours, plain, "skipping turned off", most=1.1)
+    left, right, product = np.ones((3, n // 10, n // 10), np.float32)
+    (blas,) = bench.race(partial(np.matmul, left, right, out=product), rounds=10)
     rate, best = 2 * n * n * d / plain.seconds / 1e9, 2 * len(product) ** 3 / blas.seconds / 1e9
     detail = f"{rate:.0f} against {best:.0f} GFLOP/s for one large product"
     yield Line("Distance tiles, 64 float32 features", 100 * rate / best, "% of BLAS", detail)
