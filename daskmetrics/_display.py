@@ -9,7 +9,8 @@ from html import escape
 _LONGEST_LABEL = 48
 _LINE_WIDTH = 100
 
-# Colours come from the page, so that both light and dark themes work.
+# Colours come from the page, so that both light and dark themes work. Jupyter's rules for
+# tables are very specific, and would align all text to the right.
 STYLE = """
 .daskmetrics { font: 14px/1.45 system-ui, sans-serif; color: inherit; }
 .daskmetrics .dm-title { font-size: 1.15em; font-weight: 600; margin: 0 0 2px; }
@@ -19,11 +20,11 @@ STYLE = """
 .daskmetrics table { border-collapse: collapse; table-layout: auto; margin: 0; font-size: 1em;
   color: inherit; }
 .daskmetrics table tr, .daskmetrics table tbody tr:nth-child(n) { background: none; }
-.daskmetrics table :is(th, td) { padding: 3px 18px 3px 0; text-align: left; vertical-align: top;
-  border: 0; border-bottom: 1px solid rgba(128, 128, 128, .25); }
+.daskmetrics table :is(th, td) { padding: 3px 18px 3px 0; text-align: left !important;
+  vertical-align: top; border: 0; border-bottom: 1px solid rgba(128, 128, 128, .25); }
 .daskmetrics table thead { border: 0; }
 .daskmetrics table th { font-weight: 400; opacity: .7; }
-.daskmetrics table .dm-number { text-align: right; font-variant-numeric: tabular-nums;
+.daskmetrics table .dm-number { text-align: right !important; font-variant-numeric: tabular-nums;
   white-space: nowrap; }
 .daskmetrics table .dm-strong { font-weight: 700; }
 """

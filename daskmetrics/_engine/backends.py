@@ -16,8 +16,10 @@ from daskmetrics._engine.graph import Graph
 from daskmetrics._engine.settings import Resources
 from daskmetrics._engine.worker import current_worker, unseal
 
-Receipts = Mapping[Any, Callable[[Any], None]]
-"""What to do, on the client, with the result of each of some keys as it comes."""
+Fetch = Callable[[int], Any]
+"""Gives a task's result, or None if it would have to send more than so many bytes."""
+Watchers = Mapping[Any, Callable[[Fetch], None]]
+"""What to do on the client as each of some tasks ends. Their results are not kept for this."""
 
 
 class Backend(Protocol):
@@ -25,7 +27,7 @@ class Backend(Protocol):
     """Whether tasks run in other processes."""
     resources: Resources
 
-    def run(self, graph: Graph, keys: Sequence[Any], receipts: Receipts) -> list[Any]: ...
+    def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]: ...
 
 
 @cache
@@ -49,18 +51,18 @@ class Local:
         threads = dask.config.get("num_workers", None) or CPU_COUNT
         self.resources = Resources.of([(machine_memory(), threads)])
 
-    def run(self, graph: Graph, keys: Sequence[Any], receipts: Receipts) -> list[Any]:
+    def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
         def on_done(key: Any, result: Any, *_: Any) -> None:
-            if key in receipts:
-                receipts[key](unseal(result))
+            if key in watchers:
+                watchers[key](lambda _: unseal(result))
 
         # Passed in, since registering a callback would show it other threads' graphs too.
         callbacks = [(None, None, None, on_done, None), *Callback.active]
         try:
-            results = self._get(graph.tasks, [*keys, *receipts], callbacks=callbacks)
+            results = self._get(graph.tasks, list(keys), callbacks=callbacks)
         finally:
-            graph.cancelled.set()
-        return [unseal(result) for result in results[: len(keys)]]
+            graph.local_tasks.cancel()
+        return [unseal(result) for result in results]
 
 
 @contextmanager

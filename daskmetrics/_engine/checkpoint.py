@@ -1,6 +1,7 @@
 """Finished parts of a run, saved under a digest of everything that decides their values."""
 
 import hashlib
+import math
 from contextlib import suppress
 from zipfile import BadZipFile
 
@@ -9,6 +10,8 @@ from daskmetrics._engine.partial import Partial
 from daskmetrics._files import Location
 
 FORMAT_VERSION = 1
+LARGEST_PART = 2**23
+"""In bytes. Larger parts take longer to save than to compute again."""
 
 
 def digest(*facts: object) -> str:
@@ -33,14 +36,14 @@ class Checkpoint:
             return part
         return None
 
-    def save(self, name: str, content: bytes | None) -> None:
-        if content is not None:
+    def save(self, name: str, part: Partial, max_bytes: float = math.inf) -> None:
+        if content := archive.dump(part, max_bytes):
             (self._folder / f"{name}.npz").write(content)
             self._saved.add(f"{name}.npz")
 
     def complete(self, name: str, whole: Partial) -> None:
         """Replace the parts of `name` by their merge."""
-        self.save(name, archive.dump(whole))
+        self.save(name, whole)
         for part in [saved for saved in self._saved if saved.startswith(f"{name}-")]:
             self._saved.remove(part)
             with suppress(OSError):

@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
+from daskmetrics._engine.backends import Watchers
 from daskmetrics._engine.graph import Graph
 from daskmetrics._engine.settings import Resources, worker_timeout
 from daskmetrics._engine.worker import unseal
@@ -36,8 +38,8 @@ class Cluster:
             [(worker["memory_limit"] or MEMORY_LIMIT, worker["nthreads"]) for worker in workers]
         )
 
-    def run(self, graph: Graph, keys: Sequence[Any], receipts: Any) -> list[Any]:
-        wanted = [*keys, *receipts]
+    def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
+        wanted = list(dict.fromkeys([*watchers, *keys]))
         with self._scheduler_faults():
             futures = dict(
                 zip(wanted, self._client.get(graph.tasks, wanted, sync=False), strict=True)
@@ -47,12 +49,11 @@ class Cluster:
         try:
             while futures:
                 for key in [key for key, future in futures.items() if future.done()]:
-                    result = unseal(self._result(futures[key]))
+                    if key in keys or futures[key].status != "finished":
+                        results[key] = unseal(self._result(futures[key]))
+                    if key in watchers:
+                        watchers[key](partial(self._result_within, futures[key]))
                     futures.pop(key).release()
-                    if key in receipts:
-                        receipts[key](result)
-                    else:
-                        results[key] = result
                 if time.monotonic() - last_check > 1:
                     self._working()
                     last_check = time.monotonic()
@@ -61,6 +62,11 @@ class Cluster:
             for future in futures.values():
                 future.release()  # the scheduler drops every task that nobody else wants
         return [results[key] for key in keys]
+
+    def _result_within(self, future: Any, max_bytes: int) -> Any:
+        with self._scheduler_faults():
+            sizes = self._client.nbytes([future.key], summary=False, callback_timeout=self._timeout)
+        return unseal(self._result(future)) if sizes[future.key] <= max_bytes else None
 
     async def _fetch(self, future: Any) -> Any:
         return await self._client.gather(future, asynchronous=True)

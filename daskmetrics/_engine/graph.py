@@ -3,7 +3,6 @@
 import itertools
 import operator
 import pkgutil
-import threading
 import uuid
 from collections import Counter
 from collections.abc import Sequence
@@ -25,7 +24,7 @@ MAX_LEAVES = 36_000
 class Graph:
     def __init__(self, stage: str, remote: bool, one_blas: bool) -> None:
         self.tasks: dict[Any, Any] = {}
-        self.cancelled = threading.Event()
+        self.local_tasks = worker.LocalTasks()
         self.absent: Absent = Counter()
         self._stage, self._remote, self._one_blas = stage, remote, one_blas
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
@@ -50,7 +49,7 @@ class Graph:
             entry = Task(None, pkgutil.resolve_name, f"{worker.__name__}:run_sealed")
             self.tasks[key] = Task(key, operator.call, entry, __version__, *rest)
         else:
-            self.tasks[key] = Task(key, worker.run, self.cancelled, *rest)
+            self.tasks[key] = Task(key, self.local_tasks.run, *rest)
         return TaskRef(key)
 
     def item(self, items: TaskRef, index: int) -> TaskRef:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
-from daskmetrics._engine import archive
 from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.partial import Partial
 from daskmetrics._engine.requests import Fold, Map, Merge, Shuffle, Sweep
@@ -15,8 +14,6 @@ from daskmetrics._engine.worker import Separately, stop_if_cancelled
 from daskmetrics._sources.base import Absent, Piece, Source
 from daskmetrics._sources.inputs import FEATURES, TRUE, BlockMaker
 from daskmetrics._stats.block import Block
-
-_LARGEST_SAVED_PART = 2**23
 
 
 @dataclass(frozen=True)
@@ -65,10 +62,6 @@ class Job(ABC):
 
     def merge(self, *parts: Partial) -> Partial:
         return Partial.merge(self.merges, parts)
-
-    def receipt(self, saving: bool, part: Partial) -> bytes | None:
-        """Tells the client that a part is done, without keeping the part alive."""
-        return archive.dump(part, _LARGEST_SAVED_PART) if saving else None
 
 
 @dataclass(frozen=True)

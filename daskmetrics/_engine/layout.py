@@ -93,9 +93,9 @@ def parts_of(n_blocks: int, lanes: int = 1) -> list[list[range]]:
 
 
 def count_tasks(parts: list[list[range]]) -> int:
-    """Leaves, merges, a receipt for each part, the job itself and its finish."""
+    """Leaves, merges, the job itself and its finish."""
 
     def merges(n: int) -> int:
         return 0 if n == 1 else n // FAN_IN + (n % FAN_IN > 1) + merges(-(-n // FAN_IN))
 
-    return sum(len(part) + merges(len(part)) + 1 for part in parts) + merges(len(parts)) + 2
+    return sum(len(part) + merges(len(part)) for part in parts) + merges(len(parts)) + 2

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._engine import branches
-from daskmetrics._engine.backends import Backend
+from daskmetrics._engine.backends import Backend, Fetch
 from daskmetrics._engine.branches import Branch
-from daskmetrics._engine.checkpoint import Checkpoint, digest
+from daskmetrics._engine.checkpoint import LARGEST_PART, Checkpoint, digest
 from daskmetrics._engine.graph import MAX_LEAVES, Graph
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.jobs import FoldJob, MapJob, ShuffleJob, SweepJob
@@ -114,10 +114,10 @@ class Runner:
             advance()
         elif todo:
             graph = Graph(self._stage, self._backend.remote, one_blas)
-            receipts: dict[Any, Any] = {}
-            keys = [self._add(graph, name, b, receipts, advance) for name, b in todo.items()]
+            watchers: dict[Any, Any] = {}
+            keys = [self._add(graph, name, b, watchers, advance) for name, b in todo.items()]
             self.absent |= graph.absent
-            computed = self._backend.run(graph, keys, receipts)
+            computed = self._backend.run(graph, keys, watchers)
         else:
             computed = []
         for name, result in zip(todo, computed, strict=True):
@@ -127,11 +127,11 @@ class Runner:
         return [results[name] for name in group]
 
     def _add(
-        self, graph: Graph, name: str, branch: Branch, receipts: dict[Any, Any], advance: Advance
+        self, graph: Graph, name: str, branch: Branch, watchers: dict[Any, Any], advance: Advance
     ) -> Any:
-        def receive(part_name: str, content: bytes | None) -> None:
-            if self.checkpoint:
-                self.checkpoint.save(part_name, content)
+        def on_done(part_name: str, fetch: Fetch) -> None:
+            if self.checkpoint and (part := fetch(LARGEST_PART)):
+                self.checkpoint.save(part_name, part, LARGEST_PART)
             advance()
 
         job, parts = graph.value("job", branch.job), []
@@ -142,8 +142,7 @@ class Runner:
                 continue
             parts.append(build(graph, job))
             if self.checkpoint or self._progress.shown:
-                receipt = graph.call("done", job, "receipt", bool(self.checkpoint), parts[-1])
-                receipts[receipt.key] = partial(receive, f"{name}-{number}")
+                watchers[parts[-1].key] = partial(on_done, f"{name}-{number}")
         merged = graph.tree(job, parts)
         return (graph.call("finish", job, "finish", merged) if branch.finishes else merged).key
 

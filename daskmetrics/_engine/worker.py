@@ -4,6 +4,7 @@ import pickle
 import sys
 import threading
 from concurrent.futures import CancelledError
+from contextlib import nullcontext
 from typing import Any
 
 import cloudpickle
@@ -19,6 +20,36 @@ _task = threading.local()
 
 class Separately(list[Any]):
     """A result whose items go to different tasks."""
+
+
+class LocalTasks:
+    """The tasks of one graph that run in this process's threads."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._running = 0
+        self._changed = threading.Condition()
+
+    def run(self, *arguments: Any) -> Any:
+        self._count(1)
+        _task.group = self
+        try:
+            stop_if_cancelled()
+            return _run(*arguments)
+        finally:
+            _task.group = None
+            self._count(-1)
+
+    def _count(self, change: int) -> None:
+        with self._changed:
+            self._running += change
+            self._changed.notify_all()
+
+    def cancel(self) -> None:
+        """Waits a little, so that no read or write is under way when the caller cleans up."""
+        self.cancelled = True
+        with self._changed:
+            self._changed.wait_for(lambda: not self._running, timeout=5)
 
 
 def seal(value: Any) -> Any:
@@ -41,26 +72,18 @@ def run_sealed(version: str, one_blas: bool, job: Any, method: str, *arguments: 
             f"A worker has daskmetrics {__version__} but the client has {version}. "
             f"Install daskmetrics=={version} on every worker."
         )
-    return seal(run(None, one_blas, unseal(job), method, *map(unseal, arguments)))
+    return seal(_run(one_blas, unseal(job), method, *map(unseal, arguments)))
 
 
-def run(
-    cancelled: threading.Event | None, one_blas: bool, job: Any, method: str, *arguments: Any
-) -> Any:
-    _task.cancelled = cancelled
-    try:
-        if not one_blas:
-            return getattr(job, method)(*arguments)
-        with single_threaded_blas():
-            return getattr(job, method)(*arguments)
-    finally:
-        _task.cancelled = None
+def _run(one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
+    with single_threaded_blas() if one_blas else nullcontext():
+        return getattr(job, method)(*arguments)
 
 
 def stop_if_cancelled() -> None:
     """Dask cannot interrupt a running task, so long ones ask between blocks."""
-    event = getattr(_task, "cancelled", None)
-    if event is not None and event.is_set():
+    group = getattr(_task, "group", None)
+    if group is not None and group.cancelled:
         raise CancelledError
     if (worker := current_worker()) is not None:
         state = worker.state.tasks.get(worker.get_current_task())

@@ -13,6 +13,12 @@ def _size(n_bytes: float) -> Figure:
     return Figure(f"{n_bytes / 1000**power:.3g} {units[power]}")
 
 
+def _inputs(names: tuple[str, ...]) -> str:
+    others = [name for name in names if not name.startswith("labels_pred[")]
+    compared = len(names) - len(others)
+    return ", ".join([f"{compared:,} clusterings", *others] if compared > 1 else names)
+
+
 @dataclass(frozen=True, repr=False)
 class Plan(Displayed, Forecast):
     """The passes of an evaluation, with their bytes and tasks, and its projected memory."""
@@ -31,7 +37,7 @@ class Plan(Displayed, Forecast):
 
     def _describe(self) -> tuple[str, list[Section]]:
         passes = [
-            [", ".join(p.stages), ", ".join(p.inputs), _size(p.n_bytes), number(p.n_tasks)]
+            [", ".join(p.stages), _inputs(p.inputs), _size(p.n_bytes), number(p.n_tasks)]
             for p in self.passes
         ]
         memory = [

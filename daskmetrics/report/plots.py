@@ -66,6 +66,7 @@ def lay_out(drawings: Sequence[Drawing], panel: tuple[float, float]) -> Any:
     across = min(3, len(drawings))
     down = -(-len(drawings) // across)
     figure = _pyplot().figure(figsize=(panel[0] * across, panel[1] * down), layout="constrained")
+    figure.get_layout_engine().set(wspace=0.06, hspace=0.06)
     for place, drawing in enumerate(drawings, 1):
         drawing(figure.add_subplot(down, across, place))
     return figure
@@ -127,10 +128,13 @@ def heat_map(corner: Corner, ax: Any) -> None:
     ax.invert_yaxis()
     down, across = shares.shape
     if max(down, across) <= 10:
+        size = 9 if across <= 6 else 7
         for row, column in np.argwhere(shares >= 0.005):
             colour = "white" if shares[row, column] > 0.55 else "black"
             text = f"{shares[row, column]:.0%}"
-            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7)
+            ax.text(
+                column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size
+            )
     _name_ticks(ax.yaxis, np.arange(down) + 0.5, corner.true_labels)
     _name_ticks(ax.xaxis, np.arange(across) + 0.5, corner.pred_labels)
     names = _of(across, corner.shape[1], "cluster"), _of(down, corner.shape[0], "class")

@@ -54,9 +54,14 @@ def _scores(report: Any) -> Iterator[Section]:
 
 
 def _worst(heading: str, listing: Listing | None) -> Iterator[Section]:
-    if listing is None or not listing.columns.get("split_error", listing.columns["size"]).any():
+    if listing is None:
         return
-    columns = listing.rows(listing.worst(_WORST))
+    places = listing.worst(_WORST)
+    if "spread" not in listing.columns and "silhouette" not in listing.columns:
+        places = places[listing.columns["parts"][places] > 1]  # the others have no fault to show
+    if not len(places):
+        return
+    columns = listing.rows(places)
     cells = [[_cell(name, value) for value in values] for name, values in columns.items()]
     header = [name.replace("_cluster", "" if "near" in name else " cluster") for name in columns]
     yield Section(
