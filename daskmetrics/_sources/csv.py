@@ -22,6 +22,7 @@ _HEADER_ROWS = 50
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 _WHOLE = re.compile(r"([+-]?\d{1,100})(\.0+)?", re.ASCII)
 _ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)", re.ASCII)
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 Row = tuple[int, list[str]]
 
@@ -46,7 +47,7 @@ def open_csv(location: Location, column: str) -> Source:
 
 
 def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip()
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -63,9 +64,13 @@ def _opening_rows(text: str, delimiter: str) -> Iterator[Row]:
         return
 
 
-def _find_header(text: str, column: str, name: str) -> tuple[str, int, list[str]]:
-    """The delimiter, line and cells of the header: the first widest row that names the column."""
+def _find_header(text: str, column: str, name: str) -> tuple[str, int, list[str], str]:
+    """The first widest row that names the column: its delimiter, line, cells and that name."""
     rows = [(mark, *row) for mark in _DELIMITERS for row in _opening_rows(text, mark)]
+    if not text.strip():
+        raise InputError(f"{name} is in an empty file. Export the table again.")
+    spelt = {cell for *_, cells in rows for cell in cells if cell.casefold() == column.casefold()}
+    column = spelt.pop() if len(spelt) == 1 else column
     naming = [row for row in rows if column and column in row[2]]
     _, _, header = best = max(
         naming or rows, key=lambda row: (sum(map(bool, row[2])), -row[1]), default=(",", 0, [])
@@ -77,14 +82,15 @@ def _find_header(text: str, column: str, name: str) -> tuple[str, int, list[str]
     best = wide[0] if wide else best
     if best[2].count(column) > 1:
         raise InputError(f"{name} is ambiguous: two columns have that name. Rename one.")
-    return best
+    return *best, column
 
 
 def _cells(text: str, column: str, name: str) -> Iterator[str | None]:
     """The column's cells, with None for the blank lines of a one-column table."""
-    delimiter, line, header = _find_header(text, column, name)
+    delimiter, line, header, column = _find_header(text, column, name)
     header_line, place = line, header.index(column)
     named = max(i for i, cell in enumerate(header) if cell) + 1
+    last: Row | None = None
     try:
         for line, row in _rows(text, delimiter):
             if line <= header_line:
@@ -100,9 +106,29 @@ def _cells(text: str, column: str, name: str) -> Iterator[str | None]:
             elif _clean(row[place]) == column and list(map(_clean, row)) == header:
                 raise InputError(f"{name}: line {line} repeats the header. Remove it.")
             else:
+                last = line, row
                 yield _clean(row[place])
     except csv.Error as error:
         raise InputError(f"{name}: after line {line}, {error}. Check the quotes there.") from None
+    if last and _TOTAL.fullmatch(_clean(last[1][0])):
+        _warn(f"{name}: line {last[0]} looks like a total, but is scored. If it is one, remove it.")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)
+
+
+def _warn_of_lookalikes(cells: list[str], name: str) -> None:
+    """Typing gives 'NK', 'nk' and 'NK.', but generated ids may well differ by as little."""
+    seen: dict[str, str] = {}
+    for cell in cells:
+        plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", cell)))
+        if (first := seen.setdefault(plain.casefold().rstrip("."), cell)) != cell:
+            _warn(
+                f"{name} holds both {first!r} and {cell!r}, which are scored as two labels. "
+                "If they are one, spell them alike."
+            )
+            return
 
 
 def _labels(cells: list[str], name: str) -> list[int | str | None]:
@@ -117,12 +143,11 @@ def _labels(cells: list[str], name: str) -> list[int | str | None]:
     numbers = {cell: found for cell in filled if (found := _WHOLE.fullmatch(cell))}
     if len(numbers) < len(filled) or not filled:
         if markers:
-            warnings.warn(
+            _warn(
                 f"{name} holds {markers[0]!r}, which is scored as a label. "
-                "If it means a missing label, leave the cell empty.",
-                DataWarning,
-                stacklevel=2,
+                "If it means a missing label, leave the cell empty."
             )
+        _warn_of_lookalikes(filled, name)
         return [cell or None for cell in cells]
     spellings: dict[int, str] = {}
     for found in numbers.values():

@@ -27,6 +27,7 @@ def read(tmp_path, text, column="cluster", encoding="utf-8", **options):
         CLEAN.replace("é", "e\u0301"),
         CLEAN.replace(",a", ',"a"'),
         CLEAN.rstrip(),
+        CLEAN.replace("id,cluster", "ID,Cluster"),
         "\ufeff" + CLEAN,
         "Results, by cluster\n\n" + CLEAN,
         "cluster\n" + CLEAN,
@@ -51,15 +52,27 @@ def test_gaps_among_numbers_are_missing(tmp_path, gap):
         read(tmp_path, text)
 
 
-def test_na_among_text_is_a_label_with_a_warning(tmp_path):
-    with pytest.warns(dm.DataWarning, match="'NA'"):
-        assert read(tmp_path, "cluster\nEU\nNA\n") == ["EU", "NA"]
+def test_any_run_of_spaces_is_one_space(tmp_path):
+    assert read(tmp_path, "cluster\nB cell\nB\u00a0cell\nB  cell\n") == ["B cell"] * 3
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("NA", "'NA', which is scored"),
+        ("Total", "line 3 looks like a total"),
+        *((cell, "two labels") for cell in ("eu", "EU.", "\uff25\uff35", "EU\u200b")),
+    ],
+)
+def test_doubtful_text_is_a_label_with_a_warning(tmp_path, cell, message):
+    with pytest.warns(dm.DataWarning, match=message):
+        assert read(tmp_path, f"cluster\nEU\n{cell}\n") == ["EU", cell]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("cluster", "Cluster"), "'id', 'Cluster'"),
+        (CLEAN.replace("cluster", "label"), "'id', 'label'"),
         (CLEAN.replace("id", "cluster"), "two columns"),
         (CLEAN + "5,b,c\n", "line 6 has 3 cells"),
         (CLEAN + "Total: 4\n", "line 6 has 1 cell"),
@@ -67,7 +80,7 @@ def test_na_among_text_is_a_label_with_a_warning(tmp_path):
         (CLEAN + '5,"b\n', "quotes"),
         ("cluster\n01\n1\n", "both 01 and 1"),
         ("cluster\n1.23457E+15\n", "rounded"),
-        ("", "names no column"),
+        ("", "empty file"),
     ],
 )
 def test_ambiguous_files_name_the_cause(tmp_path, text, message):
