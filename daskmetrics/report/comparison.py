@@ -13,6 +13,15 @@ from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds, find
 from daskmetrics.report import formats, page, plots, sections
 from daskmetrics.report.model import Report
 
+_PANEL_COLUMNS = 7
+
+
+def _in_panels(heading: str, header: list[str], rows: list[list[str]]) -> Iterator[Section]:
+    """Tables narrow enough for a page or a terminal, each led by the first column."""
+    for start in range(1, len(header), _PANEL_COLUMNS):
+        panel = [[row[0], *row[start : start + _PANEL_COLUMNS]] for row in (header, *rows)]
+        yield Section(heading if start == 1 else "Continued", panel[0], panel[1:])
+
 
 class Comparison(Displayed, Mapping[Any, Report]):
     """A report for each clustering, in the order given, and their ranks by each metric."""
@@ -135,7 +144,8 @@ class Comparison(Displayed, Mapping[Any, Report]):
             for m in metrics
         ]
         return f"Comparison of {len(self):,} clusterings", [
-            Section("Scores (and ranks), best first", header, rows, list(self._remarks())),
+            *_in_panels("Scores (and ranks), best first", header, rows),
+            Section(remarks=list(self._remarks())),
             Section("Metrics", ["code", "metric", "range", "better", "best"], legend),
         ]
 

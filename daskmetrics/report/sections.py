@@ -77,6 +77,10 @@ def _cell(column: str, value: Any) -> str:
     return percent(value) if column in _SHARES else number(value)
 
 
+def _spelt(option: Any) -> str:
+    return ", ".join(option) if isinstance(option, list) else str(option)
+
+
 def provenance(report: Any) -> list[Section]:
     inputs = [
         [
@@ -95,7 +99,7 @@ def provenance(report: Any) -> list[Section]:
         Section(
             "Options",
             (),
-            [[name, str(value)] for name, value in chosen.items()],
+            [[name, _spelt(value)] for name, value in chosen.items()],
             [
                 f"Computed by daskmetrics {report.package_version} in {seconds:.2f} s, "
                 f"at {report.created}."
