@@ -33,6 +33,16 @@ def scheduler(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
 @pytest.fixture
 def small_blocks():
     with dask.config.set({"daskmetrics.block-size": 4096}):

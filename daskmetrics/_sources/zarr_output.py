@@ -26,13 +26,13 @@ class RowOutput:
     target: Location
     draft: Location
 
-    def create(self, n_rows: int, chunk_rows: int) -> None:
+    def create(self, n_rows: int, chunk_rows: int, dtype: np.dtype[Any]) -> None:
         with self.target.failures(f"create {self.target}"):
             zarr.create_array(
                 **_where(self.draft),
                 shape=n_rows,
                 chunks=(chunk_rows,),
-                dtype="f8",
+                dtype=dtype,
                 fill_value=np.nan,
                 zarr_format=3,
             )

@@ -12,7 +12,7 @@ from daskmetrics._stats.features import dense, is_dense, slabs, squared_norms
 from daskmetrics.errors import InputError
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "matching": "hamming"}
-_OWN = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")
+_OWN = ("euclidean", "sqeuclidean", "cosine", "manhattan", "haversine", "precomputed")
 _ON_BOOLEANS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _OTHERS = (
     "braycurtis",
@@ -45,6 +45,8 @@ class Distance:
             )
         if name == "minkowski" and options.keys() <= {"p"} and options.get("p", 2) in (1, 2):
             return cls("manhattan" if options.get("p") == 1 else "euclidean")
+        if name in ("haversine", "precomputed") and options:
+            raise InputError(f"The {name} distance has no options. Remove {', '.join(options)}.")
         return cls(name, options)
 
     @property
@@ -71,6 +73,8 @@ class Distance:
         if not is_dense(queries) and self.is_plain("manhattan"):
             used = np.union1d(queries.indices, members.indices)
             queries, members = queries[:, used], members[:, used]
+        if self.is_plain("haversine"):
+            return _haversine(dense(queries), dense(members))
         dtype = bool if self.metric in _ON_BOOLEANS else np.float64
         sides = (dense(side).astype(dtype, copy=False) for side in (queries, members))
         metric = "cityblock" if self.metric == "manhattan" else self.metric
@@ -84,6 +88,18 @@ class Distance:
                 "given. See scipy.spatial.distance.cdist."
             ) from error
         return distances
+
+
+def _haversine(queries: Array, members: Array) -> Array:
+    if queries.shape[1] != 2:
+        raise InputError("The haversine distance needs two features: latitude and longitude.")
+    first, second = queries.astype(np.float64)[:, None], members.astype(np.float64)
+    if max(abs(first[..., 0]).max(), abs(second[:, 0]).max()) > np.pi / 2 + 1e-6:
+        raise InputError("The haversine distance needs latitude, then longitude, in radians.")
+    halves = np.sin((first - second) / 2) ** 2
+    squares = halves[..., 0] + np.cos(first[..., 0]) * np.cos(second[:, 0]) * halves[..., 1]
+    angles: Array = 2 * np.arcsin(np.sqrt(np.clip(squares, 0, 1)))
+    return angles
 
 
 def _sparse_euclidean(queries: Features, members: Features) -> Array:

@@ -34,8 +34,9 @@ def silhouette_score(silhouettes: Silhouettes) -> float:
     A row scores (b − a) / max(a, b), where a is its mean distance to the rest of its cluster and b
     its least mean distance to another cluster. A row alone in its cluster scores 0.
 
-    `metric` is a name that SciPy's `cdist` knows, "manhattan", "precomputed" or a callable, and
-    `kwds` are its options. `sample_size` scores that many random rows, each against all rows.
+    `metric` is a name that SciPy's `cdist` knows, "manhattan", "haversine", "precomputed" or a
+    callable, and `kwds` are its options. `sample_size` scores that many random rows, each against
+    all rows.
 
     >>> round(silhouette_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     0.6844
@@ -70,8 +71,8 @@ def silhouette_samples(
 ) -> Any:
     """Each row's silhouette, in input order. Rows that are left out get NaN.
 
-    Returns a NumPy array. With `out`, a path or URL, the workers write a Zarr array there and that
-    is returned. An existing array is replaced only with `overwrite`.
+    Returns a NumPy array, float32 if X is. With `out`, a path or URL, the workers write a Zarr
+    array there and that is returned. An existing array is replaced only with `overwrite`.
 
     >>> silhouette_samples([[0], [1], [5], [7]], [0, 0, 1, 1]).round(2)
     array([0.83, 0.8 , 0.56, 0.69])

@@ -18,6 +18,10 @@ BENCHMARKS = {
 }
 
 
+def blas_threads():
+    return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(BENCHMARKS)}")
@@ -26,13 +30,13 @@ def main():
     if unknown := set(flags.names) - BENCHMARKS.keys():
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     packages = "daskmetrics", "scikit-learn", "genieclust", "dask", "zarr", "numba", "numpy"
-    print(f"{os.cpu_count()} cores;", ", ".join(f"{name} {version(name)}" for name in packages))
+    threads, versions = blas_threads(), ", ".join(f"{name} {version(name)}" for name in packages)
+    print(f"{os.cpu_count()} cores, {threads} BLAS threads; {versions}")
     for name in flags.names or BENCHMARKS:
         with tempfile.TemporaryDirectory(prefix="daskmetrics-benchmark-") as folder:
             for line in BENCHMARKS[name](Bench(Path(folder), birch1=flags.birch1)):
                 print(line, flush=True)
-        threads = {pool["num_threads"] for pool in threadpool_info()}
-        assert threads == {os.cpu_count()}, f"peers had {threads} threads, not all cores"
+        assert blas_threads() == threads, "BLAS lost threads, which slows the peers"
 
 
 if __name__ == "__main__":

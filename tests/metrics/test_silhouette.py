@@ -168,6 +168,15 @@ def test_precomputed_distances(tmp_path):
     }
 
 
+def test_haversine_is_the_angle_between_points_on_a_sphere():
+    X, labels, _ = clustered(60)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    places = np.c_[np.arcsin(X[:, 2]), np.arctan2(X[:, 1], X[:, 0])]
+    expected = oracles.silhouettes(2 * np.arcsin(oracles.distances(X) / 2), labels)
+    values = dm.silhouette_samples(places, labels, metric="haversine")
+    np.testing.assert_allclose(values, expected, atol=1e-9)
+
+
 def test_bad_distances_are_refused():
     X, labels, _ = clustered(20)
     D = oracles.distances(X)
@@ -175,6 +184,8 @@ def test_bad_distances_are_refused():
     for features, metric, message in [
         (X, "euclidian", "one of: euclidean"),
         (X, "precomputed", "square"),
+        (X, "haversine", "two features"),
+        (50 + X[:, :2], "haversine", "radians"),
         (1 + D, "precomputed", "diagonal"),
         (-D, "precomputed", "negative"),
         (constant, "seuclidean", "constant"),

@@ -68,6 +68,12 @@ def test_values_types_and_degenerate_values_on_features(name):
         check(name, *arguments)
 
 
+def test_float32_features_give_float32_silhouettes():
+    X, labels, _ = clustered(40)
+    ours, theirs = (m.silhouette_samples(X.astype("f4"), labels) for m in (dm, metrics))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5, strict=True)
+
+
 def test_options():
     _, true, pred = clustered()
     check("homogeneity_completeness_v_measure", true, pred, beta=3)

@@ -13,7 +13,6 @@ import pytest
 import s3fs
 import zarr
 from click.testing import CliRunner
-from moto.server import ThreadedMotoServer
 
 import daskmetrics as dm
 from daskmetrics.cli import main
@@ -35,16 +34,12 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def options(folder):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    options = {"key": "dummy-key", "secret": SECRET, "endpoint_url": endpoint}
+def options(folder, s3_endpoint):
+    options = {"key": "dummy-key", "secret": SECRET, "endpoint_url": s3_endpoint}
     bucket = s3fs.S3FileSystem(**options)
     bucket.mkdir("bucket")
     bucket.put(f"{folder}/", "bucket", recursive=True)
-    yield options
-    server.stop()
+    return options
 
 
 @pytest.fixture(scope="module")
