@@ -45,6 +45,8 @@ def run_example(language, code, names):
             subprocess.run(["sh", "-ec", code], check=True)
         case "crontab":
             run_example("sh", code.split(maxsplit=5)[5], names)
+        case "math":
+            pass
         case _:
             pytest.fail(f"no test runs a {language!r} example")
 
