@@ -46,6 +46,14 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
 
 
+def _is_absence(error: Exception) -> bool:
+    """fsspec reports every fault of an HTTP server as a missing file, with the true cause."""
+    cause = error.__cause__
+    if isinstance(cause, TimeoutError) or type(cause).__module__.startswith("aiohttp"):
+        return getattr(cause, "status", None) in (404, 410)
+    return isinstance(error, FileNotFoundError | NotADirectoryError)
+
+
 @dataclass(frozen=True, repr=False)
 class Location:
     """An absolute path or a URL, which means the same in every working directory."""
@@ -55,6 +63,8 @@ class Location:
 
     @classmethod
     def parse(cls, path: PathLike, options: StorageOptions = None) -> Self:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"A path or URL is needed, not a {type(path).__name__}.")
         text = os.fspath(path).removeprefix("file://")
         if "://" not in text:
             return cls(str(Path(text).expanduser().absolute()))
@@ -128,10 +138,9 @@ class Location:
         except (InputError, StorageError, MissingExtraError, MemoryError):
             raise
         except Exception as error:
-            cause = self.scrub(f"{type(error).__name__}: {error}")
-            # fsspec reports an unreachable HTTP server as a missing file.
-            absent = isinstance(error, FileNotFoundError | NotADirectoryError)
-            if absent and "Connect" not in type(error.__cause__).__name__:
+            fault = error.__cause__ or error if isinstance(error, FileNotFoundError) else error
+            cause = self.scrub(f"{type(fault).__name__}: {fault}")
+            if _is_absence(error):
                 raise PathNotFoundError(
                     f"Could not {action}: the path does not exist. Check its spelling."
                 ) from None

@@ -77,7 +77,7 @@ class _Log(Progress):
     def draw(self) -> None:
         for number, stage in enumerate(self._stages):
             share, when = self._logged.get(number, (-1.0, -_LOG_SECONDS))
-            due = stage.share >= share + 0.1 and time.monotonic() >= when + _LOG_SECONDS
+            due = share + 0.1 <= stage.share < 1 and time.monotonic() >= when + _LOG_SECONDS
             if share <= 1 and (due or stage.ended):
                 self._logged[number] = 2.0 if stage.ended else stage.share, time.monotonic()
                 stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

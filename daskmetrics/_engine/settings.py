@@ -1,14 +1,17 @@
 """Limits from `dask.config`, and the block sizes that follow from the workers' memory."""
 
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import dask
 from dask.utils import parse_bytes, parse_timedelta
 
 from daskmetrics.errors import InputError
+
+T = TypeVar("T", int, float)
 
 DEFAULTS: dict[str, Any] = {
     "block-size": None,
@@ -28,19 +31,26 @@ _LARGEST_BLOCK = 2**26
 _BYTES_PER_CELL = 600  # four tables meet in a merge, each with its copies in transit
 
 
-def setting(name: str) -> Any:
+def _setting(name: str) -> Any:
     return dask.config.get(f"daskmetrics.{name}", DEFAULTS[name])
 
 
-def _positive(name: str) -> int | None:
-    value = setting(name)
-    try:
-        number = None if value is None else parse_bytes(value)
-    except ValueError:
-        number = 0
-    if number is not None and number <= 0:
-        raise InputError(f"daskmetrics.{name} is {value!r}. Set it to a positive size.")
-    return number
+def switch(name: str) -> bool | None:
+    if (value := _setting(name)) not in (None, True, False):
+        raise InputError(f"daskmetrics.{name} is {value!r}. Set it to True or False.")
+    return None if value is None else bool(value)
+
+
+def _positive(name: str, parse: Callable[[Any], T], example: str) -> T:
+    value = _setting(name)
+    with suppress(ValueError, TypeError, LookupError, OverflowError):
+        if (number := parse(value)) > 0:
+            return number
+    raise InputError(f"daskmetrics.{name} is {value!r}. Set it to a positive size, as {example}.")
+
+
+def _size(name: str, example: str = "64MiB") -> int | None:
+    return None if _setting(name) is None else _positive(name, parse_bytes, example)
 
 
 def use_scheduler(name: str | None) -> AbstractContextManager[Any]:
@@ -48,11 +58,11 @@ def use_scheduler(name: str | None) -> AbstractContextManager[Any]:
 
 
 def max_distances() -> float:
-    return float(setting("max-distances"))
+    return _positive("max-distances", float, "1e14")
 
 
 def worker_timeout() -> float:
-    return float(parse_timedelta(setting("worker-timeout")))
+    return _positive("worker-timeout", lambda value: float(parse_timedelta(value)), "60s")
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,7 @@ class Resources:
     @classmethod
     def of(cls, processes: list[tuple[int, int]]) -> Self:
         """From the memory and the threads of each worker."""
-        if fixed := _positive("memory-per-thread"):
+        if fixed := _size("memory-per-thread", "2GB"):
             processes = [(fixed * threads, threads) for _, threads in processes]
         return cls(
             sum(threads for _, threads in processes),
@@ -84,13 +94,13 @@ class Resources:
     def block_bytes(self) -> int:
         # A power of two, so that workers of about the same size cut the same blocks.
         fitting = 1 << (max(1, self.thread_memory // BLOCKS_PER_THREAD).bit_length() - 1)
-        return _positive("block-size") or min(_LARGEST_BLOCK, fitting)
+        return _size("block-size") or min(_LARGEST_BLOCK, fitting)
 
     @property
     def max_cells(self) -> int:
         """The largest contingency table that is kept in one piece."""
         fitting = 1 << (max(1, self.task_memory // _BYTES_PER_CELL).bit_length() - 1)
-        return _positive("max-cells") or fitting
+        return _size("max-cells", "1e6") or fitting
 
     @property
     def max_mean_values(self) -> int:

@@ -148,6 +148,7 @@ def compare(
 def plan(
     *,
     labels_pred: Any = None,
+    contingency: Contingency | None = None,
     strict: bool | None = None,
     checkpoint: PathLike | None = None,
     progress: bool | None = None,
@@ -158,6 +159,8 @@ def plan(
     >>> [step.stages for step in plan(labels_true=[0, 0, 1], labels_pred=[0, 1, 1]).passes]
     [('contingency',)]
     """
+    if contingency is not None:
+        raise InputError("A contingency table is already counted, so there is nothing to plan.")
     several = isinstance(labels_pred, Mapping)
     job = Job.open(_keyed(labels_pred) if several else {"labels_pred": labels_pred}, **arguments)
     return Plan(**vars(forecast(job.inputs, job.selection.statistics, job.options)))

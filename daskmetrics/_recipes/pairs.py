@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from daskmetrics._engine.requests import Fold
-from daskmetrics._engine.settings import max_distances, setting
+from daskmetrics._engine.settings import max_distances, switch
 from daskmetrics._recipes.means import SCATTER
 from daskmetrics._recipes.statistic import Recipe, Scope, run
 from daskmetrics._stats.candidates import Bounds, Workload, count_workload, merge_workloads
@@ -31,7 +31,7 @@ def may_skip(scope: Scope, n: int, d: int) -> bool:
     """Whether bounds apply, and enough rows are scored to repay the pass that they need."""
     if scope.layout.inputs.keeps_sparse or not scope.options.distance.is_plain("euclidean"):
         return False
-    if (wanted := setting("skip")) is not None:
+    if (wanted := switch("skip")) is not None:
         return bool(wanted)
     return n >= _FEWEST_ROWS_TO_SKIP and min(n, scope.options.sample_size or n) >= 4 * d
 
@@ -68,7 +68,7 @@ def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     if moments.k <= 2 or not may_skip(scope, moments.n, moments.d):
         return pairwise
     n_distances = float(moments.n) * min(moments.n, scope.options.sample_size or moments.n)
-    if not setting("skip") and cost_in_distances(moments) > _MOST_FOR_BOUNDS * n_distances:
+    if not switch("skip") and cost_in_distances(moments) > _MOST_FOR_BOUNDS * n_distances:
         return pairwise
     layout = scope.layout
     budget = min(layout.resources.block_bytes, 2**25) // len(layout.inputs.clusterings)

@@ -9,7 +9,7 @@ import numpy as np
 from daskmetrics._engine.checkpoint import Checkpoint, digest
 from daskmetrics._engine.requests import Fold
 from daskmetrics._engine.runner import Runner
-from daskmetrics._engine.settings import setting
+from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location
 from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._sources.inputs import FEATURES
@@ -35,7 +35,7 @@ def attach_checkpoint(
         [statistic.name for statistic in statistics],
         distance.metric,
         sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),
-        (options.sample_size, options.seed, setting("skip")),
+        (options.sample_size, options.seed, switch("skip")),
         (resources.block_bytes, resources.max_cells),
     )
     runner.checkpoint = Checkpoint(root, identity)

@@ -1,5 +1,6 @@
 """AnnData's categorical, nullable and sparse elements, in Zarr or HDF5."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -73,17 +74,29 @@ def _part(node: Node, name: str) -> Source:
     return source
 
 
+def _categorical(name: str, codes: Source, categories: Source) -> Source:
+    absent: Absent = Counter()
+    return Categorical(
+        **Derived.like(codes, name=name),
+        others=(categories,),
+        categories=as_labels(categories.read(whole(categories.shape), absent), categories.name),
+        absent_categories=absent,
+    )
+
+
+def _is_old_categorical(node: Node) -> bool:
+    """AnnData 0.7 stores the codes as the column, with a path or HDF5 reference to their names."""
+    pointer = node.attrs.get("categories")
+    return type(pointer).__name__ == "Reference" or str(pointer).startswith("__categories/")
+
+
 def open_anndata(node: Node) -> Source | None:
     encoding = str(node.attrs.get("encoding-type", ""))
     if encoding == "categorical":
-        absent: Absent = Counter()
-        stored = _part(node, "categories")
-        return Categorical(
-            **Derived.like(_part(node, "codes"), name=node.name),
-            others=(stored,),
-            categories=as_labels(stored.read(whole(stored.shape), absent), stored.name),
-            absent_categories=absent,
-        )
+        return _categorical(node.name, _part(node, "codes"), _part(node, "categories"))
+    if _is_old_categorical(node) and (codes := node.array()):
+        column = re.split("[/#]", node.name)[-1]
+        return _categorical(node.name, codes, _part(node.parent(), f"__categories/{column}"))
     if encoding.startswith("nullable-"):
         values = Derived.like(_part(node, "values"), name=node.name)
         return Nullable(**values, others=(_part(node, "mask"),))

@@ -3,8 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,16 +10,14 @@ import numpy as np
 
 from daskmetrics._files import Location
 from daskmetrics._sources.base import Coded, Source, listing
+from daskmetrics._sources.cells import clean, read_cells, warn
 from daskmetrics._sources.memory import in_memory
 from daskmetrics._sources.values import as_labels
-from daskmetrics.errors import DataWarning, InputError, LimitError
+from daskmetrics.errors import InputError, LimitError
 
 MAX_BYTES = 2**30
 _DELIMITERS = ",;\t|"
 _HEADER_ROWS = 50
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
-_WHOLE = re.compile(r"([+-]?\d{1,100})(\.0+)?", re.ASCII)
-_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)", re.ASCII)
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 Row = tuple[int, list[str]]
@@ -37,17 +33,13 @@ def open_csv(location: Location, column: str) -> Source:
         except UnicodeDecodeError:
             raise InputError(f"{location} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     name = f"{location}#{column}"
-    cells = list(_cells(text, _clean(column), name))
+    cells = list(_cells(text, clean(column), name))
     while cells and cells[-1] is None:
         cells.pop()
     index: dict[str, int] = {}
     codes = np.array([index.setdefault(cell or "", len(index)) for cell in cells], np.int32)
-    categories = as_labels(np.array(_labels(list(index), name), object), name)
+    categories = as_labels(np.array(read_cells(list(index), name), object), name)
     return in_memory(Coded(codes, categories), name)
-
-
-def _clean(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -59,7 +51,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 def _opening_rows(text: str, delimiter: str) -> Iterator[Row]:
     try:
         for line, row in islice(_rows(text[: 1 << 20], delimiter), _HEADER_ROWS):
-            yield line, list(map(_clean, row))
+            yield line, list(map(clean, row))
     except csv.Error:  # quotes make no sense with this delimiter
         return
 
@@ -103,57 +95,12 @@ def _cells(text: str, column: str, name: str) -> Iterator[str | None]:
                     f"{name}: line {line} has {len(row)} cells but the header has {len(header)}. "
                     f"Remove notes and totals, and quote cells that contain {delimiter!r}."
                 )
-            elif _clean(row[place]) == column and list(map(_clean, row)) == header:
+            elif clean(row[place]) == column and list(map(clean, row)) == header:
                 raise InputError(f"{name}: line {line} repeats the header. Remove it.")
             else:
                 last = line, row
-                yield _clean(row[place])
+                yield clean(row[place])
     except csv.Error as error:
         raise InputError(f"{name}: after line {line}, {error}. Check the quotes there.") from None
-    if last and _TOTAL.fullmatch(_clean(last[1][0])):
-        _warn(f"{name}: line {last[0]} looks like a total, but is scored. If it is one, remove it.")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
-
-
-def _warn_of_lookalikes(cells: list[str], name: str) -> None:
-    """Typing gives 'NK', 'nk' and 'NK.', but generated ids may well differ by as little."""
-    seen: dict[str, str] = {}
-    for cell in cells:
-        plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", cell)))
-        if (first := seen.setdefault(plain.casefold().rstrip("."), cell)) != cell:
-            _warn(
-                f"{name} holds both {first!r} and {cell!r}, which are scored as two labels. "
-                "If they are one, spell them alike."
-            )
-            return
-
-
-def _labels(cells: list[str], name: str) -> list[int | str | None]:
-    """What each distinct cell stands for."""
-    markers = [cell for cell in cells if cell.lower() in _MISSING]
-    filled = [cell for cell in cells if cell and cell not in markers]
-    if rounded := next(filter(_ROUNDED.fullmatch, filled), None):
-        raise InputError(
-            f"{name} holds {rounded}, a long id that a spreadsheet has rounded. "
-            "Format the column as text and export it again."
-        )
-    numbers = {cell: found for cell in filled if (found := _WHOLE.fullmatch(cell))}
-    if len(numbers) < len(filled) or not filled:
-        if markers:
-            _warn(
-                f"{name} holds {markers[0]!r}, which is scored as a label. "
-                "If it means a missing label, leave the cell empty."
-            )
-        _warn_of_lookalikes(filled, name)
-        return [cell or None for cell in cells]
-    spellings: dict[int, str] = {}
-    for found in numbers.values():
-        if (first := spellings.setdefault(int(found[1]), found[1])) != found[1]:
-            raise InputError(
-                f"{name} holds both {first} and {found[1]}, which may or may not be one label. "
-                "Spell them alike, or tell them apart with a letter."
-            )
-    return [int(numbers[cell][1]) if cell in numbers else None for cell in cells]
+    if last and _TOTAL.fullmatch(clean(last[1][0])):
+        warn(f"{name}: line {last[0]} looks like a total, but is scored. If it is one, remove it.")

@@ -1,8 +1,10 @@
 """Datasets and groups in HDF5 files, as `cells.h5ad#obs/leiden`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from daskmetrics._extras import require
@@ -22,27 +24,43 @@ def _open(location: Location, action: str) -> Iterator[Any]:
         yield root
 
 
+def _count_absent(dataset: Any) -> int:
+    """The chunks, or the sources of a virtual dataset, that HDF5 would read as fill value."""
+    if dataset.is_virtual:
+        return sum(not _exists(dataset.file, source) for source in dataset.virtual_sources())
+    if dataset.chunks:
+        grid = zip(dataset.shape, dataset.chunks, strict=True)
+        return int(math.prod(-(-n // size) for n, size in grid) - dataset.id.get_num_chunks())
+    return int(dataset.size > 0 and not dataset.id.get_storage_size())
+
+
+def _exists(file: Any, source: Any) -> bool:
+    if source.file_name == ".":
+        return source.dset_name in file
+    for path in (Path(file.filename).parent / source.file_name, Path(source.file_name)):
+        if path.is_file():
+            with type(file)(path, "r") as other:
+                return source.dset_name in other
+    return False
+
+
 @dataclass(kw_only=True, repr=False)
 class Dataset(Source):
     location: Location
     path: str
+    in_other_files: bool
 
     def read(self, region: Region, absent: Absent) -> Piece:
         with _open(self.location, f"read {describe(region)} of {self.name}") as root:
             dataset = root[self.path]
             if dataset.shape != self.shape:
                 raise DamagedDataError(f"{self.name} changed during the run. Score it again.")
-            if self.chunks and not any(span.start for span in region):
-                grid = zip(self.shape, self.chunks, strict=True)
-                expected = 1
-                for length, size in grid:
-                    expected *= -(-length // size)
-                if missing := expected - dataset.id.get_num_chunks():
-                    absent[self.name] = missing
+            if not any(span.start for span in region) and (missing := _count_absent(dataset)):
+                absent[self.name] = missing
             return dataset[region]
 
     def fingerprint(self) -> str | None:
-        return self.location.fingerprint()
+        return None if self.in_other_files else self.location.fingerprint()
 
 
 class Hdf5Node:
@@ -68,6 +86,7 @@ class Hdf5Node:
                     chunks=node.chunks,
                     location=location,
                     path=self._path,
+                    in_other_files=bool(node.is_virtual or node.external or node.file != root),
                 )
 
     def array(self) -> Source | None:
@@ -75,6 +94,9 @@ class Hdf5Node:
 
     def child(self, path: str) -> "Hdf5Node":
         return Hdf5Node(self._location, f"{self._path}/{path}")
+
+    def parent(self) -> "Hdf5Node":
+        return Hdf5Node(self._location, self._path.rpartition("/")[0])
 
     def children(self) -> list[str]:
         return self._children

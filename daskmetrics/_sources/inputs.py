@@ -1,6 +1,7 @@
 """The inputs of one evaluation: opened, checked against each other, and turned into blocks."""
 
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,10 +20,12 @@ from daskmetrics._stats.labels import Labels
 from daskmetrics.errors import DamagedDataError, DataWarning, InputError
 
 TRUE, FEATURES = "labels_true", "X"
+_WHOLE = re.compile(r"(-?\d+)(\.0+)?", re.ASCII)
 
 
 def parse_ignored(labels: Any, argument: str) -> tuple[int | str, ...]:
     """Each label as a number and as text, since AnnData and command lines spell 0 as '0'."""
+    labels = labels.tolist() if isinstance(labels, np.ndarray) else labels
     single = isinstance(labels, str | bytes) or not isinstance(labels, Iterable)
     forms: set[int | str] = set()
     for value in () if labels is None else [labels] if single else labels:
@@ -30,8 +33,8 @@ def parse_ignored(labels: Any, argument: str) -> tuple[int | str, ...]:
         if label is None:
             raise InputError(f"{argument} lists a missing value. Pass missing='drop' instead.")
         forms |= {label, str(label)}
-        if isinstance(label, str) and label.isascii() and label.removeprefix("-").isdigit():
-            forms.add(int(label))
+        if isinstance(label, str) and (whole := _WHOLE.fullmatch(label)):
+            forms.add(int(whole[1]))
         elif label in ("True", "False"):
             forms.add(label == "True")
     return tuple(sorted(forms, key=repr))
@@ -52,6 +55,12 @@ class RowFilter:
             parse_ignored(ignore_pred, "ignore_pred"),
         )
         return cls(missing == "drop", *ignored)
+
+    @property
+    def ignored_text(self) -> list[str]:
+        """These may be misspelt. A number such as -1 is often listed just in case."""
+        texts = [text for text in (*self.ignore_true, *self.ignore_pred) if isinstance(text, str)]
+        return [text for text in texts if text and not _WHOLE.fullmatch(text)]
 
     @property
     def needs_truth(self) -> bool:

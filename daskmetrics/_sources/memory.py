@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source
+from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source, listing
 from daskmetrics._sources.values import as_labels
 from daskmetrics.errors import InputError
 
@@ -53,16 +53,25 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
     return in_memory(values, name)
 
 
+def only_column(data: Any, name: str) -> Any:
+    """A pandas or Dask column, or the one that a frame holds."""
+    if data.ndim == 2 and len(data.columns) != 1:
+        raise InputError(
+            f"{name} is a frame. Pass one of its columns: {listing(list(data.columns))}."
+        )
+    return data[data.columns[0]] if data.ndim == 2 else data
+
+
 def _from_pandas(data: Any, name: str, role: Role) -> Piece:
-    if data.ndim == 2 and role == "labels":
-        if data.shape[1] != 1:
-            columns = ", ".join(map(repr, data.columns[:30]))
-            raise InputError(f"{name} is a frame. Pass one of its columns: {columns}.")
-        data = data.iloc[:, 0]
     if role == "features":
         values = data.to_numpy()
         return data.astype(object).to_numpy(na_value=np.nan) if values.dtype == object else values
+    data = only_column(data, name)
     column = getattr(data, "array", data)
+    if hasattr(column, "to_dense"):
+        return column.to_dense()
+    if hasattr(getattr(column, "categories", None), "left"):  # the bins of `cut`, by number
+        return np.ma.masked_less(column.codes, 0)
     if hasattr(column, "categories"):
         return Coded(column.codes, as_labels(_from_pandas(column.categories, name, role), name))
     if isinstance(data.dtype, np.dtype):

@@ -45,6 +45,11 @@ class Address:
         return replace(self, path=f"{self.path}/{name}".strip("/"))
 
     @property
+    def parent(self) -> "Address":
+        within = replace(self, path=self.path.rpartition("/")[0])
+        return within if self.path else Address(self.location.parent)
+
+    @property
     def in_process(self) -> bool:
         """Unpickling a writable zip store would empty it, so that too stays here."""
         store = self.live
@@ -133,8 +138,7 @@ class ZarrNode:
         if not path and location.is_local and Path(location.url).is_dir():
             inside = listing(sorted(entry.name for entry in Path(location.url).iterdir()))
             return f"{self.name} is a folder but not a Zarr array or group. It holds {inside}."
-        above = replace(self.address, path=path.rpartition("/")[0])
-        above = above if path else Address(location.parent)
+        above = self.address.parent
         message = f"{self.name} does not exist."
         siblings = _children(above)
         return message + (
@@ -163,6 +167,9 @@ class ZarrNode:
 
     def child(self, path: str) -> "ZarrNode":
         return ZarrNode(self.address / path)
+
+    def parent(self) -> "ZarrNode":
+        return ZarrNode(self.address.parent)
 
     def children(self) -> list[str]:
         return _children(self.address)

@@ -45,6 +45,8 @@ class Distance:
             )
         if name == "minkowski" and options.keys() <= {"p"} and options.get("p", 2) in (1, 2):
             return cls("manhattan" if options.get("p") == 1 else "euclidean")
+        if name == "euclidean" and options.keys() == {"squared"}:
+            return cls("sqeuclidean" if options["squared"] else name)
         if name in ("haversine", "precomputed") and options:
             raise InputError(f"The {name} distance has no options. Remove {', '.join(options)}.")
         return cls(name, options)

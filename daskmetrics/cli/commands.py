@@ -19,6 +19,7 @@ from daskmetrics._version import __version__
 from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, shared_flags
 from daskmetrics.cli.gates import Gate
+from daskmetrics.cli.ignoring import check_lists, ignored_labels
 from daskmetrics.cli.scheduling import scheduling
 from daskmetrics.cli.status import MISSED, exit_status, say
 from daskmetrics.errors import InputError
@@ -93,8 +94,8 @@ def _arguments(flags: dict[str, Any], gates: Sequence[Gate]) -> dict[str, Any]:
     arguments = {
         name: flags[name] for name in (*same.split(), "checkpoint", "storage_options", "progress")
     }
-    for name in ("ignore_true", "ignore_pred"):  # a label may itself hold a comma
-        arguments[name] = [*flags[name], *_listed(flags[name])]
+    for name in ("ignore_true", "ignore_pred"):
+        arguments[name] = ignored_labels(flags[name])
     return arguments | {"X": flags["features"], "metrics": metrics}
 
 
@@ -110,6 +111,11 @@ def _run(
         )
         for name in ("output", "clusters", "performance_report")
     )
+    targets = [place.url for place in (target, clusters, performance) if place]
+    if len(set(targets)) < len(targets):
+        raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
+    if targets and flags["dry_run"]:
+        say("A dry run checks that its output files can be written, but writes none.")
     with scheduling(
         flags["scheduler"], flags["workers"], None if flags["dry_run"] else performance
     ):
@@ -119,6 +125,11 @@ def _run(
             return
         with logging_progress():
             result = score(**arguments)
+    reports = (
+        {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
+    )
+    check_lists(flags["ignore_true"], "classes", reports.values())
+    check_lists(flags["ignore_pred"], "clusters", reports.values())
     try:
         if target:
             target.write(output.render(result, output.form_for(target, flags["form"])).encode())
@@ -126,9 +137,6 @@ def _run(
             clusters.write(result.to_csv("clusters").encode())
     finally:  # scores that took hours are not lost to a full disk
         _print(output.render(result, flags["form"] or "table"))
-    reports = (
-        {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
-    )
     missed = [
         f"Requirement missed{who}: {failure}."
         for who, report in reports.items()

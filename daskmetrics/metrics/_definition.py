@@ -61,6 +61,11 @@ class Definition(Metric):
         """Refuse bad options before the work, not after."""
         finite = ("force_finite", "finite_value") if self.fallback == "finite_value" else ()
         for name, value in options.items():
+            if name == "ignore_labels":
+                raise InputError(
+                    "Metrics that share a pass score the same rows. Pass ignore_true "
+                    "(--ignore-true) in place of the option ignore_labels."
+                )
             if name not in (known := (*self.options, *finite)):
                 raise InputError(
                     f"{self.name} has no option {name!r}. It takes: {', '.join(known) or 'none'}."

@@ -12,7 +12,16 @@ from click.testing import CliRunner
 import daskmetrics as dm
 from daskmetrics._evaluate import api
 from daskmetrics.cli import main
-from tests.support import COMMAND, METRICS, as_flags, clustered, snapshot, store, stored_run
+from tests.support import (
+    COMMAND,
+    METRICS,
+    as_flags,
+    clustered,
+    configured,
+    snapshot,
+    store,
+    stored_run,
+)
 
 X, TRUE, PRED = clustered()
 
@@ -185,3 +194,23 @@ def test_the_demo_cleans_up(tmp_path):
     assert "100,000 rows" in out
     assert "silhouette_score" in out
     assert not list(tmp_path.glob("daskmetrics*"))
+
+
+def test_a_label_to_ignore_may_hold_a_comma(here):
+    np.save("a.npy", ["T", "T, unknown", "unknown", "3", "0", "3,0"])
+    command = "evaluate", "--true", "a.npy", "--pred", "a.npy", "--format", "json", "--ignore-true"
+    for text, dropped in (("T, unknown", 1), ("T,unknown", 2), ('"3,0"', 1)):
+        assert json.loads(run(*command, text).stdout)["n_dropped"] == dropped
+    assert "is a label itself" in run(*command, "3,0").stderr
+
+
+def test_two_outputs_need_two_files(given):
+    result = run("evaluate", *as_flags(given), "--output", "a.csv", "--clusters", "./a.csv")
+    assert (result.exit_code, "same file" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["max_distances", "block_size", "strict", "skip"])
+def test_a_bad_setting_is_bad_usage(given, name):
+    with configured(**{name: "no"}):
+        result = run("evaluate", *as_flags(given))
+    assert (result.exit_code, name.replace("_", "-") in result.stderr) == (2, True)

@@ -80,6 +80,7 @@ def test_options():
     check("contingency_matrix", true, pred, eps=0.5)
     check("contingency_matrix", true, pred, dtype=np.int32)
     check("contingency_matrix", true, pred, eps=0.5, sparse=True)
+    check("silhouette_score", clustered()[0], pred, squared=True)
     check("v_measure_score", true, pred, beta=-1)
     check("adjusted_mutual_info_score", true, pred, average_method="median")
     ours, theirs = (m.contingency_matrix(true, pred, sparse=True) for m in (dm, metrics.cluster))

@@ -80,6 +80,9 @@ def test_doubtful_text_is_a_label_with_a_warning(tmp_path, cell, message):
         (CLEAN + '5,"b\n', "quotes"),
         ("cluster\n01\n1\n", "both 01 and 1"),
         ("cluster\n1.23457E+15\n", "rounded"),
+        ("cluster\n1.152921504606846976e+18\n", "rounded"),
+        ("cluster\n1\n1.000\n", "both 1 and 1.000"),
+        ("cluster\n1\n#REF!\n", "#REF!, from a formula"),
         ("", "empty file"),
     ],
 )
@@ -92,3 +95,13 @@ def test_ambiguous_files_name_the_cause(tmp_path, text, message):
 def test_other_encodings_name_the_cure(tmp_path, encoding):
     with pytest.raises(dm.InputError, match="CSV UTF-8"):
         read(tmp_path, CLEAN, encoding=encoding)
+
+
+def test_numbers_as_numpy_r_and_continental_spreadsheets_write_them(tmp_path):
+    text = "id;cluster\n1;-1.000000000000000000e+00\n2;1e+05\n3;100000\n4;2,0\n5;2\n"
+    assert read(tmp_path, text, ignore_pred=-1) == [100_000, 100_000, 2, 2]
+
+
+def test_fractions_are_text_with_a_warning(tmp_path):
+    with pytest.warns(dm.DataWarning, match="1.1, which is not a whole number"):
+        assert read(tmp_path, "cluster\n1.1\n1.10\n") == ["1.1", "1.10"]

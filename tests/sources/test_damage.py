@@ -2,6 +2,8 @@
 
 import shutil
 
+import dask.array as da
+import h5py
 import numpy as np
 import pytest
 import zarr
@@ -24,7 +26,7 @@ def test_an_open_array_whose_store_is_gone_is_not_read_as_zeros(tmp_path):
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("change", ["removed", "resized", "relabelled"])
 def test_a_store_that_changes_during_the_run(tmp_path, change, monkeypatch):
-    from daskmetrics._recipes.compute import _Checks
+    from daskmetrics._recipes.checks import Checks
 
     path = store(tmp_path / "a", TRUE)
 
@@ -36,7 +38,7 @@ def test_a_store_that_changes_during_the_run(tmp_path, change, monkeypatch):
         else:
             zarr.open_array(path)[0] = 99
 
-    monkeypatch.setattr(_Checks, "run", meddle)  # it runs between passes
+    monkeypatch.setattr(Checks, "after_pass", meddle)  # it runs between passes
     with pytest.raises(dm.StorageError, match=r"not there|changed"):
         dm.davies_bouldin_score(X, path)
 
@@ -119,3 +121,47 @@ def test_features_that_are_not_finite_name_their_row(bad, metric):
     spoilt[137, 1] = bad
     with pytest.raises(dm.InputError, match="row 137"):
         dm.silhouette_score(spoilt, TRUE, metric=metric)
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_a_dask_array_hides_no_damage_in_its_store(tmp_path):
+    array = da.from_zarr(store(tmp_path / "a", TRUE))
+    assert dm.phi_score(array, TRUE) == dm.phi_score(array[::-1], TRUE[::-1]) == 1
+    (tmp_path / "a/c/1").unlink()
+    with pytest.raises(dm.DamagedDataError, match="lacks 1 "):
+        dm.contingency(array, TRUE, strict=True)
+    with pytest.warns(dm.DataWarning, match="strict cannot see"):
+        dm.contingency(array + 1, TRUE, strict=True)
+    shutil.rmtree(tmp_path / "a")
+    with pytest.raises(FileNotFoundError, match="/a does not exist"):
+        dm.contingency(array + 1, TRUE)
+
+
+@pytest.fixture
+def linked(tmp_path):
+    """An HDF5 file whose datasets lie in part.h5."""
+    with h5py.File(tmp_path / "part.h5", "w") as part, h5py.File(tmp_path / "a.h5", "w") as file:
+        part["labels"] = PRED
+        layout = h5py.VirtualLayout(PRED.shape, PRED.dtype)
+        layout[:] = h5py.VirtualSource("part.h5", "labels", PRED.shape)
+        file.create_virtual_dataset("virtual", layout)
+        file["link"] = h5py.ExternalLink("part.h5", "labels")
+        file.create_dataset("unwritten", PRED.shape, int)
+    return tmp_path / "a.h5"
+
+
+@pytest.mark.parametrize("name", ["virtual", "unwritten"])
+def test_absent_hdf5_data_is_not_read_as_zeros(linked, name):
+    (linked.parent / "part.h5").unlink()
+    with pytest.raises(dm.DamagedDataError, match=f"{name} lacks 1 "):
+        dm.contingency(TRUE, f"{linked}#{name}", strict=True)
+
+
+@pytest.mark.parametrize("name", ["virtual", "link"])
+def test_a_checkpoint_notices_a_change_behind_an_hdf5_link(linked, name):
+    given = {"labels_true": store(linked.parent / "true", TRUE), "labels_pred": f"{linked}#{name}"}
+    given |= {"checkpoint": linked.parent / "checkpoint", "strict": True}
+    assert dm.evaluate(**given)["phi_score"] < 1
+    with h5py.File(linked.parent / "part.h5", "w") as part:
+        part["labels"] = TRUE
+    assert dm.evaluate(**given)["phi_score"] == 1

@@ -67,3 +67,13 @@ def test_dropping_in_the_compiled_paths():
 def test_nothing_left_is_an_error():
     with pytest.raises(dm.InputError, match="200 were left out"):
         dm.evaluate(X=X, labels_true=TRUE, labels_pred=PRED, ignore_true=range(4))
+
+
+@pytest.mark.parametrize("label", [3, 3.0, "3", "3.0", np.array(3), np.array([3])], ids=repr)
+def test_any_spelling_of_a_number_is_ignored(label):
+    assert dm.contingency(TRUE, PRED, ignore_true=label).true_labels.tolist() == [0, 1, 2]
+
+
+def test_ignoring_text_that_no_row_has_gets_a_warning():
+    with pytest.warns(dm.DataWarning, match="'Noise'"):
+        dm.contingency([1, 2], ["a", "noise"], ignore_pred="Noise")

@@ -196,3 +196,26 @@ def test_a_missing_extra_is_named(here, monkeypatch, module, path, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(dm.MissingExtraError, match=rf"daskmetrics\[{extra}\]"):
         scores(X=path)
+
+
+@pytest.mark.parametrize("kind", ["h5ad", "zarr"])
+def test_categoricals_of_anndata_0_7(tmp_path, kind):
+    names, codes = np.unique(NAMES, return_inverse=True)
+    codes, inner = np.where(GAPS, -1, codes).astype(np.int8), "__categories/type"
+    if kind == "h5ad":
+        with h5py.File(tmp_path / "a.h5ad", "w") as file:
+            file[f"obs/{inner}"], file["obs/type"] = names.astype(object), codes
+            file["obs/type"].attrs["categories"] = file[f"obs/{inner}"].ref
+    else:
+        group = zarr.create_group(tmp_path / "a.zarr", zarr_format=2)
+        group.create_array(f"obs/{inner}", data=names)
+        group.create_array("obs/type", data=codes, attributes={"categories": inner})
+    table = dm.contingency(f"{tmp_path}/a.{kind}#obs/type", PRED, missing="drop")
+    assert table == dm.contingency(NAMES[~GAPS], PRED[~GAPS])
+
+
+def test_missing_text_that_xarray_stored_as_empty_gets_a_warning(tmp_path):
+    xr.Dataset({"a": ("row", np.where(GAPS, None, NAMES))}).to_zarr(tmp_path / "a.zarr")
+    with pytest.warns(dm.DataWarning, match="empty text"):
+        scores(labels_true=tmp_path / "a.zarr/a")
+    assert scores(labels_true=tmp_path / "a.zarr/a", ignore_true="") == WITH_GAPS

@@ -127,3 +127,17 @@ def test_a_dask_array_that_misstates_its_chunks():
 def test_bad_input_names_the_cause(change, message):
     with pytest.raises(dm.InputError, match=message):
         dm.evaluate(**{"X": X, "labels_true": TRUE, "labels_pred": PRED} | change)
+
+
+def test_sparse_and_binned_pandas_columns():
+    for column in (pd.Series(TRUE).astype("Sparse[int]"), pd.cut(pd.Series(TRUE), 4)):
+        assert dm.contingency(column, PRED) == dm.contingency(TRUE, PRED)
+
+
+def test_tables_are_not_taken_for_labels_in_silence():
+    frame = dd.from_pandas(pd.DataFrame({"id": range(200), "cluster": TRUE}), 3)
+    with pytest.raises(dm.InputError, match="'id', 'cluster'"):
+        dm.phi_score(frame, frame)
+    assert dm.phi_score(frame[["cluster"]], TRUE) == 1
+    with pytest.warns(dm.DataWarning, match="one-hot"):
+        dm.phi_score(np.eye(5)[TRUE], np.eye(5)[PRED])

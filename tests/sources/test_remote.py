@@ -121,6 +121,8 @@ def test_http_with_a_token_that_reaches_no_report(address):
     [
         ("http://{}/run.zarr/typo?token=dummy-s3cr3t", FileNotFoundError),
         ("http://{}/run.zarr/X?token=wrong-s3cr3t", dm.StorageError),
+        ("http://{}/a.parquet?token=wrong-s3cr3t#a", dm.StorageError),
+        ("http://{}/typo.parquet?token=dummy-s3cr3t#a", FileNotFoundError),
         ("http://user:other-s3cr3t@{}/run.zarr/X", dm.StorageError),
     ],
 )

@@ -1,0 +1,88 @@
+"""Faults in the data that stop the work, and oddities that deserve a warning."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from daskmetrics._engine.runner import Runner
+from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.statistic import Statistic
+from daskmetrics._recipes.tables import CELLS, TABLE_FOR_USER
+from daskmetrics._sources.inputs import TRUE, titled
+from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._stats.labels import is_text
+from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.table import Table
+from daskmetrics.errors import DamagedDataError, DataWarning, InputError
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)
+
+
+class Checks:
+    def __init__(self, runner: Runner, strict: bool) -> None:
+        self._runner, self._inputs, self._strict = runner, runner.inputs, strict
+        self._reported: set[str] = set()
+
+    def before(self) -> None:
+        for key, source in self._inputs.sources.items():
+            if self._strict and isinstance(source, LazyArray):
+                _warn(f"strict cannot see absent chunks behind the Dask array {key}. Pass a path.")
+
+    def after_pass(self) -> None:
+        """So that a fault in the data stops the work before the next pass."""
+        for name in sorted(self._runner.absent.keys() - self._reported):
+            self._reported.add(name)
+            self._report_absent(name, self._runner.absent[name])
+        for key, omissions in self._runner.omissions.items():
+            counts = {TRUE: omissions.missing_true, key: omissions.missing_pred}
+            if any(counts.values()) and not self._inputs.row_filter.drop_missing:
+                found = [
+                    f"{self._title(side)} has {count:,} missing "
+                    + ("label" if count == 1 else "labels")
+                    for side, count in counts.items()
+                    if count
+                ]
+                raise InputError(
+                    f"{' and '.join(found)} (NaN, None, masked or empty), from row "
+                    f"{omissions.first_missing:,} on. Fill them in, or leave those rows out with "
+                    "evaluate(missing='drop') or --missing drop."
+                )
+
+    def after_all(self, key: str, found: Mapping[Statistic[Any], Any], dropped: int) -> None:
+        table = found.get(CELLS) or found.get(TABLE_FOR_USER)
+        moments = found.get(MOMENTS) or found.get(UNIT_MOMENTS)
+        vocabularies = {key: moments.labels} if isinstance(moments, Moments) else {}
+        if isinstance(table, Table):
+            vocabularies = {TRUE: table.true_labels, key: table.pred_labels}
+            self._doubt_one_hot(table)
+        for side, labels in vocabularies.items():
+            if is_text(labels) and not labels[0]:
+                _warn(
+                    f"{self._title(side)} holds empty text, which is scored as a label. Some "
+                    "writers store missing labels so. To leave those rows out, ignore the label ''."
+                )
+        if not dropped and (names := self._inputs.row_filter.ignored_text):
+            _warn(f"No row has the label {names[0]!r}, so none was ignored. Check its spelling.")
+
+    def _title(self, key: str) -> str:
+        return titled(key, self._inputs.sources[key])
+
+    def _doubt_one_hot(self, table: Table) -> None:
+        shape = self._inputs.shape
+        binary = len(shape) == 2 and shape[0] > shape[1] and table.shape == (2, 2)
+        if binary and table.true_sizes()[1] == table.pred_sizes()[1] == shape[0]:
+            _warn(
+                "The labels look one-hot, but each of their cells is scored as a row. "
+                "If they are one-hot, pass labels.argmax(axis=1)."
+            )
+
+    def _report_absent(self, name: str, count: int) -> None:
+        cause = (
+            f"{name} lacks {count:,} of its stored chunks, which read as its fill value. Writers "
+            "omit chunks that hold only that value, but so does an unfinished write or copy."
+        )
+        if self._strict:
+            raise DamagedDataError(f"{cause} Write it with all its chunks, or turn strict off.")
+        _warn(f"{cause} Pass strict=True or --strict to refuse them.")
