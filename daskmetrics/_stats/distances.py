@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._kernels import Array
+from daskmetrics._kernels.sparse_tiles import sparse_distances
 from daskmetrics._stats.block import Features
 from daskmetrics._stats.features import dense, is_dense, slabs, squared_norms
 from daskmetrics.errors import InputError
@@ -70,11 +71,8 @@ class Distance:
     def tile(self, queries: Features, members: Features) -> Array:
         from scipy.spatial.distance import cdist
 
-        if not is_dense(queries) and self.is_plain("euclidean"):
-            return _sparse_euclidean(queries, members)
-        if not is_dense(queries) and self.is_plain("manhattan"):
-            used = np.union1d(queries.indices, members.indices)
-            queries, members = queries[:, used], members[:, used]
+        if not is_dense(queries) and self.is_plain("euclidean", "manhattan"):
+            return _sparse_tile(queries, members, self.metric == "manhattan")
         if self.is_plain("haversine"):
             return _haversine(dense(queries), dense(members))
         dtype = bool if self.metric in _ON_BOOLEANS else np.float64
@@ -104,12 +102,12 @@ def _haversine(queries: Array, members: Array) -> Array:
     return angles
 
 
-def _sparse_euclidean(queries: Features, members: Features) -> Array:
-    norms = squared_norms(queries)[:, None] + squared_norms(members)
-    squares = norms - 2 * (queries @ members.T).toarray()
-    rows, columns = np.nonzero(squares < 1e-5 * norms)  # mostly rounding error
+def _sparse_tile(queries: Features, members: Features, manhattan: bool) -> Array:
+    norm = (lambda rows: abs(rows).sum(axis=1)) if manhattan else squared_norms
+    left, right = ((s.data, s.indices, s.indptr, norm(s)) for s in (queries, members.tocsc()))
+    tile = sparse_distances(*left, *right, manhattan)
+    rows, columns = np.divmod(np.flatnonzero(tile < 0), tile.shape[1])
     for slab in slabs(len(rows), 1 + queries.nnz // queries.shape[0]):
-        differences = queries[rows[slab]] - members[columns[slab]]
-        squares[rows[slab], columns[slab]] = squared_norms(differences)
-    distances: Array = np.sqrt(squares)
-    return distances
+        exact = norm(queries[rows[slab]] - members[columns[slab]])
+        tile[rows[slab], columns[slab]] = exact if manhattan else np.sqrt(exact)
+    return tile

@@ -129,7 +129,7 @@ class Pairwise:
         """Every query against `members`, which are in order of cluster."""
         k, m = self.moments.k, len(queries.own)
         sums = found.sums.reshape(k, m)
-        stays_sparse = not is_dense(members.X) and self.distance.is_plain("euclidean")
+        stays_sparse = not is_dense(members.X) and self.distance.is_plain("euclidean", "manhattan")
         side = 1024 if stays_sparse else max(16, min(512, (1 << 21) // self.moments.d))
         for columns in slabs(len(members.own), 1, side):
             targets = members.select(columns)

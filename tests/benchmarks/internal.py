@@ -6,6 +6,7 @@ from functools import partial
 import dask
 import numpy as np
 import zarr
+from scipy import sparse
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
@@ -66,13 +67,14 @@ def silhouette_worst_case(bench):
 
 def silhouette_other_shapes(bench):
     n = bench.rows(16_000, 600)
+    blobs, counts = data.blobs(n, 64, 50), sparse.random(n, 2000, 0.05, "csr", random_state=0)
     cases = {
-        "blobs 16,000 × 64 in 4,000 clusters": (64, n // 4, "euclidean"),
-        "blobs 16,000 × 64, Manhattan": (64, 50, "manhattan"),
-        "blobs 16,000 × 64, Chebyshev through SciPy": (64, 50, "chebyshev"),
+        "blobs 16,000 × 64 in 4,000 clusters": (data.blobs(n, 64, n // 4), "euclidean"),
+        "blobs 16,000 × 64, Manhattan": (blobs, "manhattan"),
+        "blobs 16,000 × 64, Chebyshev through SciPy": (blobs, "chebyshev"),
+        "sparse 16,000 × 2,000, 5% stored, random labels": ((counts, blobs[1]), "euclidean"),
     }
-    for work, (d, k, metric) in cases.items():
-        inputs = data.blobs(n, d, k)
+    for work, (inputs, metric) in cases.items():
         calls = (partial(m.silhouette_score, *inputs, metric=metric) for m in (dm, sklearn))
         yield speed_up(f"Silhouette, {work}", *bench.race(*calls, rounds=2), tolerance=FLOAT32)
 

@@ -198,7 +198,7 @@ def test_bad_distances_are_refused():
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "sqeuclidean", "manhattan"])
 def test_wide_sparse_features_stay_sparse(metric):
     X, labels, _ = clustered(120, 12)
-    X = np.maximum(X, 0)
+    X[abs(X) < 2] = 0
     X[1] = X[0]
     cells = sparse.coo_array(X)
     wide = sparse.csr_array((cells.data, (cells.row, cells.col * 9000)), shape=(120, 100_000))
