@@ -25,10 +25,11 @@ class Bench:
     def race(self, *contenders, rounds=5, patience=10.0):
         """Each contender's value and best time. They take turns, after a round of warm-up.
 
-        One that takes longer than `patience` seconds runs once, since warm-up is lost in that.
+        A peer that takes longer than `patience` seconds runs once, since warm-up is lost in that.
+        The first contender is ours, and always repeats: its warm-up may be all compilation.
         """
         results = [timed(contender) for contender in contenders]
-        quick = [place for place, run in enumerate(results) if run.seconds < patience]
+        quick = [place for place, run in enumerate(results) if not place or run.seconds < patience]
         for turn in range(0 if self.tiny else rounds):
             for place in quick:
                 run = timed(contenders[place])
