@@ -147,15 +147,17 @@ def estimate(bench):
     X, labels = data.blobs(bench.rows(300_000), 64, 20)
     X, exact, m = X.astype(float), dm.silhouette_score(X, labels), bench.rows(2000, 200)
 
-    def scalable(seed):
-        return compute_global(X, labels, m=m, seed=seed, threads=os.cpu_count())
+    def scalable(t, seed):
+        found = compute_global(X, labels, m=m, t=t, seed=seed, threads=os.cpu_count())
+        return found["global_silhouette"]
 
     contenders = {
         "daskmetrics": lambda s: dm.silhouette_score(X, labels, sample_size=m, random_state=s),
         "scikit-learn": lambda s: sklearn.silhouette_score(
             X, labels, sample_size=m, random_state=s
         ),
-        "silhouette-scalable": lambda s: scalable(s)["global_silhouette"],
+        # It samples t members of each cluster too. 64 is its default.
+        **{f"silhouette-scalable, t = {t:,}": partial(scalable, t) for t in (64, 4096)},
     }
     for name, contender in contenders.items():
         runs = [timed(contender, seed) for seed in range(bench.rows(10, 1))]
