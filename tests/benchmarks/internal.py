@@ -157,7 +157,7 @@ def estimate(bench):
             X, labels, sample_size=m, random_state=s
         ),
         # It samples t members of each cluster too. 64 is its default.
-        **{f"silhouette-scalable, t = {t:,}": partial(scalable, t) for t in (64, 4096)},
+        **{f"silhouette-scalable, t = {t:,}": partial(scalable, t) for t in (64, 256)},
     }
     for name, contender in contenders.items():
         runs = [timed(contender, seed) for seed in range(bench.rows(10, 1))]
