@@ -1,6 +1,5 @@
 """Faults in the data that stop the work, and oddities that deserve a warning."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,11 +12,8 @@ from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._stats.labels import is_text
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.table import Table
-from daskmetrics.errors import DamagedDataError, DataWarning, InputError
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
+from daskmetrics._warnings import warn
+from daskmetrics.errors import DamagedDataError, InputError
 
 
 class Checks:
@@ -28,7 +24,7 @@ class Checks:
     def before(self) -> None:
         for key, source in self._inputs.sources.items():
             if self._strict and isinstance(source, LazyArray):
-                _warn(f"strict cannot see absent chunks behind the Dask array {key}. Pass a path.")
+                warn(f"strict cannot see absent chunks behind the Dask array {key}. Pass a path.")
 
     def after_pass(self) -> None:
         """So that a fault in the data stops the work before the next pass."""
@@ -59,12 +55,12 @@ class Checks:
             self._doubt_one_hot(table)
         for side, labels in vocabularies.items():
             if is_text(labels) and not labels[0]:
-                _warn(
+                warn(
                     f"{self._title(side)} holds empty text, which is scored as a label. Some "
                     "writers store missing labels so. To leave those rows out, ignore the label ''."
                 )
         if not dropped and (names := self._inputs.row_filter.ignored_text):
-            _warn(f"No row has the label {names[0]!r}, so none was ignored. Check its spelling.")
+            warn(f"No row has the label {names[0]!r}, so none was ignored. Check its spelling.")
 
     def _title(self, key: str) -> str:
         return titled(key, self._inputs.sources[key])
@@ -73,7 +69,7 @@ class Checks:
         shape = self._inputs.shape
         binary = len(shape) == 2 and shape[0] > shape[1] and table.shape == (2, 2)
         if binary and table.true_sizes()[1] == table.pred_sizes()[1] == shape[0]:
-            _warn(
+            warn(
                 "The labels look one-hot, but each of their cells is scored as a row. "
                 "If they are one-hot, pass labels.argmax(axis=1)."
             )
@@ -85,4 +81,4 @@ class Checks:
         )
         if self._strict:
             raise DamagedDataError(f"{cause} Write it with all its chunks, or turn strict off.")
-        _warn(f"{cause} Pass strict=True or --strict to refuse them.")
+        warn(f"{cause} Pass strict=True or --strict to refuse them.")

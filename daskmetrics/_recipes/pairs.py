@@ -32,7 +32,7 @@ def may_skip(scope: Scope, n: int, d: int) -> bool:
     if scope.layout.inputs.keeps_sparse or not scope.options.distance.is_plain("euclidean"):
         return False
     if (wanted := switch("skip")) is not None:
-        return bool(wanted)
+        return wanted
     return n >= _FEWEST_ROWS_TO_SKIP and min(n, scope.options.sample_size or n) >= 4 * d
 
 

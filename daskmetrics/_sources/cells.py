@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-import warnings
 from decimal import Decimal
 
-from daskmetrics.errors import DataWarning, InputError
+from daskmetrics._warnings import warn
+from daskmetrics.errors import InputError
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 _NUMBER = re.compile(r"([+-]?\d{1,100})([.,]\d{1,100})?([eE][+-]\d\d?)?", re.ASCII)
@@ -14,10 +14,6 @@ _FAILED_FORMULA = re.compile(r"#(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|#NAME\?")
 
 def clean(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def read_cells(cells: list[str], name: str) -> list[int | str | None]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from daskmetrics._files import Location
 from daskmetrics._sources.base import Coded, Source, listing
-from daskmetrics._sources.cells import clean, read_cells, warn
+from daskmetrics._sources.cells import clean, read_cells
 from daskmetrics._sources.memory import in_memory
 from daskmetrics._sources.values import as_labels
+from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, LimitError
 
 MAX_BYTES = 2**30
