@@ -41,9 +41,8 @@ class Checkpoint:
             (self._folder / f"{name}.npz").write(content)
             self._saved.add(f"{name}.npz")
 
-    def complete(self, name: str, whole: Partial) -> None:
-        """Replace the parts of `name` by their merge."""
-        self.save(name, whole)
+    def drop_parts(self, name: str) -> None:
+        """For when their merge is saved under `name`."""
         for part in [saved for saved in self._saved if saved.startswith(f"{name}-")]:
             self._saved.remove(part)
             with suppress(OSError):

@@ -123,7 +123,10 @@ class Runner:
         for name, result in zip(todo, computed, strict=True):
             results[name] = result
             if self.checkpoint:
-                self.checkpoint.complete(name, result)
+                self.checkpoint.save(name, result)
+        if self.checkpoint:
+            for name in group:  # loaded ones too: a crash may have left their parts
+                self.checkpoint.drop_parts(name)
         return [results[name] for name in group]
 
     def _add(

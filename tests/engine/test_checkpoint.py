@@ -1,23 +1,26 @@
 import os
 import shutil
+import signal
+import sys
+from itertools import pairwise
+from pathlib import Path
 
 import dask
 import numpy as np
 import pytest
 import zarr
+from fsspec.implementations.local import LocalFileSystem
 
 import daskmetrics as dm
 from daskmetrics._engine import archive
 from daskmetrics._engine.jobs import Reader, SweepJob
 from tests.support import (
-    COMMAND,
     ROOT,
     as_flags,
     clustered,
     configured,
     running,
     stored_run,
-    wait_until,
 )
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -34,27 +37,67 @@ def count_calls(monkeypatch, owner, method):
     return calls
 
 
+KILLED_AFTER_THREE_PARTS_OF_THE_SECOND_PASS = """
+import os, runpy, signal
+from daskmetrics._engine.checkpoint import Checkpoint
+
+save, is_part = Checkpoint.save, []
+
+def save_and_die(checkpoint, name, *rest):
+    save(checkpoint, name, *rest)
+    is_part.append("-" in name)
+    if is_part[-4:] == [False, True, True, True]:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Checkpoint.save = save_and_die
+runpy.run_module("daskmetrics", run_name="__main__")
+"""
+
+
 def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, monkeypatch):
-    given, folder = stored_run(tmp_path, 16_000, 1000, d=8), tmp_path / "checkpoint"
-    flags = "--distance", "canberra", "--metrics", "SI", "--checkpoint", folder
-    environment = os.environ | {"DASK_DASKMETRICS__BLOCK_SIZE": "100000"}
-
-    def saved_files(finished):
-        """Those of finished passes, or the parts of the pass that is running."""
-        return sum(("-" not in file.name) == finished for file in folder.glob("*/[!.]*.npz"))
-
-    with running([*COMMAND, "evaluate", *as_flags(given), *flags], env=environment) as process:
-        wait_until(lambda: saved_files(finished=True) and saved_files(finished=False) >= 3)
-        process.kill()
-        assert process.wait() == -9
-    saved = saved_files(finished=False)
+    given, folder = stored_run(tmp_path, 400, d=8), tmp_path / "checkpoint"
+    command = sys.executable, "-c", KILLED_AFTER_THREE_PARTS_OF_THE_SECOND_PASS, "evaluate"
+    flags = *as_flags(given), "--metrics", "SI", "--checkpoint", folder
+    environment = os.environ | {"DASK_DASKMETRICS__BLOCK_SIZE": "4096"}
+    with running([*command, *flags], env=environment) as process:
+        assert process.wait() == -signal.SIGKILL, process.stderr.read()
     begun = count_calls(monkeypatch, SweepJob, "begin")
-    with configured(block_size=100_000):
-        resumed = dm.evaluate(**given, distance="canberra", metrics="SI", checkpoint=folder)
-        redone = len(begun)
-        assert resumed == dm.evaluate(**given, distance="canberra", metrics="SI")
-    assert redone > 0
-    assert len(begun) - redone == redone + saved
+    resumed = dm.evaluate(**given, metrics="SI", checkpoint=folder)
+    redone = len(begun)
+    begun.clear()
+    assert resumed == dm.evaluate(**given, metrics="SI")
+    assert 0 < redone == len(begun) - 3
+
+
+def test_every_state_that_a_crash_can_leave_resumes(tmp_path, monkeypatch):
+    given, folder = stored_run(tmp_path, d=8), tmp_path / "checkpoint"
+    states = []
+
+    def copying(change):
+        def copy_and_change(*arguments):
+            states.append(shutil.copytree(folder, tmp_path / f"state-{len(states)}"))
+            return change(*arguments)
+
+        return copy_and_change
+
+    def saved(state):
+        return {file.name for file in state.glob("*/*.npz")}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", copying(Path.replace))
+        patch.setattr(LocalFileSystem, "rm_file", copying(LocalFileSystem.rm_file))
+        calm = dm.evaluate(**given, metrics="SI", checkpoint=folder)
+    read, reads_with = count_calls(monkeypatch, Reader, "visit"), {}
+    parts = set()
+    for state in states:
+        parts |= {name for name in saved(state) if "-" in name}
+        read.clear()
+        assert dm.evaluate(**given, metrics="SI", checkpoint=state) == calm
+        assert saved(state) == saved(folder)
+        assert reads_with.setdefault(len(parts), len(read)) == len(read)
+    assert len(parts) > 4
+    assert all(more > fewer for more, fewer in pairwise(reads_with.values()))
+    assert reads_with[len(parts)] == 0
 
 
 @pytest.mark.parametrize(
