@@ -12,7 +12,7 @@ import numpy as np
 
 from daskmetrics._engine.partial import Partial
 from daskmetrics._kernels import Array
-from daskmetrics._sources.inputs import Omissions
+from daskmetrics._sources.filtering import Omissions
 from daskmetrics._stats.candidates import Workload
 from daskmetrics._stats.extents import Extents
 from daskmetrics._stats.moments import Moments

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from daskmetrics._engine.requests import Merge
-from daskmetrics._sources.inputs import Omissions
+from daskmetrics._sources.filtering import Omissions
 
 
 @dataclass(frozen=True)

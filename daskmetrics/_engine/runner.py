@@ -18,7 +18,8 @@ from daskmetrics._engine.partial import Partial
 from daskmetrics._engine.progress import Progress
 from daskmetrics._engine.requests import Fold, Map, Shuffle, Sweep
 from daskmetrics._sources.base import Absent
-from daskmetrics._sources.inputs import Inputs, Omissions
+from daskmetrics._sources.filtering import Omissions
+from daskmetrics._sources.inputs import Inputs
 
 Advance = Callable[[], None]
 

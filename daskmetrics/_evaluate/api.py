@@ -10,7 +10,8 @@ from daskmetrics._files import PathLike, StorageOptions
 from daskmetrics._recipes.compute import derive
 from daskmetrics._recipes.forecast import forecast
 from daskmetrics._recipes.statistic import Options
-from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.distances import Distance
 from daskmetrics.errors import InputError
 from daskmetrics.report.comparison import Comparison

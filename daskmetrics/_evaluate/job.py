@@ -15,7 +15,8 @@ from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.silhouettes import SILHOUETTES
 from daskmetrics._recipes.statistic import Options
 from daskmetrics._recipes.tables import CELLS, SHARDS
-from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs, RowFilter
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.table import Table
 from daskmetrics._version import __version__

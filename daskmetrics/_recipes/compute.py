@@ -15,7 +15,8 @@ from daskmetrics._recipes.checks import Checks
 from daskmetrics._recipes.driver import Driver
 from daskmetrics._recipes.statistic import Options, Scope, Statistic
 from daskmetrics._recipes.tables import CELLS
-from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.degenerate import Degenerate
 from daskmetrics._stats.table import Table
 

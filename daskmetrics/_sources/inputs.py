@@ -1,92 +1,22 @@
 """The inputs of one evaluation: opened, checked against each other, and turned into blocks."""
 
 import math
-import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
 from daskmetrics._files import StorageOptions
-from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Piece, Region, Source, describe
+from daskmetrics._sources.filtering import Omissions, RowFilter
 from daskmetrics._sources.opening import open_source
-from daskmetrics._sources.values import as_features, as_label, as_labels
+from daskmetrics._sources.values import as_features, as_labels
 from daskmetrics._sources.views import squeezed, transposed
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.labels import Labels
 from daskmetrics.errors import DamagedDataError, DataWarning, InputError
 
 TRUE, FEATURES = "labels_true", "X"
-_WHOLE = re.compile(r"(-?\d+)(\.0+)?", re.ASCII)
-
-
-def parse_ignored(labels: Any, argument: str) -> tuple[int | str, ...]:
-    """Each label as a number and as text, since AnnData and command lines spell 0 as '0'."""
-    labels = labels.tolist() if isinstance(labels, np.ndarray) else labels
-    single = isinstance(labels, str | bytes) or not isinstance(labels, Iterable)
-    forms: set[int | str] = set()
-    for value in () if labels is None else [labels] if single else labels:
-        label = as_label(value, argument)
-        if label is None:
-            raise InputError(f"{argument} lists a missing value. Pass missing='drop' instead.")
-        forms |= {label, str(label)}
-        if isinstance(label, str) and (whole := _WHOLE.fullmatch(label)):
-            forms.add(int(whole[1]))
-        elif label in ("True", "False"):
-            forms.add(label == "True")
-    return tuple(sorted(forms, key=repr))
-
-
-@dataclass(frozen=True)
-class RowFilter:
-    drop_missing: bool = False
-    ignore_true: tuple[int | str, ...] = ()
-    ignore_pred: tuple[int | str, ...] = ()
-
-    @classmethod
-    def parse(cls, missing: str, ignore_true: Any, ignore_pred: Any) -> Self:
-        if missing not in ("raise", "drop"):
-            raise InputError(f"missing is {missing!r}. Pass 'raise' or 'drop'.")
-        ignored = (
-            parse_ignored(ignore_true, "ignore_true"),
-            parse_ignored(ignore_pred, "ignore_pred"),
-        )
-        return cls(missing == "drop", *ignored)
-
-    @property
-    def ignored_text(self) -> list[str]:
-        """These may be misspelt. A number such as -1 is often listed just in case."""
-        texts = [text for text in (*self.ignore_true, *self.ignore_pred) if isinstance(text, str)]
-        return [text for text in texts if text and not _WHOLE.fullmatch(text)]
-
-    @property
-    def needs_truth(self) -> bool:
-        return self.drop_missing or bool(self.ignore_true)
-
-    @property
-    def drops_rows(self) -> bool:
-        return self.needs_truth or bool(self.ignore_pred)
-
-
-@dataclass(frozen=True)
-class Omissions:
-    """Rows that one clustering leaves out."""
-
-    dropped: int = 0
-    missing_true: int = 0
-    missing_pred: int = 0
-    first_missing: int = 2**63
-
-    def __add__(self, other: Self) -> "Omissions":
-        return Omissions(
-            self.dropped + other.dropped,
-            self.missing_true + other.missing_true,
-            self.missing_pred + other.missing_pred,
-            min(self.first_missing, other.first_missing),
-        )
 
 
 @dataclass(frozen=True)
@@ -108,12 +38,11 @@ class BlockMaker:
         if FEATURES in pieces:
             features = as_features(pieces[FEATURES], self.names[FEATURES], self.keep_sparse)
             self._check_size(FEATURES, region, features.shape[0])
-        ignored = self.row_filter.ignore_true
-        ignored_by_truth = true.isin(ignored) if true and ignored else None
+        ignored_by_truth = self.row_filter.ignored_by_truth(true) if true else None
 
         def make(key: str, piece: Piece) -> tuple[Block, Omissions]:
             pred = self._labels(key, region, piece)
-            keep, omissions = self._filter(start, true, pred, ignored_by_truth)
+            keep, omissions = self.row_filter.apply(start, true, pred, ignored_by_truth)
             return Block(start, pred, true, features, keep), omissions
 
         return make
@@ -130,26 +59,6 @@ class BlockMaker:
                 "array, its declared chunks are wrong; call compute_chunk_sizes()."
             )
 
-    def _filter(
-        self, start: int, true: Labels | None, pred: Labels, ignored: Array | None
-    ) -> tuple[Array | None, Omissions]:
-        if self.row_filter.ignore_pred:
-            ignored = _either(ignored, pred.isin(self.row_filter.ignore_pred))
-        gaps = [true.missing if true else None, pred.missing]
-        if ignored is not None:  # a row that is ignored anyway may lack its other label
-            gaps = [None if gap is None else gap & ~ignored for gap in gaps]
-        missing = _either(*gaps)
-        dropped = _either(ignored, missing)
-        if dropped is None or not (n_dropped := int(np.count_nonzero(dropped))):
-            return None, Omissions()
-        counts = [0 if gap is None else int(np.count_nonzero(gap)) for gap in gaps]
-        first = [start + int(missing.argmax())] if missing is not None and any(counts) else []
-        return ~dropped, Omissions(n_dropped, *counts, *first)
-
-
-def _either(first: Array | None, second: Array | None) -> Array | None:
-    return first if second is None else second if first is None else first | second
-
 
 @dataclass(frozen=True)
 class Inputs:
@@ -161,7 +70,7 @@ class Inputs:
     def open(
         cls,
         given: Mapping[str, Any],
-        row_filter: RowFilter = RowFilter(),
+        row_filter: RowFilter | None = None,
         options: StorageOptions = None,
     ) -> Self:
         sources = {
@@ -174,7 +83,7 @@ class Inputs:
             features = open_source(given[FEATURES], FEATURES, "features", options)
             sources[FEATURES] = _aligned_features(features, list(sources.items()))
         _warn_of_indexes(sources)
-        return cls(sources, row_filter)
+        return cls(sources, row_filter or RowFilter())
 
     @property
     def clusterings(self) -> list[str]:

@@ -19,7 +19,7 @@ from daskmetrics._version import __version__
 from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, shared_flags
 from daskmetrics.cli.gates import Gate
-from daskmetrics.cli.ignoring import check_lists, ignored_labels
+from daskmetrics.cli.ignoring import ignored_labels
 from daskmetrics.cli.scheduling import scheduling
 from daskmetrics.cli.status import MISSED, exit_status, say
 from daskmetrics.errors import InputError
@@ -128,8 +128,6 @@ def _run(
     reports = (
         {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
     )
-    check_lists(flags["ignore_true"], "classes", reports.values())
-    check_lists(flags["ignore_pred"], "clusters", reports.values())
     try:
         if target:
             target.write(output.render(result, output.form_for(target, flags["form"])).encode())

@@ -21,7 +21,8 @@ from typing import (
 
 from daskmetrics._recipes.compute import compute
 from daskmetrics._recipes.statistic import Options, Statistic
-from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.distances import Distance
 from daskmetrics.metrics._definition import Definition, Fallback, keyword_options
 

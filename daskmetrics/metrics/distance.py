@@ -10,7 +10,8 @@ from daskmetrics._recipes.extents import EXTENTS, EXTENTS_FROM_MEANS
 from daskmetrics._recipes.row_values import row_values
 from daskmetrics._recipes.silhouettes import SILHOUETTES
 from daskmetrics._recipes.statistic import Options
-from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.extents import Extents

@@ -9,7 +9,8 @@ from daskmetrics._files import StorageOptions
 from daskmetrics._kernels import Array
 from daskmetrics._recipes.compute import compute, compute_one
 from daskmetrics._recipes.tables import OVERLAP, PAIRS, TABLE_FOR_USER
-from daskmetrics._sources.inputs import Inputs, RowFilter
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import Inputs
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.metrics._declare import labelings

@@ -201,7 +201,19 @@ def test_a_label_to_ignore_may_hold_a_comma(here):
     command = "evaluate", "--true", "a.npy", "--pred", "a.npy", "--format", "json", "--ignore-true"
     for text, dropped in (("T, unknown", 1), ("T,unknown", 2), ('"3,0"', 1)):
         assert json.loads(run(*command, text).stdout)["n_dropped"] == dropped
-    assert "is a label itself" in run(*command, "3,0").stderr
+
+
+@pytest.mark.parametrize("metric", ["ARI", "SI"])
+@pytest.mark.parametrize("side", ["true", "pred"])
+def test_a_list_to_ignore_that_is_a_label_itself_is_refused(here, side, metric):
+    np.save("X.npy", np.arange(8.0)[:, None])
+    np.save("true.npy", np.arange(8) % 2)
+    np.save("pred.npy", np.arange(8) % 2)
+    np.save(f"{side}.npy", ["1", "1", "2", "2", "3", "0", "3,0", "3,0"])
+    inputs = "--true", "true.npy", "--pred", "pred.npy", "--features", "X.npy"
+    result = run("evaluate", *inputs, "--metrics", metric, f"--ignore-{side}", "3,0")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "is a label itself" in result.stderr
 
 
 def test_two_outputs_need_two_files(given):
