@@ -30,4 +30,6 @@ def test_notebook(file, tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = {kind for output in outputs for kind in output.get("data", {})}
     assert shown >= {"text/html", "image/png"}
+    for cell in notebook.cells:
+        assert sum("image/png" in o.get("data", {}) for o in cell.get("outputs", [])) <= 1
     assert not [output.text for output in outputs if output.get("name") == "stderr"]

@@ -69,7 +69,14 @@ def lay_out(drawings: Sequence[Drawing], panel: tuple[float, float]) -> Any:
     figure.get_layout_engine().set(wspace=0.06, hspace=0.06)
     for place, drawing in enumerate(drawings, 1):
         drawing(figure.add_subplot(down, across, place))
+    figure._repr_mimebundle_ = partial(_show_once, figure)
     return figure
+
+
+def _show_once(figure: Any, **_: object) -> None:
+    """Jupyter shows a cell's value, and then every figure that is still open."""
+    if _pyplot().get_backend().endswith("inline"):
+        _pyplot().close(figure)
 
 
 @cache
