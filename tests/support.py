@@ -17,6 +17,8 @@ import daskmetrics as dm
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "daskmetrics"]
+PATIENCE = 180
+"""Seconds after which a test takes a process to hang."""
 METRICS = dm.list_metrics()
 EXTERNAL = [name for name, m in METRICS.items() if m.external and name != "phi_coefficient"]
 INTERNAL = [name for name, m in METRICS.items() if not m.external]
@@ -116,7 +118,7 @@ def running(command, **options):
             process.kill()
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"

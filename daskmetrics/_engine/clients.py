@@ -66,7 +66,9 @@ def start(n_workers: int) -> Iterator[Any]:
             worker_dashboard_address="127.0.0.1:0",
             silence_logs=logging.CRITICAL,
         )
-    with cluster, Client(cluster) as client:
+    # A cluster gives up on a worker that takes 15 s to restart, as one may on a busy machine.
+    patience = {"distributed.deploy.lost-worker-timeout": worker_timeout()}
+    with dask.config.set(patience), cluster, Client(cluster) as client:
         yield client
 
 

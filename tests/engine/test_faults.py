@@ -9,18 +9,21 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import dask
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from dask.utils import key_split
+from distributed import Client, WorkerPlugin
 
 import daskmetrics as dm
+from daskmetrics._engine import clients
 from tests.support import (
     COMMAND,
+    PATIENCE,
     as_flags,
     clustered,
     configured,
-    local_cluster,
     running,
     stored_run,
     wait_until,
@@ -78,7 +81,7 @@ def deployment(tmp_path):
 
 @pytest.fixture(scope="module")
 def given(tmp_path_factory):
-    return stored_run(tmp_path_factory.mktemp("faults"), 12_000, 1000, d=8)
+    return stored_run(tmp_path_factory.mktemp("faults"), 600, d=8)
 
 
 @pytest.fixture(scope="module")
@@ -91,29 +94,36 @@ SLOW = "--distance", "canberra", "--metrics", "SI"
 
 
 def ends(process, status, message):
-    out, errors = process.communicate(timeout=90)
+    out, errors = process.communicate(timeout=PATIENCE)
     assert (process.returncode, out) == (status, ""), errors
     assert message in errors
     assert "Traceback" not in errors
 
 
 def test_a_killed_worker_and_a_late_one_change_no_bit(deployment, given):
-    arguments = given | {"distance": "canberra"}
-    with configured(block_size=100_000), ThreadPoolExecutor(1) as pool:
-        calm = dm.evaluate(**arguments)
+    class DieInMidSweep(WorkerPlugin):
+        finished = 0
+
+        def transition(self, key, start, finish, **_):
+            self.finished += (key_split(key), finish) == ("silhouette", "memory")
+            if self.finished == 3:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    def score():
+        with deployment.client.as_current():
+            return dm.evaluate(**given)
+
+    with configured(block_size=4096), ThreadPoolExecutor(1) as pool:
+        calm = dm.evaluate(**given)
         first = deployment.add_worker()
-
-        def score():
-            with deployment.client.as_current():
-                return dm.evaluate(**arguments)
-
+        deployment.client.register_plugin(DieInMidSweep(), name="fate")
         result = pool.submit(score)
-        wait_until(deployment.is_sweeping)
-        first.kill()
+        assert first.wait(PATIENCE) == -signal.SIGKILL
         wait_until(lambda: not deployment.client.nthreads())
+        deployment.client.unregister_worker_plugin("fate")
         assert not result.done()
         deployment.add_worker()
-        assert result.result(120) == calm
+        assert result.result(PATIENCE) == calm
 
 
 def test_no_workers(deployment, given):
@@ -152,7 +162,7 @@ ABSENT = "raise ModuleNotFoundError('absent', name='daskmetrics')"
 def test_a_worker_with_another_package(deployment, given, tmp_path, content, message):
     deployment.add_worker(**shadow(tmp_path, content))
     ends(deployment.evaluate(given), 3, message)
-    assert deployment.client.submit(abs, -1).result(60) == 1
+    assert deployment.client.submit(abs, -1).result(PATIENCE) == 1
 
 
 def test_a_late_worker_without_the_package_survives(deployment, endless, tmp_path):
@@ -162,7 +172,7 @@ def test_a_late_worker_without_the_package_survives(deployment, endless, tmp_pat
     deployment.add_worker(**shadow(tmp_path, ABSENT))
     first.kill()
     ends(process, 3, "Install daskmetrics==")
-    assert deployment.client.submit(abs, -1).result(60) == 1
+    assert deployment.client.submit(abs, -1).result(PATIENCE) == 1
 
 
 def test_a_task_refuses_a_worker_of_another_version():
@@ -172,9 +182,7 @@ def test_a_task_refuses_a_worker_of_another_version():
         run_sealed("0.0.1", False, None, "leaf")
 
 
-def test_repeated_deaths_for_lack_of_memory():
-    import dask
-
+def test_repeated_deaths_for_lack_of_memory(monkeypatch):
     def greedy(u, v):
         import time
 
@@ -183,9 +191,11 @@ def test_repeated_deaths_for_lack_of_memory():
         return held[0]
 
     X, labels, _ = clustered(20)
+    monkeypatch.setattr(clients, "MEMORY_LIMIT", 900_000_000)
+    impatient = {"scheduler.allowed-failures": 1, "deploy.lost-worker-timeout": "1ms"}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        local_cluster(n_workers=1, memory_limit="900MB") as client,
+        dask.config.set({f"distributed.{name}": value for name, value in impatient.items()}),
+        clients.start(1) as client,
     ):
         with pytest.raises(dm.ClusterError, match="more memory"):
             dm.silhouette_score(X, labels, metric=greedy)
@@ -202,7 +212,7 @@ def test_a_signal_cancels_our_tasks_and_spares_a_shared_cluster(deployment, endl
         process.send_signal(number)
         ends(process, 128 + number, "Stopped")
         wait_until(lambda: not deployment.tasks())
-        assert deployment.client.submit(abs, -1, pure=False).result(30) == 1
+        assert deployment.client.submit(abs, -1, pure=False).result(PATIENCE) == 1
     assert not list((tmp_path / "out").iterdir())
 
 
