@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source
+from daskmetrics._sources.lazy_graph import is_shuffled, stored_original
 from daskmetrics._sources.memory import only_column
+from daskmetrics.errors import InputError
 
 
 @dataclass(kw_only=True, repr=False)
@@ -35,38 +37,23 @@ class LazyArray(Source):
 
 def open_lazy(data: Any, name: str, role: Role) -> Source:
     if hasattr(data, "to_dask_array"):
-        data = only_column(data, name) if role == "labels" else data
-        dtypes = list(data.dtypes) if data.ndim == 2 else [data.dtype]
-        if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
-            # Left to itself, pandas turns nullable integers into floats.
-            dtype = object if role == "labels" else np.float64
-            meta = np.empty((0,) * data.ndim, dtype)
-            return LazyArray.of(data.map_partitions(_to_numpy, dtype, meta=meta), name)
-        data = data.to_dask_array()
-    return _stored_original(data) or LazyArray.of(data, name)
+        data = _as_array(only_column(data, name) if role == "labels" else data)
+    if is_shuffled(data):
+        raise InputError(
+            f"{name} comes from a merge, sort or other shuffle of a Dask frame. Dask may order its "
+            "rows anew for each column, and rows pair by position. Take the columns from "
+            "frame.persist(), or write the frame to Parquet and pass its path."
+        )
+    return stored_original(data) or LazyArray.of(data, name)
 
 
-def _stored_original(array: Any) -> Source | None:
-    """The Zarr array behind an untouched `from_zarr`, since only our reader sees absent chunks.
-
-    For an array that is derived from some, this at least checks that their stores are there.
-    """
-    layers = getattr(array.__dask_graph__(), "layers", {})
-    originals = [
-        original
-        for name, layer in layers.items()
-        if name.startswith("original-")
-        for original in layer.values()
-        if hasattr(original, "store_path")
-    ]
-    if not originals:
-        return None
-    from daskmetrics._sources.zarr_store import Address, ZarrNode
-
-    stored = [ZarrNode(Address.of(original)).array() for original in originals]
-    untouched = len(layers) == 2 and array.name.startswith("from-zarr")
-    return stored[0] if untouched and stored[0] and stored[0].shape == array.shape else None
+def _as_array(table: Any) -> Any:
+    dtypes = list(table.dtypes) if table.ndim == 2 else [table.dtype]
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return table.to_dask_array()
+    # Left to itself, pandas turns nullable integers into floats.
+    return table.map_partitions(_to_objects, meta=np.empty((0,) * table.ndim, object))
 
 
-def _to_numpy(partition: Any, dtype: type) -> Any:
-    return partition.astype(object).to_numpy(dtype, na_value=np.nan)
+def _to_objects(partition: Any) -> Any:
+    return partition.astype(object).to_numpy(object, na_value=np.nan)

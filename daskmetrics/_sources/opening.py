@@ -34,11 +34,13 @@ def open_source(data: Any, argument: str, role: Role, options: StorageOptions = 
         from daskmetrics._sources.zarr_store import Address, ZarrNode
 
         return _open_node(ZarrNode(Address.of(data)))
-    if "h5py" in libraries:
+    if "h5py" in libraries and hasattr(data, "file"):
         return _open_node(Hdf5Node(Location.parse(data.file.filename), data.name))
     if "xarray" in libraries:
         if not hasattr(data, "dtype"):
             raise InputError(f"{argument} is a dataset. Pass one of {listing(list(data))}.")
+        if not getattr(data, "variable", data)._in_memory and data.chunks is None:
+            data = data.chunk(-1 if data.dtype == object else "auto")  # or `data` would load it all
         return replace(open_source(data.data, argument, role), dims=tuple(map(str, data.dims)))
     if hasattr(data, "__dask_graph__") and hasattr(data, "ndim"):
         return open_lazy(data, argument, role)

@@ -1,11 +1,14 @@
 """The ways in which a store lies."""
 
 import shutil
+from functools import partial
+from pathlib import Path
 
 import dask.array as da
 import h5py
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 from zarr.codecs import BloscCodec
 
@@ -123,9 +126,17 @@ def test_features_that_are_not_finite_name_their_row(bad, metric):
         dm.silhouette_score(spoilt, TRUE, metric=metric)
 
 
+def through_xarray(path, **options):
+    return xr.open_zarr(Path(path).parent, consolidated=False, **options)["a"]
+
+
 @pytest.mark.usefixtures("scheduler")
-def test_a_dask_array_hides_no_damage_in_its_store(tmp_path):
-    array = da.from_zarr(store(tmp_path / "a", TRUE))
+@pytest.mark.parametrize(
+    "open_array", [da.from_zarr, partial(da.from_zarr, inline_array=True), through_xarray]
+)
+def test_a_dask_array_hides_no_damage_in_its_store(tmp_path, open_array):
+    zarr.create_group(tmp_path)
+    array = open_array(store(tmp_path / "a", TRUE, dimension_names=["row"]))
     assert dm.phi_score(array, TRUE) == dm.phi_score(array[::-1], TRUE[::-1]) == 1
     (tmp_path / "a/c/1").unlink()
     with pytest.raises(dm.DamagedDataError, match="lacks 1 "):
@@ -135,6 +146,17 @@ def test_a_dask_array_hides_no_damage_in_its_store(tmp_path):
     shutil.rmtree(tmp_path / "a")
     with pytest.raises(FileNotFoundError, match="/a does not exist"):
         dm.contingency(array + 1, TRUE)
+
+
+@pytest.mark.parametrize("chunks", [None, 50])
+def test_what_xarray_decodes_is_scored_decoded_and_not_once_its_store_is_gone(tmp_path, chunks):
+    zarr.create_group(tmp_path)
+    described = {"dimension_names": ["row"], "attributes": {"add_offset": 10}}
+    array = through_xarray(store(tmp_path / "a", TRUE, **described), chunks=chunks)
+    assert dm.contingency(array, PRED) == dm.contingency(TRUE + 10, PRED)
+    shutil.rmtree(tmp_path / "a")
+    with pytest.raises(FileNotFoundError, match="/a does not exist"):
+        dm.contingency(array, PRED)
 
 
 @pytest.fixture

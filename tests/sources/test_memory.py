@@ -1,3 +1,4 @@
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -118,6 +119,7 @@ def test_a_dask_array_that_misstates_its_chunks():
         ({"X": X[1:]}, "199 rows"),
         ({"X": np.ma.masked_greater(X, 2)}, "missing value"),
         ({"X": pd.DataFrame({"a": X[:, 0], "b": "text"})}, "only numbers"),
+        ({"X": dd.from_pandas(pd.DataFrame({"a": X[:, 0], "b": "text"}), 2)}, "only numbers"),
         ({"X": None, "metrics": ["SI"]}, "needs features"),
         ({"labels_true": None, "metrics": ["ARI"]}, "needs true labels"),
         ({"options": {"VMS": {"bta": 2}}}, "It takes: beta"),
@@ -141,3 +143,26 @@ def test_tables_are_not_taken_for_labels_in_silence():
     assert dm.phi_score(frame[["cluster"]], TRUE) == 1
     with pytest.warns(dm.DataWarning, match="one-hot"):
         dm.phi_score(np.eye(5)[TRUE], np.eye(5)[PRED])
+
+
+SHUFFLES = {
+    "merge": lambda frame: frame[["id", "a"]].merge(frame[["id", "b"]], on="id", broadcast=False),
+    "broadcast": lambda frame: frame[["id", "a"]].merge(frame[["id", "b"]], broadcast=True),
+    "shuffle": lambda frame: frame.shuffle("id"),
+    "index with ties": lambda frame: frame.assign(key=frame.id % 7).set_index("key"),
+}
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+@pytest.mark.parametrize("kind", SHUFFLES)
+def test_columns_of_a_shuffled_frame_are_refused_until_it_is_persisted(kind, method, request):
+    if method == "p2p":
+        request.getfixturevalue("client")
+    frame = dd.from_pandas(pd.DataFrame({"id": range(200), "a": TRUE, "b": PRED}), 4)
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        frame = SHUFFLES[kind](frame)
+        for column in (frame.a, frame.a.values + 1, frame.a.astype("Int64")):
+            with pytest.raises(dm.InputError, match=r"frame\.persist\(\)"):
+                dm.contingency(column, frame.b)
+        frame = frame.persist()
+    assert dm.contingency(frame.a, frame.b) == dm.contingency(TRUE, PRED)
