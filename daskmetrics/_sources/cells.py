@@ -16,13 +16,17 @@ def clean(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
 def read_cells(cells: list[str], name: str) -> list[int | str | None]:
     """The label of each distinct cell of a column."""
     markers = [cell for cell in cells if cell.lower() in _MISSING]
     filled = [cell for cell in cells if cell and cell not in markers]
     if failed := next(filter(_FAILED_FORMULA.fullmatch, filled), None):
         raise InputError(f"{name} holds {failed}, from a formula that failed. Repair that cell.")
-    numbers = {cell: _number(cell, name) for cell in filled if _NUMBER.fullmatch(cell)}
+    numbers = {cell: _number(cell, name) for cell in filled if is_number(cell)}
     if filled and len(numbers) == len(filled):
         fraction = next((cell for cell, n in numbers.items() if n != int(n)), None)
         if fraction is None:

@@ -1,27 +1,22 @@
 """A label column of a small text table, as `labels.csv#cluster`."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
 from daskmetrics._files import Location
-from daskmetrics._sources.base import Coded, Source, listing
+from daskmetrics._sources.base import Coded, Source
 from daskmetrics._sources.cells import clean, read_cells
+from daskmetrics._sources.csv_header import extent, find_header, numbered_rows
 from daskmetrics._sources.memory import in_memory
 from daskmetrics._sources.values import as_labels
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, LimitError
 
 MAX_BYTES = 2**30
-_DELIMITERS = ",;\t|"
-_HEADER_ROWS = 50
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
-
-Row = tuple[int, list[str]]
 
 
 def open_csv(location: Location, column: str) -> Source:
@@ -43,49 +38,13 @@ def open_csv(location: Location, column: str) -> Source:
     return in_memory(Coded(codes, categories), name)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    return ((reader.line_num, row) for row in reader)
-
-
-def _opening_rows(text: str, delimiter: str) -> Iterator[Row]:
-    try:
-        for line, row in islice(_rows(text[: 1 << 20], delimiter), _HEADER_ROWS):
-            yield line, list(map(clean, row))
-    except csv.Error:  # quotes make no sense with this delimiter
-        return
-
-
-def _find_header(text: str, column: str, name: str) -> tuple[str, int, list[str], str]:
-    """The first widest row that names the column: its delimiter, line, cells and that name."""
-    rows = [(mark, *row) for mark in _DELIMITERS for row in _opening_rows(text, mark)]
-    if not text.strip():
-        raise InputError(f"{name} is in an empty file. Export the table again.")
-    spelt = {cell for *_, cells in rows for cell in cells if cell.casefold() == column.casefold()}
-    column = spelt.pop() if len(spelt) == 1 else column
-    naming = [row for row in rows if column and column in row[2]]
-    _, _, header = best = max(
-        naming or rows, key=lambda row: (sum(map(bool, row[2])), -row[1]), default=(",", 0, [])
-    )
-    if not naming:
-        raise InputError(f"{name} names no column. After #, put one of {listing(header)}.")
-    # A data row may repeat the name and be fuller than a header with an unnamed index column.
-    wide = [row for row in naming if row[0] == best[0] and sum(map(bool, row[2])) > 1]
-    best = wide[0] if wide else best
-    if best[2].count(column) > 1:
-        raise InputError(f"{name} is ambiguous: two columns have that name. Rename one.")
-    return *best, column
-
-
 def _cells(text: str, column: str, name: str) -> Iterator[str | None]:
     """The column's cells, with None for the blank lines of a one-column table."""
-    delimiter, line, header, column = _find_header(text, column, name)
-    header_line, place = line, header.index(column)
-    named = max(i for i, cell in enumerate(header) if cell) + 1
-    last: Row | None = None
+    (delimiter, header_line, header), place = find_header(text, column, name)
+    line, column, named = header_line, header[place], extent(header)
+    last: tuple[int, list[str]] | None = None
     try:
-        for line, row in _rows(text, delimiter):
+        for line, row in numbered_rows(text, delimiter):
             if line <= header_line:
                 continue
             if not "".join(row).strip():

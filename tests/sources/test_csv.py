@@ -105,3 +105,32 @@ def test_numbers_as_numpy_r_and_continental_spreadsheets_write_them(tmp_path):
 def test_fractions_are_text_with_a_warning(tmp_path):
     with pytest.warns(dm.DataWarning, match="1.1, which is not a whole number"):
         assert read(tmp_path, "cluster\n1.1\n1.10\n") == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        (",0\n0,7\n1,0\n2,7\n", "0"),
+        ("k,3,,\nid,2,3,4\n1,3,7,3\n2,3,0,3\n3,3,7,3\n", "3"),
+        ("Method:,kmeans,\nid,truth,kmeans\n1,1,7\n2,1,0\n3,1,7\n", "kmeans"),
+        ("Run:,12\nid,cluster\n1,7\n2,0\n3,7\n", "cluster"),
+    ],
+)
+def test_the_header_is_told_from_titles_and_data_that_share_its_name(tmp_path, text, column):
+    assert read(tmp_path, text, column) == [7, 0, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [(CLEAN, "1"), (CLEAN, "b"), ("id,cluster\nx,a\ny,a\n", "a"), ("id,cluster\n5,6\n7,8\n", "8")],
+)
+def test_a_label_is_not_taken_for_a_column(tmp_path, text, column):
+    with pytest.raises(dm.InputError, match=r"may be data under the header in line 1.*'cluster'"):
+        read(tmp_path, text, column)
+
+
+def test_a_file_without_a_header(tmp_path):
+    with pytest.raises(dm.InputError, match="no header, add a line"):
+        read(tmp_path, "0\n5\n6\n", "")
+    with pytest.warns(dm.DataWarning, match="line 1 is taken for the header"):
+        assert read(tmp_path, "0\n5\n6\n", "0") == [5, 6]
