@@ -38,6 +38,16 @@ def redact(text: str) -> str:
     return _QUERY.sub(r"\1", _CREDENTIALS.sub("", text))
 
 
+def split_fragment(text: str) -> tuple[str, str]:
+    """The path and what follows its #. Folders and columns may have # in their names."""
+    if "://" not in text:
+        for end in [len(text), *reversed([mark.start() for mark in re.finditer("#", text)])]:
+            if Path(text[:end]).expanduser().exists():
+                return text[:end], text[end + 1 :]
+    path, _, inner = text.partition("#")
+    return path, inner
+
+
 def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -97,7 +107,7 @@ class Location:
     def check_apart(self, inputs: Iterable[str], argument: str) -> None:
         """Refuse to write to an input, inside one, or over what holds one."""
         for name in inputs:
-            paths = [str(self), name.partition("#")[0]]
+            paths = [str(self), split_fragment(name)[0]]
             mine, theirs = (f"{Path(p).resolve() if self.is_local else p}/" for p in paths)
             if mine.startswith(theirs) or theirs.startswith(mine):
                 raise InputError(

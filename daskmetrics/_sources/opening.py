@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from daskmetrics._files import Location, StorageOptions
+from daskmetrics._files import Location, StorageOptions, split_fragment
 from daskmetrics._sources.anndata import open_anndata
 from daskmetrics._sources.base import Node, Role, Source, listing
 from daskmetrics._sources.csv import open_csv
@@ -47,23 +47,18 @@ def open_source(data: Any, argument: str, role: Role, options: StorageOptions = 
     return open_in_memory(data, argument, role)
 
 
-def _split(text: str) -> tuple[str, str]:
-    """The path and what follows its #. Folders and columns may have # in their names."""
-    if "://" not in text:
-        for end in [len(text), *reversed([mark.start() for mark in re.finditer("#", text)])]:
-            if Path(text[:end]).expanduser().exists():
-                return text[:end], text[end + 1 :]
-    path, _, inner = text.partition("#")
-    return path, inner
-
-
 def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
-    path, inner = _split(text)
+    path, inner = split_fragment(text)
     if not path:
         raise InputError("The path is empty. Name an array, such as run.zarr/labels.")
     location = Location.parse(path, options)
     suffix = Path(location.url).suffix.lower()
     if suffix == ".npy":
+        if inner:
+            raise InputError(
+                f"{location} is one array, with no member or column {inner!r}. Remove what "
+                "follows #, or save that column as a file of its own."
+            )
         return open_npy(location)
     if suffix in (".csv", ".tsv", ".txt"):
         if role == "features":

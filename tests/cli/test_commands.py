@@ -226,3 +226,15 @@ def test_a_bad_setting_is_bad_usage(given, name):
     with configured(**{name: "no"}):
         result = run("evaluate", *as_flags(given))
     assert (result.exit_code, name.replace("_", "-") in result.stderr) == (2, True)
+
+
+def test_an_input_is_not_overwritten_in_a_folder_with_a_hash_in_its_name(here):
+    (here / "run#1").mkdir()
+    (here / "run#1/a.csv").write_text("a\n1\n2\n")
+    inputs, before = (
+        ("--true", "run#1/a.csv#a", "--pred", "run#1/a.csv#a"),
+        snapshot(here / "run#1"),
+    )
+    assert "overlaps the input" in run("evaluate", *inputs, "--output", "run#1/a.csv").stderr
+    assert snapshot(here / "run#1") == before
+    assert run("evaluate", *inputs, "--output", "run#1/scores.csv").exit_code == 0

@@ -219,3 +219,17 @@ def test_missing_text_that_xarray_stored_as_empty_gets_a_warning(tmp_path):
     with pytest.warns(dm.DataWarning, match="empty text"):
         scores(labels_true=tmp_path / "a.zarr/a")
     assert scores(labels_true=tmp_path / "a.zarr/a", ignore_true="") == WITH_GAPS
+
+
+def test_npy_has_no_columns(here):
+    np.save("two.npy", np.stack([TRUE, PRED], 1))
+    with pytest.raises(dm.InputError, match="no member or column '0'"):
+        dm.phi_score("two.npy#0", "two.npy#1")
+
+
+def test_hdf5_objects(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["names"] = NAMES.astype(object)
+    with h5py.File(tmp_path / "a.h5") as file:
+        for names in (file["names"], file["names"].asstr()):
+            assert dm.contingency(names, PRED) == dm.contingency(NAMES, PRED)
