@@ -29,7 +29,10 @@ _EXTRAS = {
     "http": ("aiohttp", "http"),
     "https": ("aiohttp", "http"),
 }
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+# A secret may hold slashes. Its colon is not that of a port, which buckets do not have.
+_CREDENTIALS = re.compile(
+    r"(?<=://)[^/\s]*@|(?<=://)[^/\s:\[]+:(?!\d+/)[^\s@]*@|(?<=s3://)[^/\s:]+:[^\s@]*@"
+)
 _QUERY = re.compile(r"(://[^\s?#]*)\?[^\s#]*")
 
 

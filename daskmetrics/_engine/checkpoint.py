@@ -23,7 +23,8 @@ class Checkpoint:
         self._folder = root / f"v{FORMAT_VERSION}-{identity}"
         self._filesystem, self._path = self._folder.filesystem()
         with root.failures(f"use the checkpoint folder {root}"):
-            self._filesystem.makedirs(self._path, exist_ok=True)
+            if not root.url.startswith("s3://"):  # that would create a misspelt bucket
+                self._filesystem.makedirs(self._path, exist_ok=True)
             self._saved = {name.rpartition("/")[2] for name in self._filesystem.find(self._path)}
         (self._folder / "part").check_writable()
 

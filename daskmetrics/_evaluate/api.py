@@ -1,6 +1,6 @@
 """`evaluate`, `compare` and `plan`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 from daskmetrics._contingency import Contingency
@@ -14,7 +14,7 @@ from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.distances import Distance
 from daskmetrics.errors import InputError
-from daskmetrics.report.comparison import Comparison
+from daskmetrics.report.comparison import Comparison, public_name
 from daskmetrics.report.model import Report
 from daskmetrics.report.plan import Plan
 
@@ -117,9 +117,14 @@ def evaluate(
     return job.run(checkpoint, strict, progress)["labels_pred"]
 
 
-def _keyed(labels_pred: Mapping[Any, Any]) -> dict[str, Any]:
-    keyed = {f"labels_pred[{str(name)!r}]": labels for name, labels in labels_pred.items()}
-    if not keyed or len(keyed) < len(list(labels_pred)):
+def _are_named(labels_pred: Any) -> bool:
+    """A mapping, a frame or a Zarr group, but not a series."""
+    return hasattr(labels_pred, "keys") and getattr(labels_pred, "ndim", 2) == 2
+
+
+def _keyed(labels_pred: Mapping[Any, Any], names: Sequence[Any]) -> dict[str, Any]:
+    keyed = {f"labels_pred[{str(public_name(name))!r}]": labels_pred[name] for name in names}
+    if not keyed or len(keyed) < len(names):
         raise InputError("labels_pred must hold at least one clustering, each with its own name.")
     return keyed
 
@@ -140,10 +145,11 @@ def compare(
     >>> compare(labels_pred=runs, labels_true=[5, 5, 6, 6, 7, 7]).best("phi_score")
     'fine'
     """
-    if not hasattr(labels_pred, "keys") or getattr(labels_pred, "ndim", 2) != 2:
+    if not _are_named(labels_pred):
         raise InputError("Pass labels_pred by name, as {'k=8': first, 'k=16': second}.")
-    reports = Job.open(_keyed(labels_pred), **arguments).run(checkpoint, strict, progress)
-    return Comparison(dict(zip(labels_pred, reports.values(), strict=True)))
+    names = list(labels_pred)  # once, since a Zarr group lists its members in no fixed order
+    reports = Job.open(_keyed(labels_pred, names), **arguments).run(checkpoint, strict, progress)
+    return Comparison(dict(zip(names, reports.values(), strict=True)))
 
 
 def plan(
@@ -162,6 +168,8 @@ def plan(
     """
     if contingency is not None:
         raise InputError("A contingency table is already counted, so there is nothing to plan.")
-    several = isinstance(labels_pred, Mapping)
-    job = Job.open(_keyed(labels_pred) if several else {"labels_pred": labels_pred}, **arguments)
+    clusterings = {"labels_pred": labels_pred}
+    if _are_named(labels_pred):
+        clusterings = _keyed(labels_pred, list(labels_pred))
+    job = Job.open(clusterings, **arguments)
     return Plan(**vars(forecast(job.inputs, job.selection.statistics, job.options)))

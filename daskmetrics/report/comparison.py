@@ -8,12 +8,18 @@ from typing import Any, Self
 
 from daskmetrics._display import Best, Displayed, Figure, Section, label, number
 from daskmetrics._extras import require
+from daskmetrics._files import redact
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds, find
 from daskmetrics.report import formats, page, plots, sections
 from daskmetrics.report.model import Report
 
 _PANEL_COLUMNS = 7
+
+
+def public_name(name: Any) -> Any:
+    """A clustering may be named by its URL, credentials and all."""
+    return redact(name) if isinstance(name, str) else name
 
 
 def _in_panels(heading: str, header: list[str], rows: list[list[str]]) -> Iterator[Section]:
@@ -27,11 +33,11 @@ class Comparison(Displayed, Mapping[Any, Report]):
     """A report for each clustering, in the order given, and their ranks by each metric."""
 
     def __init__(self, reports: Mapping[Any, Report]) -> None:
-        self._reports: dict[Any, Report] = dict(reports)
+        self._reports = {public_name(name): report for name, report in reports.items()}
         self._metrics = list(dict.fromkeys(name for report in reports.values() for name in report))
 
     def __getitem__(self, name: Any) -> Report:
-        return self._reports[name]
+        return self._reports[public_name(name)]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._reports)

@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
+import zarr
 
 import daskmetrics as dm
-from tests.support import clustered
+from tests.support import clustered, store
 
 X, TRUE, PRED = clustered(spread=8)
 RUNS = {"noisy": PRED, "random": np.arange(200) % 3, "right": TRUE, "constant": TRUE * 0}
@@ -37,3 +39,13 @@ def test_mistakes_name_the_clustering():
         dm.compare(labels_pred=RUNS | {"short": [0, 1, 1]}, labels_true=TRUE)
     with pytest.raises(dm.InputError, match="by name"):
         dm.compare(labels_pred=[PRED, TRUE], labels_true=TRUE)
+
+
+def test_a_frame_or_a_zarr_group_names_its_clusterings(tmp_path):
+    group = zarr.create_group(tmp_path)
+    for name, labels in RUNS.items():
+        store(tmp_path / name, labels)
+    expected = dm.compare(labels_pred=RUNS, labels_true=TRUE)
+    for runs in (pd.DataFrame(RUNS), group):
+        assert dm.compare(labels_pred=runs, labels_true=TRUE) == expected
+        assert dm.plan(labels_pred=runs, labels_true=TRUE).n_rows == 200

@@ -140,3 +140,20 @@ def test_a_bucket_without_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "gcsfs", None)
     with pytest.raises(dm.MissingExtraError, match=r"daskmetrics\[gcs\]"):
         dm.phi_score("gs://bucket/a", PRED)
+
+
+@pytest.mark.parametrize("secret", ["dummy/s3cr3t+x", "12/s3cr3t", "dummy%2Fs3cr3t"])
+def test_credentials_in_a_url_reach_no_name_or_message(options, secret):
+    url = f"s3://dummy-key:{secret}@bucket/run.zarr/labels_pred"
+    given = {"labels_true": TRUE, "storage_options": {"endpoint_url": options["endpoint_url"]}}
+    comparison = dm.compare(labels_pred={url: url}, **given)
+    assert comparison[url]["phi_score"] == dm.phi_score(TRUE, PRED)
+    with pytest.raises(FileNotFoundError) as caught:
+        dm.compare(labels_pred={url: f"{url}-typo"}, **given)
+    assert "s3cr3t" not in f"{comparison!r}{comparison.to_json()}{caught.value}"
+
+
+def test_a_misspelt_bucket_is_not_created_for_a_checkpoint(options):
+    with pytest.raises(FileNotFoundError, match="s3://bukcet"):
+        dm.evaluate(**ON_S3, checkpoint="s3://bukcet/parts", storage_options=options)
+    assert not s3fs.S3FileSystem(**options, skip_instance_cache=True).exists("bukcet")
