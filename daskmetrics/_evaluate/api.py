@@ -96,6 +96,8 @@ def evaluate(
             raise InputError("contingency must be a Contingency. See Contingency.from_matrix.")
         if filtered or any(given is not None for given in data):
             raise InputError("Pass contingency alone, without labels, X or labels to ignore.")
+        if not contingency.n_rows:
+            raise InputError("The contingency table is empty. Count some rows first.")
         selection = Selection.parse(metrics, options, True, False, Distance())
         findings = derive(contingency._table, selection.statistics)
         return Job(Inputs({}, RowFilter()), selection, Options()).report("contingency", findings)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self
@@ -17,6 +17,7 @@ from daskmetrics._recipes.statistic import Options
 from daskmetrics._recipes.tables import CELLS, SHARDS
 from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs
+from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.table import Table
 from daskmetrics._version import __version__
@@ -83,14 +84,17 @@ class Job:
             strict=strict,
             progress=progress,
         )
+        if not any(findings.n_rows for findings in found.values()):
+            raise InputError(
+                f"No rows are left to score; {math.prod(self.inputs.shape):,} were left out. "
+                "Check the labels, and missing, ignore_true and ignore_pred."
+            )
         return {key: self.report(key, findings) for key, findings in found.items()}
 
     def report(self, key: str, findings: Findings) -> Report:
-        if not findings.n_rows:
-            raise InputError(
-                f"No rows of {key} are left to score; {findings.n_dropped:,} were left out. "
-                "Check the labels, and missing, ignore_true and ignore_pred."
-            )
+        if not findings.n_rows:  # as in a sweep, where one setting makes every row noise
+            nothing = Unavailable("every row was left out")
+            findings = replace(findings, statistics=dict.fromkeys(findings.statistics, nothing))
         cells, silhouettes = findings.get(CELLS), findings.get(SILHOUETTES)
         table = cells if isinstance(cells, Table) else None
         scores: dict[str, float] = {}

@@ -49,3 +49,15 @@ def test_a_frame_or_a_zarr_group_names_its_clusterings(tmp_path):
     for runs in (pd.DataFrame(RUNS), group):
         assert dm.compare(labels_pred=runs, labels_true=TRUE) == expected
         assert dm.plan(labels_pred=runs, labels_true=TRUE).n_rows == 200
+
+
+@pytest.mark.parametrize("choices", [{}, {"sample_size": 50}, {"distance": "cosine"}], ids=str)
+def test_a_clustering_of_nothing_but_noise_gets_no_score_and_no_rank(choices):
+    runs = {"all noise": np.full(200, -1), "right": TRUE}
+    given = {"X": X, "labels_true": TRUE, "ignore_pred": -1, "metrics": "all"} | choices
+    comparison = dm.compare(labels_pred=runs, **given)
+    empty = comparison["all noise"]
+    assert np.isnan(list(empty.values())).all()
+    assert set(empty.notes.values()) == {"not computed: every row was left out"}
+    assert comparison.ranks("ARI") == comparison.ranks("SI") == {"right": 1}
+    assert repr(dm.Comparison.from_json(comparison.to_json())) == repr(comparison)
