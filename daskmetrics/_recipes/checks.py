@@ -46,7 +46,12 @@ class Checks:
                     "evaluate(missing='drop') or --missing drop."
                 )
 
-    def after_all(self, key: str, found: Mapping[Statistic[Any], Any], dropped: int) -> None:
+    def after_all(self) -> None:
+        found = {text for each in self._runner.omissions.values() for text in each.texts_found}
+        if unknown := [t for t in self._inputs.row_filter.ignored_text if t not in found]:
+            warn(f"No row has the label {unknown[0]!r}, so none was ignored. Check its spelling.")
+
+    def after_clustering(self, key: str, found: Mapping[Statistic[Any], Any]) -> None:
         table = found.get(CELLS) or found.get(TABLE_FOR_USER)
         moments = found.get(MOMENTS) or found.get(UNIT_MOMENTS)
         vocabularies = {key: moments.labels} if isinstance(moments, Moments) else {}
@@ -59,8 +64,6 @@ class Checks:
                     f"{self._title(side)} holds empty text, which is scored as a label. Some "
                     "writers store missing labels so. To leave those rows out, ignore the label ''."
                 )
-        if not dropped and (names := self._inputs.row_filter.ignored_text):
-            warn(f"No row has the label {names[0]!r}, so none was ignored. Check its spelling.")
 
     def _title(self, key: str) -> str:
         return titled(key, self._inputs.sources[key])

@@ -74,11 +74,12 @@ def compute(
         driver.resolve(
             [(key, s) for key in inputs.clusterings for s in statistics], checks.after_pass
         )
+    checks.after_all()
     findings = {}
     for key in inputs.clusterings:
         found = {s: value for (owner, s), value in driver.results.items() if owner == key}
         dropped = runner.omissions[key].dropped if key in runner.omissions else 0
-        checks.after_all(key, found, dropped)
+        checks.after_clustering(key, found)
         rows = math.prod(inputs.shape) - dropped, dropped
         findings[key] = Findings(found, *rows, dict(runner.absent), runner.timings, options.seed)
     return findings

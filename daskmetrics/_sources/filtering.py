@@ -13,6 +13,7 @@ from daskmetrics._stats.labels import Labels
 from daskmetrics.errors import InputError
 
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?", re.ASCII)
+_NO_ROW = 2**63
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Omissions:
     dropped: int = 0
     missing_true: int = 0
     missing_pred: int = 0
-    first_missing: int = 2**63
+    first_missing: int = _NO_ROW
+    texts_found: tuple[str, ...] = ()
+    """Those of the filter's `ignored_text` that are labels."""
 
     def __add__(self, other: Self) -> "Omissions":
         return Omissions(
@@ -57,6 +60,7 @@ class Omissions:
             self.missing_true + other.missing_true,
             self.missing_pred + other.missing_pred,
             min(self.first_missing, other.first_missing),
+            tuple(sorted({*self.texts_found, *other.texts_found})),
         )
 
 
@@ -85,7 +89,7 @@ class RowFilter:
     def ignored_text(self) -> list[str]:
         """These may be misspelt. A number such as -1 is often listed just in case."""
         texts = [text for text in (*self.ignore_true, *self.ignore_pred) if isinstance(text, str)]
-        return [text for text in texts if text and not _WHOLE.fullmatch(text)]
+        return [t for t in texts if t not in ("", "True", "False") and not _WHOLE.fullmatch(t)]
 
     @property
     def needs_truth(self) -> bool:
@@ -108,11 +112,12 @@ class RowFilter:
             gaps = [None if gap is None else gap & ~ignored for gap in gaps]
         missing = _either(*gaps)
         dropped = _either(ignored, missing)
+        texts = tuple(sorted(_texts(true, self.ignore_true) | _texts(pred, self.ignore_pred)))
         if dropped is None or not (n_dropped := int(np.count_nonzero(dropped))):
-            return None, Omissions()
+            return None, Omissions(texts_found=texts)
         counts = [0 if gap is None else int(np.count_nonzero(gap)) for gap in gaps]
-        first = [start + int(missing.argmax())] if missing is not None and any(counts) else []
-        return ~dropped, Omissions(n_dropped, *counts, *first)
+        first = start + int(missing.argmax()) if missing is not None and any(counts) else _NO_ROW
+        return ~dropped, Omissions(n_dropped, counts[0], counts[1], first, texts)
 
 
 def _rows_with(
@@ -125,6 +130,12 @@ def _rows_with(
                 f"Pass '\"{text}\"' to ignore that label, or repeat the flag for each of several."
             )
     return labels.isin(ignored) if ignored else None
+
+
+def _texts(labels: Labels | None, ignored: tuple[int | str, ...]) -> set[str]:
+    if not ignored or labels is None or labels.names is None:
+        return set()
+    return {label for label in ignored if isinstance(label, str)} & set(labels.names.tolist())
 
 
 def _either(first: Array | None, second: Array | None) -> Array | None:

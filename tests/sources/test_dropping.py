@@ -1,5 +1,7 @@
 """Missing, ignored and noise labels."""
 
+import warnings
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -77,3 +79,15 @@ def test_any_spelling_of_a_number_is_ignored(label):
 def test_ignoring_text_that_no_row_has_gets_a_warning():
     with pytest.warns(dm.DataWarning, match="'Noise'"):
         dm.contingency([1, 2], ["a", "noise"], ignore_pred="Noise")
+
+
+@pytest.mark.parametrize("metric", ["ARI", "SI"])
+def test_each_text_to_ignore_is_looked_for_on_its_own_side(metric):
+    names = np.array(["a", "b", "c", "noise", "doublet"])
+    given = {"X": X, "labels_true": names[TRUE], "labels_pred": names[PRED], "metrics": metric}
+    with pytest.warns(dm.DataWarning, match="'Doublet'"):
+        dm.evaluate(**given, ignore_pred=["noise", "Doublet"])
+    with pytest.warns(dm.DataWarning, match="'doublet'"):
+        dm.evaluate(**given, ignore_pred="noise", ignore_true="doublet")
+    with warnings.catch_warnings(action="error", category=dm.DataWarning):
+        dm.evaluate(**given, ignore_pred="doublet", ignore_true="noise")
