@@ -15,6 +15,8 @@ from daskmetrics._sources.base import Absent, Coded, Piece, Region, Source, desc
 from daskmetrics._sources.values import as_labels
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
 
+_NOT_DATA = re.compile(r"(^|/)[._]|\.(md|txt|json|ya?ml)$")
+
 
 @contextmanager
 def _open(location: Location, action: str) -> Iterator[Any]:
@@ -96,7 +98,7 @@ def _files(location: Location) -> list[Location]:
         if location.url.startswith("http") or not filesystem.isdir(path):
             return [location]
         names = [name.removeprefix(path).strip("/") for name in filesystem.find(path)]
-    names = [name for name in names if name and not re.search(r"(^|/)[._]", name)]
+    names = [name for name in names if name and not _NOT_DATA.search(name)]
     if not names:
         raise PathNotFoundError(f"{location} holds no Parquet files. Check the path.")
     return [location / name for name in sorted(names, key=_natural)]

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
+from zipfile import ZipFile
 
 import numpy as np
 import zarr
@@ -182,6 +183,15 @@ def _children(address: Address) -> list[str]:
     return []
 
 
+def _in_zip(archive: Location, path: str) -> Address:
+    """Zipping a store's folder puts the store one level down."""
+    with archive.failures(f"open {archive}"), ZipFile(archive.url) as file:
+        tops = {"".join(name.partition("/")[:2]) for name in file.namelist()} - {"__MACOSX/"}
+    top = tops.pop() if len(tops) == 1 else ""
+    nested = top.endswith("/") and not f"{path}/".startswith(top)
+    return Address(archive, f"{top}{path}".strip("/") if nested else path)
+
+
 def open_zarr(location: Location, inner: str) -> ZarrNode:
     zipped = re.fullmatch(r"(.*?\.zip)(?:/(.*))?", location.url, re.IGNORECASE)
     if zipped and not location.is_local:
@@ -189,7 +199,7 @@ def open_zarr(location: Location, inner: str) -> ZarrNode:
             f"{location} is a remote zip file. Download it, or unzip it in the bucket."
         )
     if zipped and Path(zipped[1]).is_file():
-        return ZarrNode(Address(Location(zipped[1]), f"{zipped[2] or ''}/{inner}".strip("/")))
+        return ZarrNode(_in_zip(Location(zipped[1]), f"{zipped[2] or ''}/{inner}".strip("/")))
     if location.is_local and Path(location.url).is_file():
         raise InputError(
             f"{location} is not in a known layout. Use Zarr, zipped Zarr, or a file that ends in "

@@ -14,6 +14,7 @@ from daskmetrics.errors import InputError
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "matching": "hamming"}
 _OWN = ("euclidean", "sqeuclidean", "cosine", "manhattan", "haversine", "precomputed")
+_OF_EVALUATE = {"missing", "ignore_true", "ignore_pred", "strict", "checkpoint", "storage_options"}
 _ON_BOOLEANS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _OTHERS = (
     "braycurtis",
@@ -43,6 +44,11 @@ class Distance:
         if name not in (known := (*_OWN, *_OTHERS, *_ON_BOOLEANS)):
             raise InputError(
                 f"Unknown distance {metric!r}. Pass a callable or one of: {', '.join(known)}."
+            )
+        if misplaced := sorted(options.keys() & _OF_EVALUATE):
+            raise InputError(
+                f"{misplaced[0]} is no option of a distance. Pass it to "
+                "evaluate(X=..., labels_pred=..., metrics='silhouette_score')."
             )
         if name == "minkowski" and options.keys() <= {"p"} and options.get("p", 2) in (1, 2):
             return cls("manhattan" if options.get("p") == 1 else "euclidean")
@@ -80,12 +86,12 @@ class Distance:
         metric = "cityblock" if self.metric == "manhattan" else self.metric
         try:
             distances: Array = cdist(*sides, metric, **self.options)
-        except TypeError as error:
-            if callable(metric):
+        except (TypeError, ValueError) as error:
+            if callable(metric) or not self.options:
                 raise
             raise InputError(
                 f"The {metric} distance does not take the options {', '.join(self.options)} as "
-                "given. See scipy.spatial.distance.cdist."
+                "given. Check their names and shapes against scipy.spatial.distance.cdist."
             ) from error
         return distances
 

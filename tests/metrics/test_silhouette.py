@@ -258,3 +258,16 @@ def test_output_replaces_nothing_unless_told_and_never_an_input(tmp_path):
         assert snapshot(tmp_path) == before
     written = dm.silhouette_samples(features, pred, out=out, overwrite=True)
     np.testing.assert_allclose(written[:], dm.silhouette_samples(X, pred))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "seuclidean", "V": [1, 2]}, "options V as given"),
+        ({"metric": "minkowski", "p": 3, "w": [1, 2]}, "options p, w as given"),
+        ({"ignore_pred": -1}, "Pass it to evaluate"),
+    ],
+)
+def test_a_bad_option_of_a_distance_gets_a_cure(options, message):
+    with pytest.raises(dm.InputError, match=message):
+        dm.silhouette_score(*clustered()[:2], **options)

@@ -170,6 +170,7 @@ def test_parquet(tmp_path, folder):
     if folder:
         path.mkdir()
         (path / "_SUCCESS").touch()
+        (path / "README.md").touch()
         for part in range(13):
             pq.write_table(TABLE.slice(17 * part, 17), path / f"part.{part}.parquet")
     else:

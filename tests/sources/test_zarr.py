@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 
 import numpy as np
@@ -122,3 +123,10 @@ def test_mistakes_get_a_cure_and_create_nothing(tmp_path):
         with pytest.raises(kind, match=message):
             dm.evaluate(**paths | change)
     assert snapshot(tmp_path) == before
+
+
+def test_a_zip_that_holds_the_folder_of_a_store(tmp_path):
+    stored_run(tmp_path)
+    zipped = shutil.make_archive(tmp_path / "run", "zip", tmp_path, "run.zarr")
+    for path in ("labels_true", "run.zarr/labels_true"):
+        assert dm.contingency(f"{zipped}/{path}", PRED) == dm.contingency(TRUE, PRED)
