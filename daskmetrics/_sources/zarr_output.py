@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import zarr
@@ -25,6 +25,7 @@ class RowOutput:
 
     target: Location
     draft: Location
+    zarr_format: Literal[2, 3]
 
     def create(self, n_rows: int, chunk_rows: int, dtype: np.dtype[Any]) -> None:
         with self.target.failures(f"create {self.target}"):
@@ -34,7 +35,7 @@ class RowOutput:
                 chunks=(chunk_rows,),
                 dtype=dtype,
                 fill_value=np.nan,
-                zarr_format=3,
+                zarr_format=self.zarr_format,
             )
 
     def write(self, start: int, values: Array) -> None:
@@ -66,7 +67,10 @@ def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
         )
     if target.is_local and not Path(target.parent.url).is_dir():
         raise PathNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
-    output = RowOutput(target, target.parent / f".daskmetrics-{uuid.uuid4().hex}")
+    with target.failures(f"check {target}"):  # a group of format 2 shows no array of format 3
+        in_format_2 = filesystem.exists((target.parent / ".zgroup").filesystem()[1])
+    beside = target.parent / f".daskmetrics-{uuid.uuid4().hex}"
+    output = RowOutput(target, beside, 2 if in_format_2 else 3)
     draft = output.draft.filesystem()[1]
     try:
         yield output
@@ -84,10 +88,10 @@ def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
 
 def _copy_array(filesystem: Any, source: str, target: str) -> None:
     """Metadata goes last, so that nobody can open an array that lacks chunks."""
-    chunks = filesystem.find(f"{source}/c")
-    if chunks:
-        filesystem.copy(chunks, [target + chunk.removeprefix(source) for chunk in chunks])
-    filesystem.cp_file(f"{source}/zarr.json", f"{target}/zarr.json")
+    files = filesystem.find(source)
+    for metadata in (False, True):
+        if batch := [f for f in files if f.endswith(("/zarr.json", "/.zarray")) == metadata]:
+            filesystem.copy(batch, [target + file.removeprefix(source) for file in batch])
 
 
 def _is_array(location: Location) -> bool:

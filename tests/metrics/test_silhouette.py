@@ -271,3 +271,11 @@ def test_output_replaces_nothing_unless_told_and_never_an_input(tmp_path):
 def test_a_bad_option_of_a_distance_gets_a_cure(options, message):
     with pytest.raises(dm.InputError, match=message):
         dm.silhouette_score(*clustered()[:2], **options)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_output_takes_the_format_of_the_group_that_holds_it(tmp_path, version):
+    X, labels, _ = clustered()
+    group = zarr.create_group(tmp_path, zarr_format=version)
+    dm.silhouette_samples(X, labels, out=tmp_path / "values")
+    np.testing.assert_allclose(group["values"][:], dm.silhouette_samples(X, labels))
