@@ -128,6 +128,12 @@ def _run(
     reports = (
         {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
     )
+    missed = [
+        f"Requirement missed{who}: {failure}."
+        for who, report in reports.items()
+        for gate in gates
+        if (failure := gate.failure(report))
+    ]
     try:
         if target:
             target.write(output.render(result, output.form_for(target, flags["form"])).encode())
@@ -135,14 +141,8 @@ def _run(
             clusters.write(result.to_csv("clusters").encode())
     finally:  # scores that took hours are not lost to a full disk
         _print(output.render(result, flags["form"] or "table"))
-    missed = [
-        f"Requirement missed{who}: {failure}."
-        for who, report in reports.items()
-        for gate in gates
-        if (failure := gate.failure(report))
-    ]
-    for message in missed:
-        say(message)
+        for message in missed:
+            say(message)
     if missed:
         sys.exit(MISSED)
 

@@ -94,7 +94,8 @@ def test_a_failed_write_keeps_the_old_file_and_still_prints_the_scores(here, eva
 
     (here / "a.json").write_text("yesterday's")
     monkeypatch.setattr(os, "fsync", full)
-    result = evaluate("--output", "a.json")
+    result = evaluate("--output", "a.json", "--require", "ARI>=1")
+    assert "Requirement missed" in result.stderr
     assert (result.exit_code, (here / "a.json").read_text()) == (3, "yesterday's")
     assert "phi_score" in result.stdout
     assert len(list(here.iterdir())) == 2
