@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from daskmetrics._display import Displayed, Section, label, number
-from daskmetrics._files import Location, PathLike, StorageOptions
+from daskmetrics._files import Location, PathLike, StorageOptions, write_whole
 from daskmetrics._kernels import Array
 from daskmetrics._sources.values import as_labels
 from daskmetrics._stats.corner import Corner
@@ -116,7 +116,7 @@ class Contingency(Displayed):
             columns=table.columns,
             counts=table.counts,
         )
-        Location.parse(path, storage_options).write(buffer.getvalue())
+        write_whole(Location.parse(path, storage_options), buffer.getvalue())
 
     @classmethod
     def load(cls, path: PathLike, *, storage_options: StorageOptions = None) -> Self:

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 
 from daskmetrics._engine import archive
 from daskmetrics._engine.partial import Partial
-from daskmetrics._files import Location
+from daskmetrics._files import Location, check_writable, write_whole
 
 FORMAT_VERSION = 1
 LARGEST_PART = 2**23
@@ -26,7 +26,7 @@ class Checkpoint:
             if not root.url.startswith("s3://"):  # that would create a misspelt bucket
                 self._filesystem.makedirs(self._path, exist_ok=True)
             self._saved = {name.rpartition("/")[2] for name in self._filesystem.find(self._path)}
-        (self._folder / "part").check_writable()
+        check_writable(self._folder / "part")
 
     def load(self, name: str) -> Partial | None:
         if f"{name}.npz" not in self._saved:
@@ -39,7 +39,7 @@ class Checkpoint:
 
     def save(self, name: str, part: Partial, max_bytes: float = math.inf) -> None:
         if content := archive.dump(part, max_bytes):
-            (self._folder / f"{name}.npz").write(content)
+            write_whole(self._folder / f"{name}.npz", content)
             self._saved.add(f"{name}.npz")
 
     def drop_parts(self, name: str) -> None:

@@ -10,7 +10,7 @@ from daskmetrics._engine.checkpoint import Checkpoint, digest
 from daskmetrics._engine.requests import Fold
 from daskmetrics._engine.runner import Runner
 from daskmetrics._engine.settings import switch
-from daskmetrics._files import Location
+from daskmetrics._files import Location, check_apart
 from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.block import Block
@@ -28,7 +28,7 @@ def attach_checkpoint(
             "A checkpoint cannot tell whether a callable distance has changed. Name the "
             "distance, or run without a checkpoint."
         )
-    (root / "run").check_apart(runner.inputs.paths, "checkpoint")
+    check_apart(root / "run", runner.inputs.paths, "checkpoint")
     identity = digest(
         _data_identity(runner),
         runner.inputs.row_filter,

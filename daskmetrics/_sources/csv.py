@@ -8,8 +8,8 @@ import numpy as np
 
 from daskmetrics._files import Location
 from daskmetrics._sources.base import Coded, Source
-from daskmetrics._sources.cells import clean, read_cells
 from daskmetrics._sources.csv_header import extent, find_header, numbered_rows
+from daskmetrics._sources.csv_labels import clean, read_cells
 from daskmetrics._sources.memory import in_memory
 from daskmetrics._sources.values import as_labels
 from daskmetrics._warnings import warn

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from daskmetrics._sources.base import listing
-from daskmetrics._sources.cells import clean, is_number
+from daskmetrics._sources.csv_labels import clean, is_number
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 

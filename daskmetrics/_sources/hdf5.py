@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from daskmetrics._extras import require
-from daskmetrics._files import Location
+from daskmetrics._files import Location, fingerprint
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
 from daskmetrics.errors import DamagedDataError, PathNotFoundError
 
@@ -60,7 +60,7 @@ class Dataset(Source):
             return dataset[region]
 
     def fingerprint(self) -> str | None:
-        return None if self.in_other_files else self.location.fingerprint()
+        return None if self.in_other_files else fingerprint(self.location)
 
 
 class Hdf5Node:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._files import Location
+from daskmetrics._files import Location, fingerprint
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe
 from daskmetrics.errors import DamagedDataError, InputError
 
@@ -34,7 +34,7 @@ class Npy(Source):
             return np.array(mapped[region])
 
     def fingerprint(self) -> str | None:
-        return self.location.fingerprint()
+        return fingerprint(self.location)
 
 
 def open_npy(location: Location) -> Source:

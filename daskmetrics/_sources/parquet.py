@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._extras import require
-from daskmetrics._files import Location
+from daskmetrics._files import Location, fingerprint
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Coded, Piece, Region, Source, describe, listing
 from daskmetrics._sources.values import as_labels
@@ -84,7 +84,7 @@ class ParquetColumn(Source):
         return piece
 
     def fingerprint(self) -> str | None:
-        return self.root.fingerprint()
+        return fingerprint(self.root)
 
 
 def _natural(name: str) -> list[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 import zarr
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore, ZipStore
 
-from daskmetrics._files import Location, redact
+from daskmetrics._files import Location, fingerprint, redact
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
 from daskmetrics._sources.zarr_guard import Guard
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
@@ -122,7 +122,7 @@ class ZarrArray(Source):
         if self.address.live is not None:
             return None
         zipped = location.is_local and Path(location.url).is_file()
-        return (location if zipped or not path else location / path).fingerprint()
+        return fingerprint(location if zipped or not path else location / path)
 
 
 class ZarrNode:

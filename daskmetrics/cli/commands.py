@@ -13,7 +13,7 @@ import click
 from daskmetrics._engine.progress import logging_progress
 from daskmetrics._evaluate import api
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._files import redact
+from daskmetrics._files import redact, write_whole
 from daskmetrics._stats.distances import Distance
 from daskmetrics._version import __version__
 from daskmetrics.cli import output
@@ -136,9 +136,11 @@ def _run(
     ]
     try:
         if target:
-            target.write(output.render(result, output.form_for(target, flags["form"])).encode())
+            write_whole(
+                target, output.render(result, output.form_for(target, flags["form"])).encode()
+            )
         if clusters:
-            clusters.write(result.to_csv("clusters").encode())
+            write_whole(clusters, result.to_csv("clusters").encode())
     finally:  # scores that took hours are not lost to a full disk
         _print(output.render(result, flags["form"] or "table"))
         for message in missed:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from daskmetrics._files import Location, StorageOptions
+from daskmetrics._files import Location, StorageOptions, check_apart, check_writable
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.model import Report
 
@@ -26,6 +26,6 @@ def claim(
     if path is None:
         return None
     target = Location.parse(path, options)
-    target.check_apart((str(Location.parse(given, options)) for given in inputs), flag)
-    target.check_writable()
+    check_apart(target, (str(Location.parse(given, options)) for given in inputs), flag)
+    check_writable(target)
     return target

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from daskmetrics._engine.settings import use_scheduler
 from daskmetrics._extras import require
-from daskmetrics._files import Location
+from daskmetrics._files import Location, write_whole
 from daskmetrics.cli.status import say
 from daskmetrics.errors import InputError
 
@@ -44,4 +44,4 @@ def scheduling(
         draft = Path(stack.enter_context(tempfile.TemporaryDirectory()), "report.html")
         with clients.record_performance(draft):
             yield
-        performance_report.write(draft.read_bytes())
+        write_whole(performance_report, draft.read_bytes())

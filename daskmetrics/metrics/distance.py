@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from daskmetrics._files import Location, PathLike, StorageOptions
+from daskmetrics._files import Location, PathLike, StorageOptions, check_apart
 from daskmetrics._recipes.compute import compute_one
 from daskmetrics._recipes.extents import EXTENTS, EXTENTS_FROM_MEANS
 from daskmetrics._recipes.row_values import row_values
@@ -88,7 +88,7 @@ def silhouette_samples(
     from daskmetrics._sources.zarr_output import row_output
 
     target = Location.parse(out, storage_options)
-    target.check_apart(inputs.paths, "out")
+    check_apart(target, inputs.paths, "out")
     with row_output(target, overwrite) as output:
         compute_one(inputs, row_values(output), options)
     return output.result()

@@ -1,0 +1,19 @@
+"""Paths and URLs: naming, watching and writing to them."""
+
+from daskmetrics._files.location import Location, PathLike, StorageOptions, split_fragment
+from daskmetrics._files.marks import fingerprint, marks
+from daskmetrics._files.secrets import redact
+from daskmetrics._files.writing import check_apart, check_writable, write_whole
+
+__all__ = [
+    "Location",
+    "PathLike",
+    "StorageOptions",
+    "check_apart",
+    "check_writable",
+    "fingerprint",
+    "marks",
+    "redact",
+    "split_fragment",
+    "write_whole",
+]

@@ -1,0 +1,52 @@
+"""Telling from a store's listing, without reading it, whether it was rewritten."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+from daskmetrics._files.location import Location
+
+Listing = dict[str, dict[str, Any]]
+_CONCLUSIVE = {"mtime", "ETag", "generation"}
+_MARKS = sorted({*_CONCLUSIVE, "size", "created", "ino", "LastModified", "Last-Modified"})
+
+
+def fingerprint(location: Location) -> str | None:
+    """A digest that changes when anything stored here is rewritten, if the store can tell."""
+    if location.is_http:  # a server lists no folder
+        return None
+    listing = _list(location)
+    conclusive = listing and all(info.keys() & _CONCLUSIVE for info in listing.values())
+    return _digest(listing) if conclusive else None
+
+
+def marks(location: Location) -> str:
+    """A digest of whatever the store tells, so it may miss a rewrite but never invents one."""
+    return _digest(_list(location))
+
+
+def _digest(listing: Listing) -> str:
+    entries = sorted((name, [str(info.get(m)) for m in _MARKS]) for name, info in listing.items())
+    return hashlib.sha256(repr(entries).encode()).hexdigest()
+
+
+def _list(location: Location) -> Listing:
+    with location.failures(f"list {location}"):
+        if location.is_local:
+            return _list_local(location.url)
+        filesystem, path = location.filesystem()
+        if location.is_http:
+            return {path: filesystem.info(path)}
+        return dict(filesystem.find(path, detail=True))
+
+
+def _list_local(path: str) -> Listing:
+    # Unlike fsspec's listing, this follows links, as reading does.
+    walk = os.walk(path, followlinks=True)
+    files = [Path(folder, name) for folder, _, names in walk for name in names]
+    stats = {str(file): file.stat() for file in files or [Path(path)]}
+    return {
+        name: {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
+        for name, s in stats.items()
+    }

@@ -1,0 +1,55 @@
+"""Writing files whole, and never over an input."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from daskmetrics._files.location import Location, split_fragment
+from daskmetrics.errors import InputError
+
+
+def write_whole(target: Location, content: bytes) -> None:
+    """Replace the file whole or not at all."""
+    with target.failures(f"write {target}"):
+        if not target.is_local:  # an object store shows an object only once it is complete
+            filesystem, path = target.filesystem()
+            filesystem.pipe_file(path, content)
+            return
+        if Path(target.url).exists() and not Path(target.url).is_file():  # a device or a pipe
+            Path(target.url).write_bytes(content)
+            return
+        final = Path(target.url).resolve()
+        draft = final.with_name(f".{final.name}.{uuid.uuid4().hex}.tmp")
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def check_writable(target: Location) -> None:
+    """Fail now, not after the work, by writing and removing a file beside this one."""
+    if target.is_local and (Path(target.url).is_dir() or not Path(target.url).parent.is_dir()):
+        raise InputError(f"Cannot write {target}. Name a file in a folder that exists.")
+    if target.is_local and Path(target.url).exists() and not Path(target.url).is_file():
+        return
+    probe = target.parent / f".daskmetrics-{uuid.uuid4().hex}"
+    with target.failures(f"write {target}"):
+        filesystem, path = probe.filesystem()
+        filesystem.pipe_file(path, b"")
+        filesystem.rm_file(path)
+
+
+def check_apart(target: Location, inputs: Iterable[str], argument: str) -> None:
+    """Refuse to write to an input, inside one, or over what holds one."""
+    for name in inputs:
+        paths = [str(target), split_fragment(name)[0]]
+        mine, theirs = (f"{Path(p).resolve() if target.is_local else p}/" for p in paths)
+        if mine.startswith(theirs) or theirs.startswith(mine):
+            raise InputError(
+                f"{argument} ({target}) overlaps the input {name}. Choose another path."
+            )
