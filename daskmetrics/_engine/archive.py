@@ -1,35 +1,24 @@
-"""Statistics as bytes that are safe to load: a .npz of plain arrays and a JSON outline.
+"""Statistics as bytes that are safe to load: a .npz of plain arrays and a JSON outline, and then
+their SHA-256."""
 
-Class and field names here are part of the checkpoint format.
-"""
-
+import hashlib
 import io
 import json
 from dataclasses import fields, is_dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from daskmetrics._engine.partial import Partial
 from daskmetrics._kernels import Array
-from daskmetrics._sources.filtering import Omissions
-from daskmetrics._stats.candidates import Workload
-from daskmetrics._stats.extents import Extents
-from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.overlap import Mixtures, Side
-from daskmetrics._stats.pairwise import DistanceSums, Queries
-from daskmetrics._stats.shapes import Shapes, ShapeSums
-from daskmetrics._stats.sharding import Oversized, ShardSummary
-from daskmetrics._stats.silhouettes import Profile
-from daskmetrics._stats.table import Table
 
-_RECORDS = {
-    record.__name__: record
-    for record in (
-        *(DistanceSums, Extents, Mixtures, Moments, Omissions, Oversized, Partial, Profile),
-        *(Queries, ShapeSums, Shapes, ShardSummary, Side, Table, Workload),
-    )
-}
+# Only these modules' records are restored, so a file cannot make anything else run.
+_RECORDS = (
+    "daskmetrics._stats.",
+    "daskmetrics._engine.outcome:",
+    "daskmetrics._sources.filtering:",
+)
+_SUM_BYTES = 32
 
 
 def dump(value: Any, max_bytes: float = np.inf) -> bytes | None:
@@ -40,12 +29,19 @@ def dump(value: Any, max_bytes: float = np.inf) -> bytes | None:
         return None
     buffer = io.BytesIO()
     np.savez(buffer, *arrays, outline=np.frombuffer(outline.encode(), np.uint8))
-    return buffer.getvalue()
+    return buffer.getvalue() + hashlib.sha256(buffer.getbuffer()).digest()
 
 
 def load(content: bytes) -> Any:
+    content, checksum = content[:-_SUM_BYTES], content[-_SUM_BYTES:]
+    if hashlib.sha256(content).digest() != checksum:
+        raise ValueError("a part does not match its checksum")
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         return _restore(json.loads(arrays["outline"].tobytes()), arrays)
+
+
+def _name(record: type) -> str:
+    return f"{record.__module__}:{record.__name__}"
 
 
 def _outline(value: Any, arrays: list[Array]) -> Any:
@@ -60,7 +56,7 @@ def _outline(value: Any, arrays: list[Array]) -> Any:
     if hasattr(value, "indptr"):
         return ["csr", each((value.data, value.indices, value.indptr, value.shape))]
     if is_dataclass(value):
-        return [type(value).__name__, each(getattr(value, f.name) for f in fields(value))]
+        return [_name(type(value)), each(getattr(value, f.name) for f in fields(value))]
     if isinstance(value, dict):
         return ["dict", each(value.items())]
     if isinstance(value, list | tuple):
@@ -81,6 +77,7 @@ def _restore(outline: Any, arrays: Any) -> Any:
         from scipy.sparse import csr_array
 
         return csr_array(tuple(items[:3]), shape=items[3])
-    if kind in _RECORDS:
-        return _RECORDS[kind](*items)
+    record = resolve_name(kind) if kind.startswith(_RECORDS) else None
+    if isinstance(record, type) and is_dataclass(record) and _name(record) == kind:
+        return record(*items)
     return {"dict": dict, "list": list, "tuple": tuple}[kind](items)

@@ -1,90 +1,150 @@
-"""Task graphs whose tasks call the methods of a job."""
+"""Task graphs whose tasks call the methods of a pass."""
 
 import itertools
 import operator
 import pkgutil
 import uuid
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import DataNode, List, Task, TaskRef
 
 from daskmetrics._engine import worker
-from daskmetrics._engine.grid import Grid
-from daskmetrics._sources.base import Absent, Source
-from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._engine.grid import runs
 from daskmetrics._version import __version__
 
 FAN_IN = 4
 MAX_LEAVES = 36_000
 """With their merges, about 50,000 tasks."""
+MAX_PARTS = 256
+
+Ref = Any
+"""Stands for the result of a task."""
+
+
+def whole_subtree(most: float) -> int:
+    """The most leaves, up to `most`, that can merge apart from the rest and change no bit."""
+    size = 1
+    while size * FAN_IN <= most:
+        size *= FAN_IN
+    return size
 
 
 class Graph:
-    def __init__(self, stage: str, remote: bool, one_blas: bool) -> None:
+    dry = False
+    """Whether it is built only to be counted, so that no input may be read for it."""
+
+    def __init__(
+        self, stage: str, remote: bool, one_blas: bool, saved: Callable[[str], Any]
+    ) -> None:
+        """`saved` gives the part of some name, if a checkpoint has it."""
         self.tasks: dict[Any, Any] = {}
+        self.parts: dict[Any, str] = {}
+        """The tasks whose results are worth saving, and their names."""
+        self.steps: set[Any] = set()
+        """The tasks that progress is counted in."""
+        self.steps_saved = 0
         self.local_tasks = worker.LocalTasks()
-        self.absent: Absent = Counter()
-        self._stage, self._remote, self._one_blas = stage, remote, one_blas
+        self._stage, self._remote, self._one_blas, self._saved = stage, remote, one_blas, saved
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
         # The dashboard shows a name up to its first word with a digit.
         self._token = "0" + uuid.uuid4().hex
         self._numbers = itertools.count()
-        self._pieces: dict[tuple[int, Grid], Any] = {}
 
     def _key(self, role: str) -> tuple[str, int]:
         name = "-".join([*self._stage.replace(",", "").split(), *role.split(), self._token])
         return name, next(self._numbers)
 
-    def value(self, role: str, value: Any) -> TaskRef:
+    def _task(self, role: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
         key = self._key(role)
-        self.tasks[key] = DataNode(key, worker.seal(value) if self._remote else value)
+        self.tasks[key] = Task(key, function, *arguments, **keywords)
         return TaskRef(key)
 
-    def call(self, role: str, job: TaskRef, method: str, *arguments: Any) -> TaskRef:
-        key, rest = self._key(role), (self._one_blas, job, method, *arguments)
-        if self._remote:
-            # A worker that cannot unpickle a task dies. One that cannot resolve a name reports it.
-            entry = Task(None, pkgutil.resolve_name, f"{worker.__name__}:run_sealed")
-            self.tasks[key] = Task(key, operator.call, entry, __version__, *rest)
-        else:
-            self.tasks[key] = Task(key, self.local_tasks.run, *rest)
+    def value(self, role: str, value: Any) -> Ref:
+        key, sealed = self._key(role), self._remote and not self.dry
+        self.tasks[key] = DataNode(key, worker.seal(value) if sealed else value)
         return TaskRef(key)
 
-    def item(self, items: TaskRef, index: int) -> TaskRef:
-        key = self._key("piece")
-        self.tasks[key] = Task(key, operator.getitem, items, index)
-        return TaskRef(key)
+    def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
+        """A task that calls a method of `job`, and waits for `after` without using it."""
+        rest, waits = (self._one_blas, job, method, *arguments), {"after": after} if after else {}
+        if not self._remote:
+            return self._task(role, self.local_tasks.run, *rest, **waits)
+        # A worker that cannot unpickle a task dies. One that cannot resolve a name reports it.
+        entry = Task(None, pkgutil.resolve_name, f"{worker.__name__}:run_sealed")
+        return self._task(role, operator.call, entry, __version__, *rest, **waits)
 
-    def tree(self, job: TaskRef, parts: Sequence[TaskRef], method: str = "merge") -> TaskRef:
+    def item(self, items: Ref, index: int) -> Ref:
+        """One of a `Separately`, which travels without the others."""
+        return self._task("piece", operator.getitem, items, index)
+
+    def gate(self, refs: Sequence[Ref]) -> Ref:
+        """A task that ends after some others, and neither moves nor keeps their results."""
+        return self._task("gate", len, List(*(self._task("gate", id, ref) for ref in refs)))
+
+    def tree(self, job: Ref, parts: Sequence[Ref], method: str = "merge") -> Ref:
         """Merge in an order that depends on the number of parts alone."""
         while len(parts) > 1:
             groups = [parts[i : i + FAN_IN] for i in range(0, len(parts), FAN_IN)]
             parts = [self.call("merge", job, method, *g) if len(g) > 1 else g[0] for g in groups]
         return parts[0]
 
-    def piece(self, source: Source, grid: Grid, index: int) -> TaskRef:
-        """One block of an input that tasks cannot read for themselves."""
-        known = self._pieces.get((id(source), grid))
-        if known is None:
-            known = self._pieces[id(source), grid] = self._add_source(source, grid)
-        extra = source.shape[len(grid.shape) :]
-        if isinstance(source, LazyArray):
-            return TaskRef((known, *grid.place(index), *(0 for _ in extra)))
-        if index not in known:
-            known[index] = self.value("input", source.read_rows(grid.region(index), self.absent))
-        reference: TaskRef = known[index]
-        return reference
+    def step(self, ref: Ref) -> Ref:
+        self.steps.add(ref.key)
+        return ref
 
-    def _add_source(self, source: Source, grid: Grid) -> Any:
-        if not isinstance(source, LazyArray):
-            return {}
-        array = source.array.rechunk(
-            (*grid.block, *source.shape[len(grid.shape) :]), method="tasks"
-        )
-        self.tasks.update(array.__dask_graph__())
-        first = array.__dask_keys__()
-        while isinstance(first, list):
-            first = first[0]
-        return first[0]
+    def part(self, name: str, n_steps: int, build: Callable[[], Ref]) -> Ref:
+        """What `build` computes in so many steps, or what a checkpoint kept of it."""
+        if (saved := self._saved(name)) is not None:
+            self.steps_saved += n_steps
+            return self.value("saved", saved)
+        ref = build()
+        self.parts[ref.key] = name
+        return ref
+
+    def merge_in_parts(
+        self,
+        job: Ref,
+        name: str,
+        items: range,
+        leaf: Callable[[int], Ref],
+        part_size: int,
+        leaf_steps: int = 0,
+    ) -> Ref:
+        """The merge of each item's leaf. Unless leaves have steps of their own, a part is one."""
+
+        def part(some: range) -> Ref:
+            def build() -> Ref:
+                merged = self.tree(job, [leaf(item) for item in some])
+                return merged if leaf_steps else self.step(merged)
+
+            return self.part(f"{name}{some.start}to{some.stop}", leaf_steps * len(some) or 1, build)
+
+        return self.tree(job, [part(some) for some in runs(items, part_size)])
+
+
+def part_size(n_leaves: int, most_parts: int = MAX_PARTS) -> int:
+    return whole_subtree(FAN_IN * (n_leaves - 1) / most_parts)
+
+
+class Outline(Graph):
+    dry = True
+
+
+class Immediate(Graph):
+    """Runs each task as it is added, for work that is too small to repay a scheduler."""
+
+    def __init__(self) -> None:
+        pass
+
+    def value(self, role: str, value: Any) -> Ref:
+        return value
+
+    def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
+        return getattr(job, method)(*arguments)
+
+    def step(self, ref: Ref) -> Ref:
+        return ref
+
+    def part(self, name: str, n_steps: int, build: Callable[[], Ref]) -> Ref:
+        return build()

@@ -1,28 +1,41 @@
 """A bar per stage in a terminal or a notebook, and a few log lines anywhere else."""
 
+import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from html import escape
 from typing import Any
 
+from daskmetrics._engine.settings import switch
+from daskmetrics._files import write_stream
+
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0
+_WAITING = "waiting for workers"
 _logging = ContextVar("logging", default=False)
 
 
 @dataclass
-class _Stage:
+class Stage:
     name: str
     total: int
     done: int = 0
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
+    _computed: int = 0
+    _last_step: float = 0.0
+
+    def advance(self, steps: int, computed: bool = True) -> None:
+        """Steps that come from a checkpoint say nothing of the speed."""
+        self.done += steps
+        if computed and steps:
+            self._computed, self._last_step = self._computed + steps, time.monotonic()
 
     @property
     def share(self) -> float:
@@ -33,9 +46,21 @@ class _Stage:
         elapsed = (self.ended or time.monotonic()) - self.started
         if self.ended:
             return f"{elapsed:.1f} s" if self.done == self.total else "stopped"
-        if not self.done:
-            return "starting"
-        return f"{timedelta(seconds=round(elapsed / self.share - elapsed))} left"
+        if (left := self._seconds_left()) is None:
+            return f"{timedelta(seconds=round(elapsed))} so far"
+        return f"{timedelta(seconds=left)} left"
+
+    def _seconds_left(self) -> float | None:
+        """At the speed up to the last step, so that it does not grow while a step runs."""
+        from rich.progress import Progress as Estimator
+
+        now = self.started
+        estimator = Estimator(speed_estimate_period=math.inf, get_time=lambda: now, disable=True)
+        task = estimator.add_task("", total=self.total - self.done + self._computed)
+        estimator.advance(task, 0)
+        now = max(now, self._last_step)
+        estimator.advance(task, self._computed)
+        return estimator.tasks[0].time_remaining
 
 
 class Progress:
@@ -44,18 +69,16 @@ class Progress:
     shown = False
 
     def __init__(self) -> None:
-        self._stages: list[_Stage] = []
+        self.waiting = False
+        """Whether the cluster has no worker."""
+        self._stages: list[Stage] = []
 
     @contextmanager
-    def stage(self, name: str, total: int) -> Iterator[Callable[[], None]]:
-        stage = _Stage(name, total)
+    def stage(self, name: str, total: int) -> Iterator[Stage]:
+        stage = Stage(name, total)
         self._stages.append(stage)
-
-        def advance() -> None:
-            stage.done += 1
-
         try:
-            yield advance
+            yield stage
             stage.done = total
         finally:
             stage.ended = time.monotonic()
@@ -73,16 +96,22 @@ class _Log(Progress):
     def __init__(self) -> None:
         super().__init__()
         self._logged: dict[int, tuple[float, float]] = {}
+        self._was_waiting = False
 
     def draw(self) -> None:
+        waiting = self.waiting
+        if waiting and not self._was_waiting:
+            self._log(_WAITING)
+        self._was_waiting = waiting
         for number, stage in enumerate(self._stages):
             share, when = self._logged.get(number, (-1.0, -_LOG_SECONDS))
             due = share + 0.1 <= stage.share < 1 and time.monotonic() >= when + _LOG_SECONDS
             if share <= 1 and (due or stage.ended):
                 self._logged[number] = 2.0 if stage.ended else stage.share, time.monotonic()
-                stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-                line = f"{stamp} {stage.name}: {stage.share:.0%}, {stage.timing}"
-                print(line, file=sys.stderr, flush=True)
+                self._log(f"{stage.name}: {stage.share:.0%}, {stage.timing}")
+
+    def _log(self, line: str) -> None:
+        write_stream(sys.stderr, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {line}\n")
 
 
 class _Terminal(Progress):
@@ -99,16 +128,19 @@ class _Terminal(Progress):
         for stage in self._stages:
             bar = ProgressBar(stage.total, stage.done, width=30)
             bars.add_row(stage.name, bar, f"{stage.share:4.0%}", stage.timing)
-        if self._live is None:
-            self._live = Live(
-                console=Console(stderr=True), auto_refresh=False, redirect_stdout=False
-            )
-            self._live.start()
-        self._live.update(bars, refresh=True)
+        if self.waiting:
+            bars.add_row(_WAITING)
+        with suppress(OSError):  # the terminal may have been closed
+            if self._live is None:
+                console = Console(stderr=True)
+                self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
+                self._live.start()
+            self._live.update(bars, refresh=True)
 
     def close(self) -> None:
         if self._live is not None:
-            self._live.stop()
+            with suppress(OSError):
+                self._live.stop()
 
 
 class _Notebook(Progress):
@@ -123,6 +155,7 @@ class _Notebook(Progress):
             f"<span>{s.timing}</span>"
             for s in self._stages
         )
+        rows += f"<span>{_WAITING}</span>" * self.waiting
         style = "display:inline-grid;grid-template-columns:auto auto auto;gap:2px 12px"
         bars = HTML(f'<div style="{style};align-items:center">{rows}</div>')
         if self._handle is None:
@@ -137,7 +170,7 @@ def _choose(wanted: bool | None) -> Progress:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if hasattr(shell, "kernel"):
         return _Notebook()
-    if sys.stderr is not None and sys.stderr.isatty():
+    if sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty():
         return _Terminal()
     return _Log() if wanted or _logging.get() else Progress()
 
@@ -155,17 +188,19 @@ def logging_progress() -> Iterator[None]:
 @contextmanager
 def show_progress(wanted: bool | None) -> Iterator[Progress]:
     """Unless asked for, progress appears only once the call has turned out not to be quick."""
+    wanted = switch("progress") if wanted is None else wanted
     progress = _choose(wanted)
     if not progress.shown:
         yield progress
         return
-    finished, started = threading.Event(), time.monotonic()
+    finished, drawn, started = threading.Event(), threading.Event(), time.monotonic()
     quiet = 0.0 if wanted else _QUIET_SECONDS
 
     def keep_drawing() -> None:
-        finished.wait(quiet)
         while not finished.wait(0.25):
-            progress.draw()
+            if drawn.is_set() or progress.waiting or time.monotonic() - started >= quiet:
+                drawn.set()
+                progress.draw()
 
     drawing = threading.Thread(target=keep_drawing, name="daskmetrics-progress", daemon=True)
     drawing.start()
@@ -174,6 +209,7 @@ def show_progress(wanted: bool | None) -> Iterator[Progress]:
     finally:
         finished.set()
         drawing.join()
-        if time.monotonic() - started >= quiet:
+        progress.waiting = False
+        if drawn.is_set() or time.monotonic() - started >= quiet:
             progress.draw()
         progress.close()

@@ -11,10 +11,12 @@ import cloudpickle
 import numpy as np
 
 from daskmetrics._engine.blas import single_threaded_blas
+from daskmetrics._internals import is_task_cancelled
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
 _SEALED = "daskmetrics-sealed"
+_LARGE_ARRAY = 2**16
 _task = threading.local()
 
 
@@ -30,7 +32,7 @@ class LocalTasks:
         self._running = 0
         self._changed = threading.Condition()
 
-    def run(self, *arguments: Any) -> Any:
+    def run(self, *arguments: Any, after: Any = None) -> Any:
         self._count(1)
         _task.group = self
         try:
@@ -54,18 +56,35 @@ class LocalTasks:
 
 def seal(value: Any) -> Any:
     """Opaque bytes. A scheduler or worker without this package can pass them on unharmed, and
-    storage credentials inside them show in no task's repr."""
+    storage credentials inside them show in no task's repr. Arrays are not copied."""
     if isinstance(value, Separately):
         return [seal(item) for item in value]
-    return _SEALED, np.frombuffer(cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
+    arrays: list[pickle.PickleBuffer] = []
+
+    def set_aside(array: pickle.PickleBuffer) -> bool:
+        if large := array.raw().nbytes >= _LARGE_ARRAY:
+            arrays.append(array)
+        return not large
+
+    outline = cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL, set_aside)
+    return _SEALED, [
+        np.frombuffer(part, np.uint8) for part in (outline, *(a.raw() for a in arrays))
+    ]
 
 
 def unseal(value: Any) -> Any:
     sealed = isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str)
-    return pickle.loads(value[1]) if sealed and value[0] == _SEALED else value
+    if not sealed or value[0] != _SEALED:
+        return value
+    outline, *arrays = value[1]
+    # What the network delivers may be unaligned or read-only, and would need kernels of its own.
+    usable = (a if a.flags.writeable and not a.ctypes.data % 16 else a.copy() for a in arrays)
+    return pickle.loads(outline, buffers=usable)
 
 
-def run_sealed(version: str, one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
+def run_sealed(
+    version: str, one_blas: bool, job: Any, method: str, *arguments: Any, after: Any = None
+) -> Any:
     """A task in another process. Every release must keep `version` first and check it first."""
     if version != __version__:
         raise ClusterError(
@@ -85,13 +104,11 @@ def stop_if_cancelled() -> None:
     group = getattr(_task, "group", None)
     if group is not None and group.cancelled:
         raise CancelledError
-    if (worker := current_worker()) is not None:
-        state = worker.state.tasks.get(worker.get_current_task())
-        if state is not None and state.state == "cancelled":
-            from distributed import Reschedule
+    if (worker := current_worker()) is not None and is_task_cancelled(worker):
+        from distributed import Reschedule
 
-            # Unlike an error, this does no harm if the scheduler has come to want the task again.
-            raise Reschedule
+        # Unlike an error, this does no harm if the scheduler has come to want the task again.
+        raise Reschedule
 
 
 def current_worker() -> Any:

@@ -1,14 +1,14 @@
 """`evaluate`, `compare` and `plan`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from daskmetrics._contingency import Contingency
-from daskmetrics._evaluate.job import Job
-from daskmetrics._evaluate.selection import MetricOptions, Names, Selection
-from daskmetrics._files import PathLike, StorageOptions
+from daskmetrics._evaluate.arguments import Arguments, called_like
+from daskmetrics._evaluate.evaluation import Evaluation
+from daskmetrics._evaluate.selection import Selection
 from daskmetrics._recipes.compute import derive
-from daskmetrics._recipes.forecast import forecast
+from daskmetrics._recipes.planning import forecast
 from daskmetrics._recipes.statistic import Options
 from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.inputs import Inputs
@@ -19,41 +19,8 @@ from daskmetrics.report.model import Report
 from daskmetrics.report.plan import Plan
 
 
-class Arguments(TypedDict, total=False):
-    labels_true: Any
-    X: Any
-    metrics: Names
-    options: MetricOptions
-    distance: str | Callable[..., float]
-    distance_options: Mapping[str, Any] | None
-    sample_size: int | None
-    random_state: Any
-    missing: str
-    ignore_true: Any
-    ignore_pred: Any
-    storage_options: StorageOptions
-
-
-def evaluate(
-    *,
-    labels_true: Any = None,
-    labels_pred: Any = None,
-    X: Any = None,
-    contingency: Contingency | None = None,
-    metrics: Names = None,
-    options: MetricOptions = None,
-    distance: str | Callable[..., float] = "euclidean",
-    distance_options: Mapping[str, Any] | None = None,
-    sample_size: int | None = None,
-    random_state: Any = None,
-    missing: str = "raise",
-    ignore_true: Any = (),
-    ignore_pred: Any = (),
-    strict: bool | None = None,
-    checkpoint: PathLike | None = None,
-    storage_options: StorageOptions = None,
-    progress: bool | None = None,
-) -> Report:
+@called_like(Arguments)
+def evaluate(given: Arguments) -> Report:
     """Score a clustering by many metrics, which share their passes over the data.
 
     Parameters
@@ -89,34 +56,24 @@ def evaluate(
     >>> round(report["phi_score"], 4)
     0.4523
     """
-    if contingency is not None:
-        data = labels_true, labels_pred, X
-        filtered = RowFilter.parse("raise", ignore_true, ignore_pred).drops_rows
-        if not isinstance(contingency, Contingency):
-            raise InputError("contingency must be a Contingency. See Contingency.from_matrix.")
-        if filtered or any(given is not None for given in data):
-            raise InputError("Pass contingency alone, without labels, X or labels to ignore.")
-        if not contingency.n_rows:
-            raise InputError("The contingency table is empty. Count some rows first.")
-        selection = Selection.parse(metrics, options, True, False, Distance())
-        findings = derive(contingency._table, selection.statistics)
-        return Job(Inputs({}, RowFilter()), selection, Options()).report("contingency", findings)
-    job = Job.open(
-        {"labels_pred": labels_pred},
-        labels_true=labels_true,
-        X=X,
-        metrics=metrics,
-        options=options,
-        distance=distance,
-        distance_options=distance_options,
-        sample_size=sample_size,
-        random_state=random_state,
-        missing=missing,
-        ignore_true=ignore_true,
-        ignore_pred=ignore_pred,
-        storage_options=storage_options,
-    )
-    return job.run(checkpoint, strict, progress)["labels_pred"]
+    if given.contingency is not None:
+        return _evaluate_table(given.contingency, given)
+    return Evaluation.open({"labels_pred": given.labels_pred}, given).run(given)["labels_pred"]
+
+
+def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
+    filtered = RowFilter.parse("raise", given.ignore_true, given.ignore_pred).drops_rows
+    if not isinstance(contingency, Contingency):
+        raise InputError("contingency must be a Contingency. See Contingency.from_matrix.")
+    if filtered or any(
+        data is not None for data in (given.labels_true, given.labels_pred, given.X)
+    ):
+        raise InputError("Pass contingency alone, without labels, X or labels to ignore.")
+    if not contingency.n_rows:
+        raise InputError("The contingency table is empty. Count some rows first.")
+    selection = Selection.parse(given.metrics, given.options, True, False, Distance())
+    findings = derive(contingency._table, selection.statistics)
+    return Evaluation(Inputs({}, RowFilter()), selection, Options()).report("contingency", findings)
 
 
 def _are_named(labels_pred: Any) -> bool:
@@ -131,14 +88,8 @@ def _keyed(labels_pred: Mapping[Any, Any], names: Sequence[Any]) -> dict[str, An
     return keyed
 
 
-def compare(
-    *,
-    labels_pred: Mapping[Any, Any],
-    strict: bool | None = None,
-    checkpoint: PathLike | None = None,
-    progress: bool | None = None,
-    **arguments: Unpack[Arguments],
-) -> Comparison:
+@called_like(Arguments)
+def compare(given: Arguments) -> Comparison:
     """Score several clusterings, reading the truth and X once per stage for all of them.
 
     `labels_pred` maps a name to each clustering. The other arguments are those of `evaluate`.
@@ -147,31 +98,25 @@ def compare(
     >>> compare(labels_pred=runs, labels_true=[5, 5, 6, 6, 7, 7]).best("phi_score")
     'fine'
     """
-    if not _are_named(labels_pred):
+    if not _are_named(given.labels_pred) or given.contingency is not None:
         raise InputError("Pass labels_pred by name, as {'k=8': first, 'k=16': second}.")
-    names = list(labels_pred)  # once, since a Zarr group lists its members in no fixed order
-    reports = Job.open(_keyed(labels_pred, names), **arguments).run(checkpoint, strict, progress)
+    names = list(given.labels_pred)  # once, since a Zarr group lists its members in no fixed order
+    reports = Evaluation.open(_keyed(given.labels_pred, names), given).run(given)
     return Comparison(dict(zip(names, reports.values(), strict=True)))
 
 
-def plan(
-    *,
-    labels_pred: Any = None,
-    contingency: Contingency | None = None,
-    strict: bool | None = None,
-    checkpoint: PathLike | None = None,
-    progress: bool | None = None,
-    **arguments: Unpack[Arguments],
-) -> Plan:
-    """What `evaluate` or `compare` would do with the same arguments. Reads no chunk.
+@called_like(Arguments)
+def plan(given: Arguments) -> Plan:
+    """What `evaluate` or `compare` would do with the same arguments. Reads no values.
 
     >>> [step.stages for step in plan(labels_true=[0, 0, 1], labels_pred=[0, 1, 1]).passes]
     [('contingency',)]
     """
-    if contingency is not None:
+    if given.contingency is not None:
         raise InputError("A contingency table is already counted, so there is nothing to plan.")
-    clusterings = {"labels_pred": labels_pred}
-    if _are_named(labels_pred):
-        clusterings = _keyed(labels_pred, list(labels_pred))
-    job = Job.open(clusterings, **arguments)
-    return Plan(**vars(forecast(job.inputs, job.selection.statistics, job.options)))
+    clusterings = {"labels_pred": given.labels_pred}
+    if _are_named(given.labels_pred):
+        clusterings = _keyed(given.labels_pred, list(given.labels_pred))
+    work = Evaluation.open(clusterings, given)
+    found = forecast(work.inputs, work.selection.statistics, work.options, given.progress)
+    return Plan(**vars(found))

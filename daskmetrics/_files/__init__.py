@@ -3,7 +3,7 @@
 from daskmetrics._files.location import Location, PathLike, StorageOptions, split_fragment
 from daskmetrics._files.marks import fingerprint, marks
 from daskmetrics._files.secrets import redact
-from daskmetrics._files.writing import check_apart, check_writable, write_whole
+from daskmetrics._files.writing import check_apart, check_writable, write_stream, write_whole
 
 __all__ = [
     "Location",
@@ -15,5 +15,6 @@ __all__ = [
     "marks",
     "redact",
     "split_fragment",
+    "write_stream",
     "write_whole",
 ]

@@ -3,7 +3,9 @@
 import os
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
 from daskmetrics._files.location import Location, split_fragment
 from daskmetrics.errors import InputError
@@ -29,6 +31,22 @@ def write_whole(target: Location, content: bytes) -> None:
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def write_stream(stream: TextIO | None, text: str) -> bool:
+    """Whether the text got through. A full or closed stream takes the rest in silence."""
+    if stream is None or stream.closed:
+        return False
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
+    except OSError:
+        # Or Python would fail to flush it once more at exit, and change the exit status.
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        return False
+    return True
 
 
 def check_writable(target: Location) -> None:

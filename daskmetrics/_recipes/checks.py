@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from daskmetrics._engine.runner import Runner
+from daskmetrics._engine.run import Runner
 from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.statistic import Statistic
 from daskmetrics._recipes.tables import CELLS, TABLE_FOR_USER

@@ -2,23 +2,27 @@
 
 import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from daskmetrics._engine.backends import active_backend
-from daskmetrics._engine.progress import show_progress
-from daskmetrics._engine.runner import Runner
+from daskmetrics._engine.passes.base import Asked, Request
+from daskmetrics._engine.progress import Progress, show_progress
+from daskmetrics._engine.run import Runner
+from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location
 from daskmetrics._recipes.checks import Checks
 from daskmetrics._recipes.driver import Driver
+from daskmetrics._recipes.rewrites import Watch
 from daskmetrics._recipes.statistic import Options, Scope, Statistic
 from daskmetrics._recipes.tables import CELLS
 from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.degenerate import Degenerate
 from daskmetrics._stats.table import Table
+from daskmetrics.errors import InputError, StorageError
 
 T = TypeVar("T")
 
@@ -56,24 +60,26 @@ def compute(
     progress: bool | None = None,
 ) -> dict[str, Findings]:
     """The findings for each clustering in `inputs`."""
-    options = options or Options()
-    with (
-        active_backend("daskmetrics") as backend,
-        show_progress(switch("progress") if progress is None else progress) as bars,
-    ):
-        runner, seed = Runner(inputs, backend, bars), secrets.randbits(32)
+    options, watch = options or Options(), Watch(inputs)
+    with show_progress(progress) as bars, active_scheduler(inputs, bars) as scheduler:
+        runner, seed = Runner(inputs, scheduler, bars), secrets.randbits(32)
         if checkpoint is not None:
             from daskmetrics._recipes.resuming import attach_checkpoint
 
-            seed = attach_checkpoint(runner, checkpoint, statistics, options)
+            seed = attach_checkpoint(runner, checkpoint, statistics, options, watch.marks)
         if options.sample_size is not None and options.seed is None:
             options = replace(options, seed=seed)
         checks = Checks(runner, bool(switch("strict")) if strict is None else strict)
         checks.before()
-        driver = Driver(runner, Scope(runner.layout, options), {})
-        driver.resolve(
-            [(key, s) for key in inputs.clusterings for s in statistics], checks.after_pass
-        )
+
+        def serve(asked: Asked[Request]) -> list[Any]:
+            values = runner.serve(asked)
+            checks.after_pass()
+            return values
+
+        driver = Driver(serve, Scope(inputs, scheduler.resources, options), {})
+        with _unless_rewritten(watch, runner):
+            driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
     checks.after_all()
     findings = {}
     for key in inputs.clusterings:
@@ -85,6 +91,21 @@ def compute(
     return findings
 
 
+@contextmanager
+def _unless_rewritten(watch: Watch, runner: Runner) -> Iterator[None]:
+    """A rewrite may also be why the data seemed bad. A storage error says more than it does."""
+    fault: Exception | None = None
+    try:
+        yield
+    except (InputError, StorageError) as error:
+        fault = error
+    rewritten = watch.rewritten()
+    if rewritten and runner.checkpoint:
+        runner.checkpoint.discard()
+    if failure := fault if isinstance(fault, StorageError) else rewritten or fault:
+        raise failure
+
+
 def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None = None) -> T:
     (findings,) = compute(inputs, [statistic], options).values()
     return findings[statistic]
@@ -92,9 +113,13 @@ def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None
 
 def derive(table: Table, statistics: Sequence[Statistic[Any]]) -> Findings:
     """The findings for a table that is already counted."""
-    with active_backend("daskmetrics") as backend, show_progress(False) as bars:
-        runner = Runner(Inputs({}, RowFilter()), backend, bars)
-        driver = Driver(runner, Scope(runner.layout, Options()), {("", CELLS): table})
-        driver.resolve([("", statistic) for statistic in statistics], lambda: None)
+    inputs, bars = Inputs({}, RowFilter()), Progress()
+    with active_scheduler(inputs, bars) as scheduler:
+        runner, scope = (
+            Runner(inputs, scheduler, bars),
+            Scope(inputs, scheduler.resources, Options()),
+        )
+        driver = Driver(runner.serve, scope, {("", CELLS): table})
+        driver.resolve([("", statistic) for statistic in statistics])
     found = {statistic: value for (_, statistic), value in driver.results.items()}
     return Findings(found, table.n, 0, {}, runner.timings, None)

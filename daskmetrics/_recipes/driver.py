@@ -1,33 +1,31 @@
 """Advancing all recipes together, so that whatever they wait for shares one pass."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-from daskmetrics._engine.requests import Fold, Map, Request, Shuffle, Sweep
-from daskmetrics._engine.runner import Runner
-from daskmetrics._recipes.statistic import Recipe, Scope, Soon, Statistic
+from daskmetrics._engine.passes.base import Request
+from daskmetrics._recipes.statistic import Recipe, Scope, Soon, Statistic, Unforeseen, Work
 from daskmetrics._stats.degenerate import Degenerate
 
 Item = tuple[str, Statistic[Any]]
 """A statistic of one clustering."""
+Serve = Callable[[list[tuple[str, Request]]], list[Any] | None]
+"""Gives the values of requests that share a pass, or None if it only plans them."""
 
 
 class Driver:
-    def __init__(self, runner: Runner, scope: Scope, known: Mapping[Item, Any]) -> None:
-        self._runner, self._scope = runner, scope
+    def __init__(self, serve: Serve, scope: Scope, known: Mapping[Item, Any]) -> None:
+        self._serve, self._scope = serve, scope
         self.results = dict(known)
-        self._waiting: dict[Item, tuple[Recipe[Any], Statistic[Any] | Sequence[Request]]] = {}
+        self._waiting: dict[Item, tuple[Recipe[Any], Statistic[Any] | Work]] = {}
 
-    def resolve(self, items: Iterable[Item], after_pass: Callable[[], None]) -> None:
+    def resolve(self, items: Iterable[Item]) -> None:
         """Fill `results` with each item's value, or with the `Degenerate` that stands for it."""
         for item in items:
             self._start(item)
         while self._waiting:
-            replies = self._known_replies()
-            if not replies:
-                replies = self._run_pass()
-                after_pass()
-            for item, reply in replies.items():
+            for item, reply in (self._known_replies() or self._serve_cheapest()).items():
                 self._resume(item, self._waiting.pop(item)[0], reply)
 
     def _start(self, item: Item) -> None:
@@ -57,22 +55,18 @@ class Driver:
             if isinstance(need, Statistic) and (item[0], need) in self.results
         }
 
-    def _run_pass(self) -> dict[Item, Any]:
-        """Folds go first, since what follows from them may join a later, costlier pass."""
-        pending = [(i, n) for i, (_, n) in self._waiting.items() if not isinstance(n, Statistic)]
-        pending.sort(key=lambda entry: entry[0][0])
-        for kind in (Fold, Map, Shuffle, Sweep):
-            if chosen := [(item, need) for item, need in pending if isinstance(need[0], kind)]:
-                break
-        results = iter(self._run([(item[0], request) for item, need in chosen for request in need]))
-        return {item: [next(results) for _ in need] for item, need in chosen}
-
-    def _run(self, requests: list[tuple[str, Any]]) -> list[Any]:
-        match requests[0][1]:
-            case Fold():
-                return self._runner.fold(requests)
-            case Sweep():
-                return self._runner.sweep(requests)
-            case Shuffle():
-                return [self._runner.shuffle(key, request) for key, request in requests]
-        return [self._runner.map(request) for _, request in requests]
+    def _serve_cheapest(self) -> dict[Item, Any]:
+        pending = [(i, need) for i, (_, need) in self._waiting.items() if isinstance(need, Work)]
+        first = min(work.requests[0].order for _, work in pending)
+        chosen = [(item, work) for item, work in pending if work.requests[0].order == first]
+        companies: dict[Hashable, list[tuple[str, Request]]] = defaultdict(list)
+        for (key, _), work in sorted(chosen, key=lambda entry: entry[0][0]):
+            for request in work.requests:
+                companies[type(request), request.company].append((key, request))
+        values: dict[int, Any] = {}
+        for asked in companies.values():
+            if (served := self._serve(asked)) is not None:
+                values.update(zip((id(request) for _, request in asked), served, strict=True))
+        if not values:
+            return {i: w.guess() if w.guess else Unforeseen() for i, w in chosen}
+        return {item: [values[id(request)] for request in work.requests] for item, work in chosen}

@@ -2,44 +2,59 @@
 
 from functools import partial
 
-from daskmetrics._engine.requests import Fold, Sweep
+from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._engine.settings import max_distances
-from daskmetrics._recipes import pairs
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.distance_sums import Panel, begin_panel, demand_of_all, measure_panel
 from daskmetrics._recipes.means import MOMENTS
-from daskmetrics._recipes.silhouettes import State, begin, step
-from daskmetrics._recipes.statistic import Recipe, Scope, run, statistic
+from daskmetrics._recipes.statistic import Recipe, Scope, Soon, run, statistic
 from daskmetrics._stats.centroids import gap_to_earlier_means
 from daskmetrics._stats.degenerate import Degenerate, Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.extents import Extents
-from daskmetrics._stats.pairwise import Pairwise
+from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.pairwise import DistanceSums, Pairwise, merge_sums
+
+
+def _check_size(n: int) -> None:
+    if float(n) ** 2 > max_distances():
+        raise Unavailable(
+            f"it needs all {float(n) ** 2:.2g} distances, and the limit "
+            f"daskmetrics.max-distances is {max_distances():.2g}"
+        )
+
+
+def _moments_within_limit(scope: Scope) -> Recipe[Moments]:
+    if not scope.inputs.row_filter.drops_rows:  # then nothing need be read to tell
+        _check_size(scope.inputs.shape[0])
+    moments = yield from MOMENTS
+    if moments.k == 1:
+        raise Degenerate("there is only one cluster")
+    _check_size(moments.n)
+    return moments
 
 
 @statistic
 def EXTENTS(scope: Scope) -> Recipe[Extents]:
-    moments = yield from MOMENTS
-    if moments.k == 1:
-        raise Degenerate("there is only one cluster")
-    if float(moments.n) ** 2 > max_distances():
-        raise Unavailable(
-            f"it needs all {float(moments.n) ** 2:.2g} distances, and the limit "
-            f"daskmetrics.max-distances is {max_distances():.2g}"
-        )
+    moments = yield from _moments_within_limit(scope)
     pairwise = Pairwise(moments, Distance(), track_extremes=True)
-    rows = yield from pairs.query_rows(scope, pairwise)
-    steps = partial(begin, pairwise), partial(step, pairwise), partial(_end, pairwise)
-    extents: Extents = yield from run(Sweep("extents", max(1, rows // 2), *steps, Extents.merge))
+    demand = yield from demand_of_all(scope, pairwise)
+    steps = partial(begin_panel, pairwise), partial(measure_panel, pairwise), merge_sums
+    sweep = Sweep("extents", demand, *steps, partial(_end, moments.sizes), Extents.merge)
+    extents: Extents = yield from run(sweep)
     return extents
 
 
-def _end(pairwise: Pairwise, state: State) -> Extents:
-    return Extents.of(pairwise.moments.sizes, *state[1:])
+def _end(sizes: Array, panel: Panel, found: DistanceSums) -> Extents:
+    return Extents.of(sizes, panel[1], found)
 
 
 @statistic
 def EXTENTS_FROM_MEANS(scope: Scope) -> Recipe[Extents]:
     """With the gap measured from each mean to the rows of clusters that sort after it."""
-    moments = yield from MOMENTS
+    moments = yield from _moments_within_limit(scope)
+    yield Soon(EXTENTS)
     gap = yield from run(Fold("gaps", partial(gap_to_earlier_means, moments), min))
     extents = yield from EXTENTS
     return Extents(extents.sizes, extents.inside, extents.outside, extents.diameter, gap)

@@ -1,26 +1,34 @@
 """The statistics that rest on the clusters' means."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from daskmetrics._engine.grid import spans
-from daskmetrics._engine.requests import Fold, Map
+from daskmetrics._engine.memory import MEAN_VALUE_BYTES, SCATTER_VALUE_BYTES
+from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._engine.passes.map import Map
 from daskmetrics._kernels import Array
+from daskmetrics._recipes import guesses
 from daskmetrics._recipes.statistic import Recipe, Scope, run, statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.centroids import Scatter, Separation, add, pool_scatter, separate, sum_radii
 from daskmetrics._stats.degenerate import Degenerate, Unavailable, check_cluster_count
-from daskmetrics._stats.moments import Moments, block_moments, merge_moments
+from daskmetrics._stats.moments import Moments, block_moments, check_size_of_means, merge_moments
 
 MAX_SCATTER_FEATURES = 4096
+_USUAL_CLUSTERS = 1000
 _DIFFERENCES_PER_TASK = 2 * 10**8
 
 
 def _moments(scope: Scope, unit: bool) -> Recipe[Moments]:
-    most = scope.layout.resources.max_mean_values
-    fold = Fold("moments", partial(block_moments, most, unit), partial(merge_moments, most))
-    moments: Moments = yield from run(fold)
+    most, (n, d) = scope.resources.max_mean_values, scope.inputs.sources[FEATURES].shape
+    check_size_of_means(1, d, most)
+    steps = partial(block_moments, most, unit), partial(merge_moments, most)
+    usual, growth = (min(k * d, most) * MEAN_VALUE_BYTES for k in (min(n, _USUAL_CLUSTERS), n))
+    fold = Fold("moments", *steps, memory=usual // 4, growth=growth)
+    moments: Moments = yield from run(fold, partial(guesses.moments, scope))
     if not moments.n:
         raise Degenerate("there are no rows")
     moments.check_scale()
@@ -38,12 +46,13 @@ def UNIT_MOMENTS(scope: Scope) -> Recipe[Moments]:
     return _moments(scope, unit=True)
 
 
-def _separation(moments: Moments, radii: Array) -> Recipe[Separation]:
+def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separation]:
     parts = spans(moments.k, min(4096, moments.k**2 * moments.d // _DIFFERENCES_PER_TASK))
     compare = partial(separate, moments, radii)
-    found = (
-        [compare(parts[0])] if len(parts) == 1 else (yield from run(Map("gaps", compare, parts)))
-    )
+    if len(parts) == 1:
+        found = [scope.on_client(compare, parts[0])]
+    else:
+        found = yield from run(Map("gaps", compare, parts))
     return Separation(moments, *np.concatenate(found, axis=1))
 
 
@@ -53,7 +62,7 @@ def GAPS(scope: Scope) -> Recipe[Separation]:
     moments = yield from MOMENTS
     if moments.k == 1:
         raise Degenerate("there is only one cluster")
-    return (yield from _separation(moments, np.sqrt(moments.variances)))
+    return (yield from _separation(scope, moments, np.sqrt(moments.variances)))
 
 
 @statistic
@@ -61,15 +70,21 @@ def SEPARATION(scope: Scope) -> Recipe[Separation]:
     """With each cluster's mean distance to its mean as its radius."""
     moments = yield from MOMENTS
     check_cluster_count(moments.k, moments.n)
-    totals = yield from run(Fold("radii", partial(sum_radii, moments), add))
-    return (yield from _separation(moments, totals / moments.sizes))
+    totals = yield from run(
+        Fold("radii", partial(sum_radii, moments), add), lambda: moments.scatters
+    )
+    return (yield from _separation(scope, moments, totals / moments.sizes))
 
 
 @statistic
 def SCATTER(scope: Scope) -> Recipe[Scatter]:
+    d = scope.inputs.sources[FEATURES].shape[1]
+    fitting = math.isqrt(
+        scope.resources.task_memory // len(scope.inputs.clusterings) // SCATTER_VALUE_BYTES
+    )
+    if d > (most := min(MAX_SCATTER_FEATURES, fitting)):
+        cure = "Reduce X first" + ", or give each thread more memory" * (d <= MAX_SCATTER_FEATURES)
+        raise Unavailable(f"a scatter matrix is limited to {most:,} features. {cure}")
     moments = yield from MOMENTS
-    if scope.layout.inputs.sources[FEATURES].shape[1] > MAX_SCATTER_FEATURES:
-        raise Unavailable(
-            f"a scatter matrix is limited to {MAX_SCATTER_FEATURES:,} features. Reduce X first"
-        )
-    return Scatter(moments, (yield from run(Fold("scatter", partial(pool_scatter, moments), add))))
+    fold = Fold("scatter", partial(pool_scatter, moments), add, memory=d * d * SCATTER_VALUE_BYTES)
+    return Scatter.unpack(moments, (yield from run(fold, partial(guesses.packed_scatter, moments))))

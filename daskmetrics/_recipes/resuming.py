@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._engine.checkpoint import Checkpoint, digest
-from daskmetrics._engine.requests import Fold
-from daskmetrics._engine.runner import Runner
+from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location, check_apart
 from daskmetrics._recipes.statistic import Options, Statistic
@@ -19,10 +19,14 @@ from daskmetrics.errors import InputError
 
 
 def attach_checkpoint(
-    runner: Runner, root: Location, statistics: Sequence[Statistic[Any]], options: Options
+    runner: Runner,
+    root: Location,
+    statistics: Sequence[Statistic[Any]],
+    options: Options,
+    marks: object,
 ) -> int:
     """Returns a seed that is the same whenever this run is resumed."""
-    distance, resources = options.distance, runner.layout.resources
+    distance, resources = options.distance, runner.scheduler.resources
     if callable(distance.metric):
         raise InputError(
             "A checkpoint cannot tell whether a callable distance has changed. Name the "
@@ -31,12 +35,13 @@ def attach_checkpoint(
     check_apart(root / "run", runner.inputs.paths, "checkpoint")
     identity = digest(
         _data_identity(runner),
+        marks,
         runner.inputs.row_filter,
         [statistic.name for statistic in statistics],
         distance.metric,
         sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),
         (options.sample_size, options.seed, switch("skip")),
-        (resources.block_bytes, resources.max_cells),
+        (resources.block_bytes, resources.result_bytes, resources.max_cells),
     )
     runner.checkpoint = Checkpoint(root, identity)
     return int(identity[:8], 16)
@@ -51,7 +56,7 @@ def _data_identity(runner: Runner) -> object:
     folds = [Fold("fingerprint", _hash_block, _hash_all, features=False)]
     if FEATURES in sources:
         folds.append(Fold("fingerprint", _hash_block, _hash_all))
-    return shapes, runner.fold([(key, f) for key in runner.inputs.clusterings for f in folds])
+    return shapes, runner.serve([(key, f) for key in runner.inputs.clusterings for f in folds])
 
 
 def _hash(array: Any) -> str:

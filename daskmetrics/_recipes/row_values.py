@@ -42,7 +42,7 @@ class _Rows:
 
 def _row_values(output: "RowOutput | None", scope: Scope) -> Recipe[Array]:
     census = yield from CENSUS
-    X = scope.layout.inputs.sources[FEATURES]
+    X = scope.inputs.sources[FEATURES]
     rows = _Rows(X.shape[0], feature_type(X.dtype), output)
     values: Array = yield from score_all(scope, census, rows)
     return values

@@ -1,16 +1,20 @@
 """The routes to each row's silhouette: from moments, from a distance matrix, or from tiles."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from daskmetrics._engine.grid import spans
-from daskmetrics._engine.requests import Fold, Sweep
+from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._engine.grid import Grid
+from daskmetrics._engine.memory import row_bytes
+from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._kernels import Array
-from daskmetrics._recipes import pairs
+from daskmetrics._recipes import distance_sums, guesses
+from daskmetrics._recipes.distance_sums import Panel, begin_panel, measure_panel
 from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.statistic import Recipe, Scope, Soon, run, statistic
 from daskmetrics._sources.inputs import FEATURES
@@ -27,7 +31,7 @@ from daskmetrics._stats.silhouettes import (
     score_sums,
 )
 from daskmetrics._stats.table import merge_tables
-from daskmetrics.errors import InputError, LimitError
+from daskmetrics.errors import InputError
 
 Scorer = Callable[[Queries], RowScores]
 Route = Scorer | Pairwise
@@ -73,20 +77,28 @@ def needs_all_pairs(scope: Scope) -> bool:
     return not scope.options.distance.is_plain("cosine", "sqeuclidean", "precomputed")
 
 
+def _grid(scope: Scope) -> Grid:
+    return linear_grid(scope.inputs, scope.resources, True)
+
+
 @statistic
 def CENSUS(scope: Scope) -> Recipe[Census]:
-    distance, block_rows = scope.options.distance, scope.layout.grid(True).block[0]
     if needs_all_pairs(scope):
-        pairs.check_size(scope)
+        distance_sums.check_size(scope)
+    distance = scope.options.distance
     if distance.metric == "precomputed":
-        n, width = scope.layout.inputs.sources[FEATURES].shape
+        n, width = scope.inputs.sources[FEATURES].shape
         if n != width:
             raise InputError(f"X is {n:,} × {width:,}, but precomputed distances must be square.")
-        rows = yield from run(Fold("clusters", list_rows, merge_tables, features=False))
-        census = Census.of_rows(rows, n, block_rows)
+        rows = yield from run(
+            Fold("clusters", list_rows, merge_tables, features=False),
+            partial(guesses.listed_rows, scope),
+        )
+        census = Census.of_rows(rows, np.array(_grid(scope).starts()))
     else:
         moments = yield from (UNIT_MOMENTS if distance.is_plain("cosine") else MOMENTS)
-        census = Census(moments.labels, moments.sizes, moments.block_sizes, block_rows)
+        starts = np.array(_grid(scope).starts())
+        census = Census(moments.labels, moments.sizes, moments.block_sizes, starts)
     check_cluster_count(len(census.sizes), census.n)
     return census
 
@@ -99,69 +111,56 @@ def ROUTE(scope: Scope) -> Recipe[Route]:
     cosine = scope.options.distance.is_plain("cosine")
     moments = yield from (UNIT_MOMENTS if cosine else MOMENTS)
     if needs_all_pairs(scope):
-        return (yield from pairs.prepare(scope, moments))
-    return Squared.of(moments, cosine, scope.layout.inputs.keeps_sparse).score
+        return (yield from distance_sums.prepare(scope, moments))
+    return Squared.of(moments, cosine, scope.inputs.keeps_sparse).score
 
 
 def score_all(scope: Scope, census: Census, collector: Collector) -> Recipe[Any]:
     if needs_all_pairs(scope):  # no row can skip its own cluster
-        pairs.check_distances(float(np.square(census.sizes, dtype=np.float64).sum()))
+        distance_sums.check_distances(scope, float(np.square(census.sizes, dtype=np.float64).sum()))
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
-        collector.prepare(census.block_rows)
+        collector.prepare(_grid(scope).block[0])
         leaf = partial(_score_block, census.labels, route, collector)
         return (yield from run(Fold("silhouette", leaf, collector.merge)))
-    rows = yield from pairs.query_rows(scope, route)
-    collector.prepare(rows)
-    steps = partial(begin, route), partial(step, route), partial(_end, route, collector)
-    return (yield from run(Sweep("silhouette", rows, *steps, collector.merge)))
+    demand = yield from distance_sums.demand_of_all(scope, route)
+    steps = partial(begin_panel, route), partial(measure_panel, route), merge_sums
+    end = partial(_end, route, collector)
+    sweep = Sweep("silhouette", demand, *steps, end, collector.merge, collector.prepare)
+    return (yield from run(sweep))
 
 
 def _score_block(labels: Array, score: Scorer, collector: Collector, block: Block) -> Any:
     return collector.take(block, score(Queries.of(labels, block)))
 
 
-State = tuple[Block, Wanted, DistanceSums]
-
-
-def begin(pairwise: Pairwise, block: Block) -> State:
-    wanted = pairwise.want(Queries.of(pairwise.moments.labels, block))
-    return replace(block, features=None), wanted, pairwise.nothing(wanted)
-
-
-def step(pairwise: Pairwise, state: State, members: Block) -> State:
-    block, wanted, found = state
-    return block, wanted, pairwise.add(wanted, found, members)
-
-
-def _end(pairwise: Pairwise, collector: Collector, state: State) -> Any:
-    block, wanted, found = state
+def _end(pairwise: Pairwise, collector: Collector, panel: Panel, found: DistanceSums) -> Any:
+    block, wanted = panel
     return collector.take(block, score_sums(pairwise.moments, wanted, found))
 
 
 def _score_sample(scope: Scope, census: Census, size: int) -> Recipe[RowScores]:
-    """The sampled rows are few, so they visit each block and one read of X serves them all."""
-    layout = scope.layout
-    most = layout.resources.task_memory // 8 // layout.row_bytes(True)
+    most = scope.resources.task_memory // 8 // row_bytes(scope.inputs, True)
     if needs_all_pairs(scope):
-        pairs.check_distances(float(size) * census.n)
+        distance_sums.check_distances(scope, float(size) * census.n)
     if size > most:
-        raise LimitError(f"A sample of {size:,} rows is too large. Lower sample_size to {most:,}.")
+        scope.refuse(f"A sample of {size:,} rows is too large. Lower sample_size to {most:,}.")
+        size = most
     sample = Sample.draw(census, size, scope.options.seed)
     yield Soon(ROUTE)
-    queries: Queries = yield from run(Fold("sample", sample.pick, Queries.join))
+    fold = Fold(
+        "sample", sample.pick, Queries.join, memory=2 * size * row_bytes(scope.inputs, True)
+    )
+    queries: Queries = yield from run(fold, partial(guesses.sample, scope, size))
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
-        return route(queries)
-    groups = spans(size, -(-size * len(census.sizes) // max(1, pairs.max_entries(scope) // 4)))
-    wants = [route.want(queries.select(slice(g.start, g.stop))) for g in groups]
-    # Bounds may leave so few entries that several groups fit in one read.
-    lanes = np.cumsum([len(want.rows) for want in wants]) // max(1, pairs.max_entries(scope) // 4)
-    lean = replace(route, bounds=None)
-    sums = yield [
-        Fold("silhouette", partial(lean.measure, want), merge_sums, lane=int(lane))
-        for want, lane in zip(wants, lanes, strict=True)
-    ]
-    return RowScores.join(
-        [score_sums(route.moments, *pair) for pair in zip(wants, sums, strict=True)]
-    )
+        return scope.on_client(route, queries)
+    demand = distance_sums.demand_of_sample(scope, route, queries)
+    steps = partial(_want, route, queries), route.measure, merge_sums
+    sweep = Sweep("silhouette", demand, *steps, partial(score_sums, route.moments), RowScores.join)
+    scores: RowScores = yield from run(sweep)
+    return scores
+
+
+def _want(pairwise: Pairwise, queries: Queries, rows: slice) -> Wanted:
+    return pairwise.want(queries.select(rows))

@@ -7,13 +7,16 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from daskmetrics._engine.layout import Layout
-from daskmetrics._engine.requests import Request
+from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.passes.base import Request
+from daskmetrics._sources.inputs import Inputs
+from daskmetrics._stats.degenerate import Degenerate
 from daskmetrics._stats.distances import Distance
-from daskmetrics.errors import InputError
+from daskmetrics.errors import InputError, LimitError
 
 T = TypeVar("T")
-Recipe = Generator["Statistic[Any] | Soon | Sequence[Request]", Any, T]
+_REFUSED = "The run would be refused."
+Recipe = Generator["Statistic[Any] | Soon | Work", Any, T]
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,37 @@ def _seed(random_state: Any) -> int | None:
     )
 
 
+class Unforeseen(Degenerate):
+    def __init__(self) -> None:
+        super().__init__("a plan reads no data")
+
+
 @dataclass(frozen=True)
 class Scope:
     """What a recipe may know before any data is read."""
 
-    layout: Layout
+    inputs: Inputs
+    resources: Resources
     options: Options
+    notes: list[str] | None = None
+    """For the reader of a plan. A run has none."""
+
+    def note(self, text: str) -> None:
+        if self.notes is not None:
+            self.notes.append(text)
+
+    def on_client(self, function: Callable[..., T], *arguments: Any) -> T:
+        """A last step that is too small for a pass. A plan has no use for its value."""
+        if self.notes is not None:
+            raise Unforeseen
+        return function(*arguments)
+
+    def refuse(self, message: str) -> None:
+        """Ends a run. A plan goes on, to show what the limit stands in the way of."""
+        if self.notes is None:
+            raise LimitError(message)
+        if not any(note.startswith(_REFUSED) for note in self.notes):
+            self.notes.append(f"{_REFUSED} {message}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +102,19 @@ class Soon:
     statistic: Statistic[Any]
 
 
+@dataclass(frozen=True)
+class Work:
+    """Requests of one kind. The recipe is sent a value for each."""
+
+    requests: Sequence[Request]
+    guess: Callable[[], list[Any]] | None = None
+    """What a plan sends instead. Needed only if further passes follow from the values."""
+
+
 def statistic(recipe: Callable[[Scope], Recipe[T]]) -> Statistic[T]:
     return Statistic(recipe.__name__, recipe)
 
 
-def run(request: Request) -> Recipe[Any]:
-    (result,) = yield [request]
+def run(request: Request, guess: Callable[[], Any] | None = None) -> Recipe[Any]:
+    (result,) = yield Work([request], (lambda: [guess()]) if guess else None)
     return result

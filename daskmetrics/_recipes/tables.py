@@ -4,8 +4,11 @@ import math
 from functools import partial
 
 from daskmetrics._engine.grid import spans
-from daskmetrics._engine.requests import Fold, Map, Shuffle
-from daskmetrics._recipes.statistic import Recipe, Scope, run, statistic
+from daskmetrics._engine.memory import CELL_BYTES
+from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._engine.passes.map import Map
+from daskmetrics._engine.passes.regroup import Regroup
+from daskmetrics._recipes.statistic import Recipe, Scope, Work, run, statistic
 from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.overlap import (
     Chance,
@@ -28,9 +31,11 @@ from daskmetrics.errors import LimitError
 _SIZE_PAIRS_PER_TASK = 200_000
 
 
-def _count(max_cells: int) -> Recipe[Table | Oversized]:
-    merge = partial(merge_up_to, max_cells)
-    return run(Fold("contingency", tabulate_block, merge, features=False))
+def _count(scope: Scope, max_cells: int) -> Recipe[Table | Oversized]:
+    merge, growth = partial(merge_up_to, max_cells), min(math.prod(scope.inputs.shape), max_cells)
+    return run(
+        Fold("contingency", tabulate_block, merge, features=False, growth=growth * CELL_BYTES)
+    )
 
 
 def _too_large(oversized: Oversized) -> str:
@@ -42,7 +47,13 @@ def _too_large(oversized: Oversized) -> str:
 
 @statistic
 def CELLS(scope: Scope) -> Recipe[Table | Oversized]:
-    return _count(scope.layout.resources.max_cells)
+    most = scope.resources.max_cells
+    if math.prod(scope.inputs.shape) > most:
+        scope.note(
+            f"A table of more than {most:,} cells is split over the workers, which reads the "
+            "labels at least twice more."
+        )
+    return _count(scope, most)
 
 
 @statistic
@@ -56,7 +67,7 @@ def TABLE(scope: Scope) -> Recipe[Table]:
 @statistic
 def TABLE_FOR_USER(scope: Scope) -> Recipe[Table]:
     """Shards cannot stand in for this one, so it may use the memory that they would leave free."""
-    cells = yield from _count(4 * scope.layout.resources.max_cells)
+    cells = yield from _count(scope, 4 * scope.resources.max_cells)
     if isinstance(cells, Oversized):
         raise LimitError(f"Use evaluate for these labels: {_too_large(cells)}.")
     return cells
@@ -67,14 +78,14 @@ def SHARDS(scope: Scope) -> Recipe[list[ShardSummary]]:
     """An oversized table, summarised by class and then by cluster."""
     cells = yield from CELLS
     assert isinstance(cells, Oversized)
-    n_shards = math.ceil(2 * cells.n_cells / scope.layout.resources.max_cells)
-    shuffles = []
+    n_shards = math.ceil(2 * cells.n_cells / scope.resources.max_cells)
+    regroups = []
     for by_true, heavy in ((True, cells.heavy_true), (False, cells.heavy_pred)):
         stage = "shards by class" if by_true else "shards by cluster"
         sharding = Sharding(by_true, n_shards, heavy)
         steps = sharding.split, merge_tables, sharding.summarise, ShardSummary.merge
-        shuffles.append(Shuffle(stage, n_shards, cells.n_cells, *steps))
-    summaries: list[ShardSummary] = yield shuffles
+        regroups.append(Regroup(stage, n_shards, cells.n_cells, *steps))
+    summaries: list[ShardSummary] = yield Work(regroups)
     return summaries
 
 

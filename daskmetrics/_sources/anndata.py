@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Coded, Derived, Node, Piece, Region, Source, whole
 from daskmetrics._sources.values import as_labels
 from daskmetrics._stats.labels import Labels
 from daskmetrics.errors import DamagedDataError, InputError
+
+_POINTERS_PER_READ = 2**22
 
 
 @dataclass(kw_only=True, repr=False)
@@ -19,6 +22,9 @@ class _Compound(Derived):
     def fingerprint(self) -> str | None:
         prints = [source.fingerprint() for source in (self.inner, *self.others)]
         return None if None in prints else " ".join(map(str, prints))
+
+    def marks(self) -> list[str | None]:
+        return [mark for source in (self.inner, *self.others) for mark in source.marks()]
 
 
 @dataclass(kw_only=True, repr=False)
@@ -58,6 +64,11 @@ class Csr(_Compound):
             raise self._damaged("column indices", rows)
         shape = rows.stop - rows.start, self.shape[1]
         return csr_array((data, columns, starts - starts[0]), shape=shape)
+
+    def row_pointers(self, stride: int) -> Array:
+        n, indptr, step = self.shape[0], self.others[1], stride * -(-_POINTERS_PER_READ // stride)
+        regions = [(slice(start, min(n, start + step)),) for start in range(0, n, step)]
+        return np.concatenate([indptr.read(rows, Counter())[::stride].copy() for rows in regions])
 
     def _damaged(self, part: str, rows: slice) -> DamagedDataError:
         return DamagedDataError(

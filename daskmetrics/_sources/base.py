@@ -24,7 +24,7 @@ class Coded(NamedTuple):
 
 
 Piece = Any
-"""What a read gives: an array, a masked array, `Coded` labels or a SciPy sparse array."""
+"""What a read gives: an array, a masked array, `Coded` or `Labels`, or a SciPy sparse array."""
 
 
 @dataclass(kw_only=True, repr=False)
@@ -42,6 +42,8 @@ class Source(ABC):
     dims: tuple[str, ...] | None = None
     n_stored: int | None = None
     """The number of stored values, if sparse."""
+    text_bytes: int | None = None
+    """The stored text per row, where the layout tells."""
     in_process: bool = False
     """Whether the data lives in this process, out of reach of a cluster's workers."""
     index: Any = field(default=None, compare=False)
@@ -57,6 +59,14 @@ class Source(ABC):
 
     def fingerprint(self) -> str | None:
         """Changes whenever the values do. None if only reading them can tell."""
+        return None
+
+    def marks(self) -> list[str | None]:
+        """What the storage shows of a rewrite, which is compared before and after a run."""
+        return [self.fingerprint()]
+
+    def row_pointers(self, stride: int) -> Array | None:
+        """If sparse, the number of values stored before every `stride`-th row."""
         return None
 
     def __repr__(self) -> str:
@@ -77,6 +87,9 @@ class Derived(Source):
 
     def fingerprint(self) -> str | None:
         return self.inner.fingerprint()
+
+    def marks(self) -> list[str | None]:
+        return self.inner.marks()
 
 
 class Node(Protocol):
@@ -100,6 +113,10 @@ class Node(Protocol):
 
 def whole(shape: tuple[int, ...]) -> Region:
     return tuple(slice(0, length) for length in shape)
+
+
+def extent(region: Region) -> tuple[int, ...]:
+    return tuple(span.stop - span.start for span in region)
 
 
 def describe(region: Region) -> str:

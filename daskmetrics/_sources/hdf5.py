@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from daskmetrics._extras import require
-from daskmetrics._files import Location, fingerprint
+from daskmetrics._files import Location, fingerprint, marks
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
 from daskmetrics.errors import DamagedDataError, PathNotFoundError
 
@@ -37,11 +37,21 @@ def _count_absent(dataset: Any) -> int:
 def _exists(file: Any, source: Any) -> bool:
     if source.file_name == ".":
         return source.dset_name in file
-    for path in (Path(file.filename).parent / source.file_name, Path(source.file_name)):
-        if path.is_file():
-            with type(file)(path, "r") as other:
-                return source.dset_name in other
+    if path := _find(file, source.file_name):
+        with type(file)(path, "r") as other:
+            return source.dset_name in other
     return False
+
+
+def _find(file: Any, name: str) -> Path | None:
+    return next((p for p in (Path(file.filename).parent / name, Path(name)) if p.is_file()), None)
+
+
+def _other_files(dataset: Any, root: Any) -> list[Location]:
+    names = [source.file_name for source in dataset.virtual_sources()] if dataset.is_virtual else []
+    names += [name for name, *_ in dataset.external or ()]
+    names += [dataset.file.filename] if dataset.file != root else []
+    return [Location.parse(path) for name in names if (path := _find(dataset.file, name))]
 
 
 @dataclass(kw_only=True, repr=False)
@@ -49,6 +59,8 @@ class Dataset(Source):
     location: Location
     path: str
     in_other_files: bool
+    other_files: list[Location]
+    """Those of them that are there."""
 
     def read(self, region: Region, absent: Absent) -> Piece:
         with _open(self.location, f"read {describe(region)} of {self.name}") as root:
@@ -61,6 +73,9 @@ class Dataset(Source):
 
     def fingerprint(self) -> str | None:
         return None if self.in_other_files else fingerprint(self.location)
+
+    def marks(self) -> list[str | None]:
+        return [marks(location) for location in (self.location, *self.other_files)]
 
 
 class Hdf5Node:
@@ -87,6 +102,7 @@ class Hdf5Node:
                     location=location,
                     path=self._path,
                     in_other_files=bool(node.is_virtual or node.external or node.file != root),
+                    other_files=_other_files(node, root),
                 )
 
     def array(self) -> Source | None:

@@ -2,21 +2,27 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from daskmetrics._files import StorageOptions
-from daskmetrics._sources.base import Piece, Region, Source, describe
+from daskmetrics._kernels import Array
+from daskmetrics._sources.base import Piece, Region, Source, describe, extent
 from daskmetrics._sources.filtering import Omissions, RowFilter
 from daskmetrics._sources.opening import open_source
 from daskmetrics._sources.values import as_features, as_labels
 from daskmetrics._sources.views import squeezed, transposed
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.labels import Labels
-from daskmetrics.errors import DamagedDataError, DataWarning, InputError
+from daskmetrics.errors import DamagedDataError, DataWarning, InputError, LimitError
 
 TRUE, FEATURES = "labels_true", "X"
+MAX_ROWS = 10**16
+_MOST_POINTERS = 2**20
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class BlockMaker:
         true = self._labels(TRUE, region, pieces[TRUE]) if TRUE in pieces else None
         features = None
         if FEATURES in pieces:
-            features = as_features(pieces[FEATURES], self.names[FEATURES], self.keep_sparse)
+            features = self.parse(FEATURES, pieces[FEATURES])
             self._check_size(FEATURES, region, features.shape[0])
         ignored_by_truth = self.row_filter.ignored_by_truth(true) if true else None
 
@@ -47,13 +53,19 @@ class BlockMaker:
 
         return make
 
+    def parse(self, key: str, piece: Piece) -> Piece:
+        """A piece as `Labels` or as features. Parsing it again changes nothing."""
+        if key == FEATURES:
+            return as_features(piece, self.names[key], self.keep_sparse)
+        return as_labels(piece, self.names[key])
+
     def _labels(self, key: str, region: Region, piece: Piece) -> Labels:
-        labels = as_labels(piece, self.names[key])
+        labels: Labels = self.parse(key, piece)
         self._check_size(key, region, len(labels.keys))
         return labels
 
     def _check_size(self, key: str, region: Region, size: int) -> None:
-        if size != math.prod(span.stop - span.start for span in region):
+        if size != math.prod(extent(region)):
             raise DamagedDataError(
                 f"{self.names[key]} gave {size:,} rows for {describe(region)}. If it is a Dask "
                 "array, its declared chunks are wrong; call compute_chunk_sizes()."
@@ -105,6 +117,25 @@ class Inputs:
     def paths(self) -> list[str]:
         return [source.name for key, source in self.sources.items() if source.name != key]
 
+    @cached_property
+    def stored_values(self) -> tuple[Array, Array] | None:
+        """If X stays sparse: some row numbers, and how many values are stored before each."""
+        if not self.keeps_sparse:
+            return None
+        X = self.sources[FEATURES]
+        n, stride = X.shape[0], -(-X.shape[0] // _MOST_POINTERS)
+        if (pointers := X.row_pointers(stride)) is None:
+            return None
+        # Damaged pointers are reported when their rows are read.
+        before = np.maximum.accumulate(np.append(pointers, X.n_stored or 0).clip(0, X.n_stored))
+        return np.append(np.arange(0, n, stride), n), before
+
+    def needed(self, clusterings: Iterable[str], truth: bool, features: bool) -> dict[str, Source]:
+        """The sources that blocks of some clusterings are made from."""
+        truth = truth or self.row_filter.needs_truth
+        wanted = {*clusterings, *([TRUE] if truth else []), *([FEATURES] if features else [])}
+        return {key: source for key, source in self.sources.items() if key in wanted}
+
     def block_maker(self) -> BlockMaker:
         names = {key: titled(key, source) for key, source in self.sources.items()}
         return BlockMaker(names, self.shape, self.row_filter, self.keeps_sparse)
@@ -119,6 +150,11 @@ def _check_labels(sources: Mapping[str, Source]) -> None:
     for key, source in sources.items():
         if not source.shape or source.n_stored is not None:
             raise InputError(f"{titled(key, source)} must be a dense array with a label per row.")
+        if math.prod(source.shape) > MAX_ROWS:
+            raise LimitError(
+                f"{titled(key, source)} has {math.prod(source.shape):,} labels, and the limit is "
+                f"{MAX_ROWS:.0e}. Check its shape, or score a part of it."
+            )
         if source.shape != first.shape:
             sizes = [" × ".join(f"{n:,}" for n in s.shape) for s in (first, source)]
             raise InputError(

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from daskmetrics._internals import has_sparse_blocks, is_shuffled, only_reads, zarr_arrays_behind
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source
-from daskmetrics._sources.lazy_graph import is_shuffled, stored_original
 from daskmetrics._sources.memory import only_column
 from daskmetrics.errors import InputError
 
@@ -20,19 +20,21 @@ class LazyArray(Source):
         if np.isnan(array.shape).any():  # blocks of unknown lengths would pair the wrong rows
             array = array.copy().compute_chunk_sizes()
         chunks = tuple(max(1, *sizes) for sizes in array.chunks)
-        sparse = hasattr(array._meta, "tocsr")
         return cls(
             name=name,
             shape=tuple(map(int, array.shape)),
             dtype=array.dtype,
             shards=chunks,
             dims=dims,
-            n_stored=int(array.size) if sparse else None,
+            n_stored=int(array.size) if has_sparse_blocks(array) else None,
             array=array,
         )
 
     def read(self, region: Region, absent: Absent) -> Piece:
         return self.array[region].compute()
+
+    def marks(self) -> list[str | None]:
+        return [mark for source, _ in _stored_behind(self.array) for mark in source.marks()]
 
 
 def open_lazy(data: Any, name: str, role: Role) -> Source:
@@ -44,7 +46,22 @@ def open_lazy(data: Any, name: str, role: Role) -> Source:
             "rows anew for each column, and rows pair by position. Take the columns from "
             "frame.persist(), or write the frame to Parquet and pass its path."
         )
-    return stored_original(data) or LazyArray.of(data, name)
+    # Only our own reader sees absent chunks, so it takes over from one that merely reads.
+    for source, undecoded in _stored_behind(data):
+        if undecoded and only_reads(data) and source.shape == data.shape:
+            return source
+    return LazyArray.of(data, name)
+
+
+def _stored_behind(array: Any) -> list[tuple[Source, bool]]:
+    """Opening them also checks that their stores are there."""
+    originals = list(zarr_arrays_behind(array))
+    if not originals:
+        return []
+    from daskmetrics._sources.zarr_store import Address, ZarrNode
+
+    opened = [(ZarrNode(Address.of(node)).array(), undecoded) for node, undecoded in originals]
+    return [(source, undecoded) for source, undecoded in opened if source]
 
 
 def _as_array(table: Any) -> Any:

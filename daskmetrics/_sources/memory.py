@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from daskmetrics._files import Location, marks
+from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source, listing
 from daskmetrics._sources.values import as_labels
 from daskmetrics.errors import InputError
@@ -19,6 +21,15 @@ class InMemory(Source):
         if isinstance(self.values, Coded):
             return Coded(self.values.codes[region], self.values.categories)
         return self.values[region if self.n_stored is None else region[0]]
+
+    def marks(self) -> list[str | None]:
+        array = self.values
+        while isinstance(array, np.ndarray) and not getattr(array, "filename", None):
+            array = array.base
+        return [marks(Location.parse(str(array.filename)))] if isinstance(array, np.memmap) else []
+
+    def row_pointers(self, stride: int) -> Array | None:
+        return None if self.n_stored is None else self.values.indptr[:-1:stride]
 
 
 def in_memory(values: Piece, name: str, **described: Any) -> Source:
@@ -44,13 +55,22 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
         raise InputError(
             f"{name} is a {type(data).__name__}. Pass a list, an array, a column or a path."
         )
+    listed = role == "labels" and isinstance(data, Sequence)
     try:
-        values = np.asarray(data)
+        values = np.asarray(data, object if listed and _holds_text(data) else None)
     except ValueError as error:
         raise InputError(f"{name} has rows of different lengths. Pass a regular array.") from error
-    if role == "labels" and isinstance(data, Sequence) and values.dtype.kind not in "iub":
+    if listed and values.dtype.kind not in "iubO":
         values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
     return in_memory(values, name)
+
+
+def _holds_text(labels: Sequence[Any]) -> bool:
+    """NumPy would give every label the room of the longest."""
+    kinds = set(map(type, labels))
+    if kinds <= {list, tuple}:
+        return any(map(_holds_text, labels))
+    return any(issubclass(kind, str | bytes) for kind in kinds)
 
 
 def only_column(data: Any, name: str) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from daskmetrics._files import Location, StorageOptions, split_fragment
+from daskmetrics._internals import is_xarray_loaded
 from daskmetrics._sources.anndata import open_anndata
 from daskmetrics._sources.base import Node, Role, Source, listing
 from daskmetrics._sources.csv import open_csv
@@ -39,7 +40,7 @@ def open_source(data: Any, argument: str, role: Role, options: StorageOptions = 
     if "xarray" in libraries:
         if not hasattr(data, "dtype"):
             raise InputError(f"{argument} is a dataset. Pass one of {listing(list(data))}.")
-        if not getattr(data, "variable", data)._in_memory and data.chunks is None:
+        if not is_xarray_loaded(data) and data.chunks is None:
             data = data.chunk(-1 if data.dtype == object else "auto")  # or `data` would load it all
         return replace(open_source(data.data, argument, role), dims=tuple(map(str, data.dims)))
     if hasattr(data, "__dask_graph__") and hasattr(data, "ndim"):

@@ -14,6 +14,8 @@ from daskmetrics.errors import DamagedDataError, InputError
 
 
 def as_labels(piece: Piece, name: str) -> Labels:
+    if isinstance(piece, Labels):
+        return piece
     if isinstance(piece, Coded):
         return _from_codes(np.ravel(piece.codes), piece.categories, name)
     mask = None

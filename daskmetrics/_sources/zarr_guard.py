@@ -8,14 +8,15 @@ import zarr
 from zarr.abc.store import RangeByteRequest, Store
 from zarr.storage import WrapperStore
 
+from daskmetrics._internals import ReadsThroughGet
 
-class Guard(WrapperStore[Store]):
+
+class Guard(ReadsThroughGet, WrapperStore[Store]):
     """Zarr reads an absent or empty object as fill value, and some cut ones as garbage."""
-
-    _supports_sync_io = False  # so that every read comes through `get`
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
+        self._inner = store
         self.absent: set[str] = set()
         self._watching = self._blosc = False
         self._leading_index = 0
@@ -33,7 +34,7 @@ class Guard(WrapperStore[Store]):
             self._leading_index = 16 * math.prod(array.shards) // math.prod(array.chunks)
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        found = await self._store.get(key, prototype, byte_range)
+        found = await self._inner.get(key, prototype, byte_range)
         if self._watching and found is None:
             self.absent.add(key)
         elif self._watching and found is not None:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,7 +14,8 @@ import numpy as np
 import zarr
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore, ZipStore
 
-from daskmetrics._files import Location, fingerprint, redact
+from daskmetrics._files import Location, fingerprint, marks, redact
+from daskmetrics._internals import is_store_open, memory_store_objects, wrapped_store
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
 from daskmetrics._sources.zarr_guard import Guard
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
@@ -51,12 +53,40 @@ class Address:
         return within if self.path else Address(self.location.parent)
 
     @property
-    def in_process(self) -> bool:
-        """Unpickling a writable zip store would empty it, so that too stays here."""
+    def _unwrapped(self) -> Any:
         store = self.live
         while isinstance(store, WrapperStore):
-            store = store._store
-        return isinstance(store, MemoryStore | ZipStore) or self.location.url.startswith("memory:")
+            store = wrapped_store(store)
+        return store
+
+    @property
+    def in_process(self) -> bool:
+        """Unpickling a writable zip store would empty it, so that too stays here."""
+        stays = isinstance(self._unwrapped, MemoryStore | ZipStore)
+        return stays or self.location.url.startswith("memory:")
+
+    @property
+    def files(self) -> Location | None:
+        """The folder or zip file that holds the node, if there is one."""
+        store, root = self._unwrapped, self.location
+        if isinstance(store, LocalStore | ZipStore):
+            root = Location.parse(store.root if isinstance(store, LocalStore) else store.path)
+        elif isinstance(store, FsspecStore):
+            root = Location.parse(store.fs.unstrip_protocol(store.path), store.fs.storage_options)
+        elif store is not None:
+            return None
+        zipped = root.is_local and Path(root.url).is_file()
+        return root if zipped or not self.path else root / self.path
+
+    def checksums(self) -> list[str | None]:
+        """Of the node's objects, if they are in memory."""
+        store = self._unwrapped
+        objects = dict(memory_store_objects(store)) if isinstance(store, MemoryStore) else {}
+        return [
+            f"{key} {zlib.crc32(objects[key].to_bytes())}"
+            for key in sorted(objects)
+            if key.startswith(f"{self.path}/".lstrip("/"))
+        ]
 
     @contextmanager
     def open(self, zarr_format: Any = None) -> Iterator[tuple[Any, Guard]]:
@@ -77,7 +107,7 @@ class Address:
                 node = zarr.open_group(guard, use_consolidated=False, **where)
             yield node, guard
         finally:
-            if self.live is None and store._is_open:
+            if self.live is None and is_store_open(store):
                 store.close()
 
 
@@ -118,11 +148,29 @@ class ZarrArray(Source):
         return all(p * size >= s.start for p, size, s in zip(places, grid, region, strict=True))
 
     def fingerprint(self) -> str | None:
-        location, path = self.address.location, self.address.path
-        if self.address.live is not None:
-            return None
-        zipped = location.is_local and Path(location.url).is_file()
-        return fingerprint(location if zipped or not path else location / path)
+        files = self.address.files
+        return fingerprint(files) if files and self.address.live is None else None
+
+    def marks(self) -> list[str | None]:
+        files = self.address.files
+        if files is None:
+            return self.address.checksums()
+        if not files.is_http:
+            return [marks(files)]
+        return [_marks_if_there(files / key) for key in self._some_chunks()]
+
+    def _some_chunks(self) -> list[str]:
+        """Spread from the first to the last, for a server that lists none."""
+        with self.address.location.failures(f"open {self.name}"), self.address.open() as (node, _):
+            last = -(-np.array(node.shape) // (node.shards or node.chunks)) - 1
+            places = {tuple((last * step // 7).tolist()) for step in range(8)}
+            return [node.metadata.encode_chunk_key(place) for place in sorted(places)]
+
+
+def _marks_if_there(chunk: Location) -> str | None:
+    with suppress(PathNotFoundError):
+        return marks(chunk)
+    return None
 
 
 class ZarrNode:

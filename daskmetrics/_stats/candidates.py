@@ -82,10 +82,13 @@ class Workload:
 RUN = 256
 
 
-def count_workload(moments: Moments, bounds: Bounds, block: Block) -> Workload:
-    own = block.codes(moments.labels)
+def block_workload(moments: Moments, bounds: Bounds, block: Block) -> Workload:
+    return count_workload(moments, bounds, block.X, block.codes(moments.labels))
+
+
+def count_workload(moments: Moments, bounds: Bounds, X: Features, own: Array) -> Workload:
     per_row, n_distances = np.zeros(len(own), np.int64), 0.0
-    for rows, clusters in bounds.candidates(block.X, own):
+    for rows, clusters in bounds.candidates(X, own):
         np.add.at(per_row, rows, 1)
         n_distances += moments.sizes[clusters].sum(dtype=np.float64)
     runs = np.bincount(np.arange(len(own)) // RUN, per_row)

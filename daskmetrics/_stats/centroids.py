@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Self
 
 import numpy as np
 
@@ -32,6 +33,13 @@ class Scatter:
     moments: Moments
     within: Array
 
+    @classmethod
+    def unpack(cls, moments: Moments, triangle: Array) -> Self:
+        from scipy.linalg import lapack
+
+        upper = lapack.dtpttr(moments.d, triangle)[0]
+        return cls(moments, upper + np.triu(upper, 1).T)
+
     @property
     def between(self) -> Array:
         deviations = self.moments.deviations()
@@ -57,12 +65,16 @@ def separate(moments: Moments, radii: Array, clusters: range) -> Array:
 
 
 def pool_scatter(moments: Moments, block: Block) -> Array:
-    codes, within = block.codes(moments.labels), np.zeros((moments.d, moments.d))
+    """The upper triangle, packed, since each block sends one."""
+    from scipy.linalg import blas, lapack
+
+    codes, within = block.codes(moments.labels), np.zeros((moments.d, moments.d), order="F")
     for rows in slabs(len(codes), min(moments.d, 512)):
         offsets = dense(block.X[rows]) - moments.centres[codes[rows]]
         offsets -= moments.residuals[codes[rows]]
-        within += offsets.T @ offsets
-    return within
+        within = blas.dsyrk(1.0, offsets.T, 1.0, within, overwrite_c=True)
+    packed: Array = lapack.dtrttp(within)[0]
+    return packed
 
 
 def gap_to_earlier_means(moments: Moments, block: Block) -> float:

@@ -74,6 +74,13 @@ class Distance:
         option = {"seuclidean": "V", "mahalanobis": "VI"}.get(self.name)
         return option if isinstance(self.metric, str) and option not in self.options else None
 
+    def effort(self, n_features: int, sparse: bool) -> float:
+        """Roughly what one distance costs, where a Euclidean one of many features costs 1."""
+        if callable(self.metric):
+            return 1000.0
+        compiled = self.is_plain("euclidean", "manhattan") and not sparse
+        return min(1.0, (n_features + 16) / 64) if compiled else 16.0
+
     def tile(self, queries: Features, members: Features) -> Array:
         from scipy.spatial.distance import cdist
 

@@ -98,7 +98,7 @@ def _out_of_range() -> LimitError:
     )
 
 
-def _check_size(k: int, d: int, max_values: int) -> None:
+def check_size_of_means(k: int, d: int, max_values: int) -> None:
     if k * d > max_values:
         raise LimitError(
             f"The means of {k:,} clusters with {d:,} features do not fit in a worker's memory. "
@@ -110,7 +110,7 @@ def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
     """The moments of one block, or of its rows scaled to length 1. Checks that X is finite."""
     labels, codes = block.clusters
     X, k = block.X, len(labels)
-    _check_size(k, X.shape[1], max_values)
+    check_size_of_means(k, X.shape[1], max_values)
     with np.errstate(all="ignore"):
         summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, k, unit)
     sizes, anchors, offsets, scatters = summed
@@ -168,7 +168,7 @@ def _not_finite(block: Block) -> InputError:
 def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
     labels, places = union([part.labels for part in parts])
     k, d = len(labels), parts[0].d
-    _check_size(k, d, max_values)
+    check_size_of_means(k, d, max_values)
     sizes, zero_rows, scatters = np.zeros(k, np.int64), np.zeros(k, np.int64), np.zeros(k)
     anchors, offsets = np.zeros((k, d)), np.zeros((k, d))
     for part, place in zip(parts, places, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -65,7 +66,12 @@ class DistanceSums:
 
 
 def merge_sums(parts: Sequence[DistanceSums]) -> DistanceSums:
-    return DistanceSums(np.asarray(sum(part.sums for part in parts)), None)
+    """From the sums to different members."""
+    ends = [part.extremes for part in parts if part.extremes is not None]
+    extremes = None
+    if ends:
+        extremes = np.stack([reduce(np.minimum, ends)[:, 0], reduce(np.maximum, ends)[:, 1]], 1)
+    return DistanceSums(reduce(np.add, [part.sums for part in parts]), extremes)
 
 
 @dataclass(frozen=True)
@@ -86,16 +92,11 @@ class Pairwise:
         order, starts = group_rows(clusters, k)
         return Wanted(queries, rows[order], starts)
 
-    def nothing(self, wanted: Wanted) -> DistanceSums:
+    def measure(self, wanted: Wanted, block: Block) -> DistanceSums:
+        """The sums of distances to the block's rows."""
         size = len(wanted.rows)
         extremes = np.tile([np.inf, 0.0], (size, 1)) if self.track_extremes else None
-        return DistanceSums(np.zeros(size), extremes)
-
-    def measure(self, wanted: Wanted, block: Block) -> DistanceSums:
-        return self.add(wanted, self.nothing(wanted), block)
-
-    def add(self, wanted: Wanted, found: DistanceSums, block: Block) -> DistanceSums:
-        """Add the distances to the block's rows to `found`, in place."""
+        found = DistanceSums(np.zeros(size), extremes)
         codes, X = block.codes(self.moments.labels), block.X
         if not len(codes) or not len(wanted.rows):
             return found

@@ -25,15 +25,16 @@ class Census:
     labels: Array
     sizes: Array
     block_sizes: Array
-    block_rows: int
+    block_starts: Array
     rows: Array | None = None
     """The scored rows' numbers in order of cluster, if they were listed."""
 
     @classmethod
-    def of_rows(cls, listed: Table, n: int, block_rows: int) -> Self:
+    def of_rows(cls, listed: Table, block_starts: Array) -> Self:
         rows = listed.pred_labels[listed.columns]
-        block_sizes = np.bincount(rows // block_rows, minlength=-(-n // block_rows))
-        return cls(listed.true_labels, listed.true_sizes(), block_sizes, block_rows, rows)
+        blocks = np.searchsorted(block_starts, rows, "right") - 1
+        block_sizes = np.bincount(blocks, minlength=len(block_starts))
+        return cls(listed.true_labels, listed.true_sizes(), block_sizes, block_starts, rows)
 
     @property
     def n(self) -> int:
@@ -43,7 +44,7 @@ class Census:
 @dataclass(frozen=True)
 class Sample:
     labels: Array
-    block_rows: int
+    block_starts: Array
     blocks: Array
     places: Array
     """Each sampled row's place among the scored rows of its block."""
@@ -54,9 +55,9 @@ class Sample:
         ends = np.cumsum(census.block_sizes)
         blocks = np.searchsorted(ends, ranks, "right")
         places = ranks - (ends - census.block_sizes)[blocks]
-        return cls(census.labels, census.block_rows, blocks, places)
+        return cls(census.labels, census.block_starts, blocks, places)
 
     def pick(self, block: Block) -> Queries:
-        index = block.start // self.block_rows
+        index = np.searchsorted(self.block_starts, block.start)
         first, end = np.searchsorted(self.blocks, [index, index + 1])
         return Queries.of(self.labels, block).select(self.places[first:end])

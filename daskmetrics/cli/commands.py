@@ -4,7 +4,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import click
 
 from daskmetrics._engine.progress import logging_progress
 from daskmetrics._evaluate import api
+from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.selection import Selection
 from daskmetrics._files import redact, write_whole
 from daskmetrics._stats.distances import Distance
@@ -21,7 +22,7 @@ from daskmetrics.cli.flags import FORMAT, shared_flags
 from daskmetrics.cli.gates import Gate
 from daskmetrics.cli.ignoring import ignored_labels
 from daskmetrics.cli.scheduling import scheduling
-from daskmetrics.cli.status import MISSED, exit_status, say
+from daskmetrics.cli.status import MISSED, exit_status, say, show
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import list_metrics
 from daskmetrics.report import formats
@@ -84,19 +85,17 @@ def _listed(values: Sequence[str]) -> list[str]:
 
 
 def _arguments(flags: dict[str, Any], gates: Sequence[Gate]) -> dict[str, Any]:
-    truth, features = flags["labels_true"] is not None, flags["features"] is not None
+    truth, features = flags["labels_true"] is not None, flags["X"] is not None
     metrics = _listed(flags["metrics"]) or None
     if gates:
         distance = Distance.parse(flags["distance"], {})
         usual = Selection.parse(None, None, truth, features, distance).metrics
         metrics = [*(metrics or [metric.name for metric in usual]), *(g.metric for g in gates)]
-    same = "labels_true options distance distance_options sample_size random_state missing strict"
     arguments = {
-        name: flags[name] for name in (*same.split(), "checkpoint", "storage_options", "progress")
+        field.name: flags[field.name] for field in fields(Arguments) if field.name in flags
     }
-    for name in ("ignore_true", "ignore_pred"):
-        arguments[name] = ignored_labels(flags[name])
-    return arguments | {"X": flags["features"], "metrics": metrics}
+    ignored = {name: ignored_labels(flags[name]) for name in ("ignore_true", "ignore_pred")}
+    return arguments | ignored | {"metrics": metrics}
 
 
 def _run(
@@ -104,7 +103,7 @@ def _run(
 ) -> None:
     gates = [Gate.parse(text) for text in flags["require"]]
     arguments = _arguments(flags, gates) | {"labels_pred": labels_pred}
-    inputs = [path for path in (*paths, flags["labels_true"], flags["features"]) if path]
+    inputs = [path for path in (*paths, flags["labels_true"], flags["X"]) if path]
     target, clusters, performance = (
         output.claim(
             flags.get(name), f"--{name.replace('_', '-')}", inputs, flags["storage_options"]
@@ -121,7 +120,7 @@ def _run(
     ):
         if flags["dry_run"]:
             plan = api.plan(**arguments)
-            click.echo(plan.to_json() if flags["form"] == "json" else repr(plan))
+            show(f"{plan.to_json() if flags['form'] == 'json' else repr(plan)}\n")
             return
         with logging_progress():
             result = score(**arguments)
@@ -142,16 +141,11 @@ def _run(
         if clusters:
             write_whole(clusters, result.to_csv("clusters").encode())
     finally:  # scores that took hours are not lost to a full disk
-        _print(output.render(result, flags["form"] or "table"))
+        show(output.render(result, flags["form"] or "table"), needed=not (target or missed))
         for message in missed:
             say(message)
     if missed:
         sys.exit(MISSED)
-
-
-def _print(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False)
 
 
 @main.command()
@@ -161,11 +155,11 @@ def metrics(form: str | None) -> None:
     catalogue = list_metrics()
     rows = [asdict(m) | {"bounds": list(map(formats.finite, m.bounds))} for m in catalogue.values()]
     if form == "json":
-        _print(json.dumps(rows, indent=2) + "\n")
+        show(json.dumps(rows, indent=2) + "\n")
     elif form == "csv":
-        _print(formats.dump_csv([rows[0], *(row.values() for row in rows)]))
+        show(formats.dump_csv([rows[0], *(row.values() for row in rows)]))
     else:
-        _print(f"{catalogue!r}\n")
+        show(f"{catalogue!r}\n")
 
 
 @main.command()
@@ -184,6 +178,6 @@ def demo() -> None:
                 X=store / "X",
                 progress=True,
             )
-        _print(f"{report!r}\n")
+        show(f"{report!r}\n")
         say("The clustering merges classes 6 and 7 and splits class 0. For your own data, run:")
         say("  daskmetrics evaluate --true a.zarr/truth --pred a.zarr/pred --features a.zarr/X")

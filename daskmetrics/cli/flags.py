@@ -29,7 +29,7 @@ FORMAT = click.option(
 )
 _SHARED = [
     click.option("--true", "labels_true", metavar="PATH", help="The true labels."),
-    click.option("--features", metavar="PATH", help="The features, a row per sample."),
+    click.option("--features", "X", metavar="PATH", help="The features, a row per sample."),
     click.option(
         "--metrics", metavar="A,B", multiple=True, help="Names or codes, or 'all'. [ten usual ones]"
     ),

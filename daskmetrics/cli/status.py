@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from daskmetrics._display import printable
-from daskmetrics._files import redact
+from daskmetrics._files import redact, write_stream
 from daskmetrics.errors import ClusterError, InputError, MissingExtraError, UndefinedMetricError
 
 BUG, BAD_INPUT, FAULT, MISSED = 1, 2, 3, 4
@@ -22,7 +22,15 @@ class _Stopped(KeyboardInterrupt):
 
 
 def say(message: str) -> None:
-    click.echo(printable(redact(message)), err=True)
+    write_stream(sys.stderr, f"{printable(redact(message))}\n")
+
+
+def show(text: str, needed: bool = True) -> None:
+    """Print a result. Losing it is a fault, unless a file or the status carries it too."""
+    if not write_stream(sys.stdout, text):
+        say("Could not write to stdout, which is full or closed.")
+        if needed:
+            sys.exit(FAULT)
 
 
 def _fail(status: int, message: str) -> NoReturn:
@@ -41,7 +49,7 @@ def exit_status() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             yield
-    except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+    except (click.ClickException, click.exceptions.Exit):
         raise
     except _Stopped as stopped:
         _fail(128 + stopped.args[0], "Stopped. No output was written.")
@@ -53,7 +61,7 @@ def exit_status() -> Iterator[None]:
     except MemoryError:
         _fail(FAULT, "Error: Out of memory. Lower daskmetrics.block-size, or use fewer threads.")
     except Exception:
-        click.echo(redact(traceback.format_exc()), err=True)
+        write_stream(sys.stderr, redact(traceback.format_exc()))
         _fail(BUG, "Error: This is a bug in daskmetrics. Please report it with the lines above.")
     finally:
         for number, handler in handlers.items():

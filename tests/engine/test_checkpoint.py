@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import sys
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,14 +13,15 @@ import zarr
 from fsspec.implementations.local import LocalFileSystem
 
 import daskmetrics as dm
-from daskmetrics._engine import archive
-from daskmetrics._engine.jobs import Reader, SweepJob
+from daskmetrics._engine.passes.sweep import SweepPass
+from daskmetrics._engine.reading import Reader
 from tests.support import (
     ROOT,
     as_flags,
     clustered,
     configured,
     running,
+    snapshot,
     stored_run,
 )
 
@@ -61,7 +63,7 @@ def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, monkeypatch):
     environment = os.environ | {"DASK_DASKMETRICS__BLOCK_SIZE": "4096"}
     with running([*command, *flags], env=environment) as process:
         assert process.wait() == -signal.SIGKILL, process.stderr.read()
-    begun = count_calls(monkeypatch, SweepJob, "begin")
+    begun = count_calls(monkeypatch, SweepPass, "begin")
     resumed = dm.evaluate(**given, metrics="SI", checkpoint=folder)
     redone = len(begun)
     begun.clear()
@@ -154,14 +156,10 @@ def test_a_checkpoint_inside_an_input_or_for_a_callable_is_refused(tmp_path):
         dm.evaluate(**given, checkpoint=tmp_path / "checkpoint", distance=np.dot)
 
 
-def test_format_1_resumes(tmp_path, monkeypatch):
+def test_a_folder_of_format_1_is_no_error_and_is_left_as_it_is(tmp_path):
     folder = shutil.copytree(ROOT / "tests/formats/checkpoint-1", tmp_path / "checkpoint")
-    rows, before = np.arange(60), set(folder.rglob("*"))
+    rows, before = np.arange(60), snapshot(folder)
     given = {"X": np.c_[rows % 7, rows % 3], "labels_true": rows % 4, "labels_pred": rows % 3}
-    with configured(max_cells=1024):
-        loaded = count_calls(monkeypatch, archive, "load")
-        assert dict(dm.evaluate(**given, checkpoint=folder)) == pytest.approx(
-            dict(dm.evaluate(**given))
-        )
-    assert len(loaded) == 3
-    assert set(folder.rglob("*")) == before
+    with configured(max_cells=1024), warnings.catch_warnings(action="error"):
+        assert dm.evaluate(**given, checkpoint=folder) == dm.evaluate(**given)
+    assert before.items() < snapshot(folder).items()

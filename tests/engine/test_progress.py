@@ -1,12 +1,13 @@
 import os
 import re
 import sys
+import time
 from contextlib import suppress
 
 import pytest
 
 import daskmetrics as dm
-from daskmetrics._engine.progress import Progress, _Stage
+from daskmetrics._engine.progress import Stage
 from tests.support import COMMAND, as_flags, running, stored_run
 
 
@@ -24,20 +25,25 @@ def test_without_a_terminal_progress_is_a_few_timestamped_lines(tmp_path, capsys
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 def test_each_part_advances_its_stage(tmp_path, monkeypatch):
     steps = []
-    monkeypatch.setattr(
-        _Stage, "__setattr__", lambda s, k, v: (steps.append((k, v)), vars(s).update({k: v}))
-    )
+    monkeypatch.setattr(Stage, "advance", lambda s, n, computed=True: steps.append((s.name, n)))
     dm.evaluate(**stored_run(tmp_path), metrics="CHI", progress=True)
-    assert [value for name, value in steps if name == "done"] == [0, 1, 2, 3, 4, 4]
+    assert [step for step in steps if step[1]] == [("moments", 1)] * 4
 
 
-def test_a_running_stage_tells_the_time_left():
-    progress = Progress()
-    with progress.stage("a", 4) as advance:
-        advance()
-        (stage,) = progress._stages
-        stage.started -= 20
-        assert stage.timing == "0:01:00 left"
+def test_the_time_left_holds_between_steps_and_leaves_out_saved_ones(monkeypatch):
+    now, stage = 0, Stage("a", 10, started=0)
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    stage.advance(6, computed=False)
+    now = 5
+    assert stage.timing == "0:00:05 so far"
+    now = 20
+    stage.advance(1)
+    assert stage.timing == "0:01:00 left"
+    now = 39
+    assert stage.timing == "0:01:00 left"
+    now = 40
+    stage.advance(1)
+    assert stage.timing == "0:00:40 left"
 
 
 def test_a_library_call_in_a_script_is_silent(tmp_path, capsys):

@@ -93,15 +93,15 @@ def test_a_missing_key_on_s3_lists_its_neighbours(options):
 
 
 def test_secrets_show_in_no_task(options, client, monkeypatch):
-    from daskmetrics._engine.cluster import Cluster
+    from daskmetrics._engine.schedulers.distributed import DistributedScheduler
 
-    shown, run = [], Cluster.run
+    shown, run = [], DistributedScheduler.run
 
     def spy(self, graph, *rest):
         shown.append(repr(graph.tasks))
         return run(self, graph, *rest)
 
-    monkeypatch.setattr(Cluster, "run", spy)
+    monkeypatch.setattr(DistributedScheduler, "run", spy)
     dm.evaluate(**ON_S3, storage_options=options, metrics="ARI")
     assert shown
     assert SECRET not in str(shown) + str(client.get_scheduler_logs())

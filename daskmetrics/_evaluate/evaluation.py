@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self
 
-from daskmetrics._evaluate.selection import MetricOptions, Names, Selection
-from daskmetrics._files import Location, PathLike, StorageOptions
+from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics._evaluate.selection import Selection
+from daskmetrics._files import Location
 from daskmetrics._recipes.compute import Findings, compute
 from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.silhouettes import SILHOUETTES
@@ -27,62 +28,41 @@ from daskmetrics.report.model import Report
 
 
 @dataclass(frozen=True)
-class Job:
+class Evaluation:
     inputs: Inputs
     selection: Selection
     options: Options
-    storage_options: StorageOptions = None
 
     @classmethod
-    def open(
-        cls,
-        clusterings: Mapping[str, Any],
-        *,
-        labels_true: Any = None,
-        X: Any = None,
-        metrics: Names = None,
-        options: MetricOptions = None,
-        distance: Any = "euclidean",
-        distance_options: Mapping[str, Any] | None = None,
-        sample_size: int | None = None,
-        random_state: Any = None,
-        missing: str = "raise",
-        ignore_true: Any = (),
-        ignore_pred: Any = (),
-        storage_options: StorageOptions = None,
-    ) -> Self:
+    def open(cls, clusterings: Mapping[str, Any], given: Arguments) -> Self:
         if any(labels is None for labels in clusterings.values()):
             raise InputError("Pass the clustering to score as labels_pred.")
-        measure = Distance.parse(distance, distance_options or {})
-        choices = Options.parse(measure, sample_size, random_state)
-        selection = Selection.parse(
-            metrics, options, labels_true is not None, X is not None, measure
-        )
-        row_filter = RowFilter.parse(missing, ignore_true, ignore_pred)
-        if row_filter.ignore_true and labels_true is None:
+        has_truth, has_features = given.labels_true is not None, given.X is not None
+        distance = Distance.parse(given.distance, given.distance_options or {})
+        options = Options.parse(distance, given.sample_size, given.random_state)
+        selection = Selection.parse(given.metrics, given.options, has_truth, has_features, distance)
+        row_filter = RowFilter.parse(given.missing, given.ignore_true, given.ignore_pred)
+        if row_filter.ignore_true and not has_truth:
             raise InputError("ignore_true needs labels_true. For clusters, use ignore_pred.")
-        given = {TRUE: labels_true, **clusterings, FEATURES: X}
+        data = {TRUE: given.labels_true, **clusterings, FEATURES: given.X}
         inputs = Inputs.open(
-            {k: v for k, v in given.items() if v is not None}, row_filter, storage_options
+            {k: v for k, v in data.items() if v is not None}, row_filter, given.storage_options
         )
         if not math.prod(inputs.shape):
             raise InputError("The labels are empty. Pass a label per row.")
         if all(metric.external for metric in selection.metrics):
             inputs = Inputs({k: s for k, s in inputs.sources.items() if k != FEATURES}, row_filter)
-        return cls(inputs, selection, choices, storage_options)
+        return cls(inputs, selection, options)
 
-    def run(
-        self, checkpoint: PathLike | None, strict: bool | None, progress: bool | None
-    ) -> dict[str, Report]:
-        folder = None if checkpoint is None else Location.parse(checkpoint, self.storage_options)
-        statistics = self.selection.statistics
+    def run(self, given: Arguments) -> dict[str, Report]:
+        path = given.checkpoint
         found = compute(
             self.inputs,
-            statistics,
+            self.selection.statistics,
             self.options,
-            checkpoint=folder,
-            strict=strict,
-            progress=progress,
+            checkpoint=None if path is None else Location.parse(path, given.storage_options),
+            strict=given.strict,
+            progress=given.progress,
         )
         if not any(findings.n_rows for findings in found.values()):
             raise InputError(

@@ -5,17 +5,21 @@ import pkgutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
-from daskmetrics._engine.backends import Watchers
 from daskmetrics._engine.graph import Graph
-from daskmetrics._engine.settings import Resources, worker_timeout
+from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.progress import Progress
+from daskmetrics._engine.schedulers.base import Watchers
+from daskmetrics._engine.settings import worker_timeout
 from daskmetrics._engine.worker import unseal
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
@@ -23,20 +27,25 @@ from daskmetrics.errors import ClusterError
 _INSTALL = f"Install daskmetrics=={__version__} on every worker."
 
 
-class Cluster:
-    remote = True
+def _resources(workers: list[dict[str, Any]]) -> Resources:
+    sizes = [(worker["memory_limit"] or MEMORY_LIMIT, worker["nthreads"]) for worker in workers]
+    return Resources.of(sizes, remote=True)
 
-    def __init__(self, client: Any) -> None:
+
+class DistributedScheduler:
+    def __init__(self, client: Any, progress: Progress, cleanup: ExitStack) -> None:
         if client.asynchronous:
             raise ClusterError("The Dask client is asynchronous. Use a blocking Client.")
-        self._client, self._timeout = client, worker_timeout()
+        self._client, self._progress, self._timeout = client, progress, worker_timeout()
         self._last_working = time.monotonic()
-        while not (workers := self._working()):
-            time.sleep(0.2)
+        if not (workers := self._working()):
+            # An adaptive cluster starts a worker only for a task, and keeps it for the result.
+            with self._scheduler_faults():
+                cleanup.callback(client.submit(int, key=f"wait-for-workers-0{uuid4().hex}").release)
+            while not (workers := self._working()):
+                time.sleep(0.2)
         self._check_versions()
-        self.resources = Resources.of(
-            [(worker["memory_limit"] or MEMORY_LIMIT, worker["nthreads"]) for worker in workers]
-        )
+        self.resources = _resources(workers)
 
     def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
         wanted = list(dict.fromkeys([*watchers, *keys]))
@@ -55,13 +64,21 @@ class Cluster:
                         watchers[key](partial(self._result_within, futures[key]))
                     futures.pop(key).release()
                 if time.monotonic() - last_check > 1:
-                    self._working()
+                    self._follow(self._working())
                     last_check = time.monotonic()
                 time.sleep(min(0.05, 0.001 + (time.monotonic() - started) / 50) if futures else 0)
         finally:
             for future in futures.values():
                 future.release()  # the scheduler drops every task that nobody else wants
         return [results[key] for key in keys]
+
+    def _follow(self, workers: list[dict[str, Any]]) -> None:
+        """Later passes are paced for the cluster as it is now, but cut as before."""
+        if workers:
+            now = _resources(workers)
+            self.resources = replace(
+                self.resources, threads=now.threads, total_memory=now.total_memory
+            )
 
     def _result_within(self, future: Any, max_bytes: int) -> Any:
         with self._scheduler_faults():
@@ -106,13 +123,15 @@ class Cluster:
             )
         workers = list(identity["workers"].values())
         running = [worker for worker in workers if worker.get("status") != "paused"]
+        self._progress.waiting = not running
         if running:
             self._last_working = time.monotonic()
         elif time.monotonic() - self._last_working > self._timeout:
             cause = "only workers paused for lack of memory" if workers else "no workers"
             raise ClusterError(
-                f"The cluster has had {cause} for {self._timeout:g} s. Start or restart workers, "
-                "or raise daskmetrics.worker-timeout if they take longer to arrive."
+                f"The cluster has had {cause} for {self._timeout:g} s. Start workers, or raise "
+                "daskmetrics.worker-timeout if they take longer to arrive. If an interrupt ended "
+                "the workers of a LocalCluster, close it and create a new one."
             )
         return running
 

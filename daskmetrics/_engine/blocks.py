@@ -1,0 +1,105 @@
+"""Cutting the inputs into blocks that respect their storage chunks and the workers' memory."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from dask.utils import format_bytes
+
+from daskmetrics._engine import memory
+from daskmetrics._engine.grid import Grid, grown
+from daskmetrics._engine.memory import Resources
+from daskmetrics._sources.base import Source
+from daskmetrics._sources.inputs import FEATURES, Inputs, titled
+from daskmetrics.errors import LimitError
+
+SMALLEST_BLOCK = 2**22
+"""Below this, scheduling costs more than a second thread gains."""
+_FEATURE_BYTES = 2**25  # larger blocks take more memory and make a linear pass no quicker
+
+
+def linear_grid(inputs: Inputs, resources: Resources, features: bool) -> Grid:
+    """The same for every linear pass with, or without, features: later ones rely on that."""
+    budget, pieces = resources.block_bytes, 8
+    if features:
+        X, budget = inputs.sources[FEATURES], min(budget, _FEATURE_BYTES)
+        if not X.in_process:  # decoding is slow enough to fill a cluster
+            # A block's result may be a square of its features, so it has many more rows than those.
+            fewest_rows = max(8 * X.shape[1], 2 * SMALLEST_BLOCK // memory.row_bytes(inputs, True))
+            pieces = max(pieces, min(256, X.shape[0] // fewest_rows))
+    return aligned_grid(inputs, resources, features, pieces, budget)
+
+
+def aligned_grid(
+    inputs: Inputs, resources: Resources, features: bool, pieces: int, budget: int
+) -> Grid:
+    """Blocks of up to `budget` bytes, but at least `pieces` of them if the data is not tiny."""
+    sources, shape = inputs.needed(inputs.clusterings, True, features), inputs.shape
+    per_row = memory.row_bytes(inputs, features)
+    _check_fit(sources, per_row, resources)
+    most = max(1, budget // per_row)
+    share = max(-(-math.prod(shape) // pieces), SMALLEST_BLOCK // per_row)
+    # A block may outgrow its budget to hold one chunk, rather than have it decoded many times.
+    stretched = min(8 * most, max(most, resources.thread_memory // 8 // per_row))
+    grid = Grid(shape, grown(_unit(sources, shape, 2 * most, stretched), shape, min(most, share)))
+    return evened(grid, inputs) if features else grid
+
+
+def _unit(
+    sources: Mapping[str, Source], shape: tuple[int, ...], comfortable: int, stretched: int
+) -> tuple[int, ...]:
+    """The smallest box of which blocks are multiples."""
+    ones = (1,) * len(shape)
+    shards = [source.shards or source.chunks or ones for source in sources.values()]
+    chunks = [source.chunks or ones for source in sources.values()]
+    # Beside features, labels are so small that their chunks need not decide.
+    leading = [sources[FEATURES].chunks or ones] if FEATURES in sources else chunks
+    choices = ((shards, math.lcm, comfortable), (chunks, math.lcm, comfortable))
+    for grids, common, limit in (*choices, (leading, max, stretched)):
+        unit = [
+            max(1, min(n, common(1, *(g[axis] for g in grids)))) for axis, n in enumerate(shape)
+        ]
+        if math.prod(unit) <= limit:
+            break
+    while math.prod(unit) > max(limit, 1):
+        longest = unit.index(max(unit))
+        unit[longest] = -(-unit[longest] // 2)
+    return tuple(unit)
+
+
+def evened(grid: Grid, inputs: Inputs) -> Grid:
+    """With shorter blocks where the rows of a sparse X are much fuller than on average."""
+    if inputs.stored_values is None:
+        return grid
+    (rows, stored), (n,), (unit,) = inputs.stored_values, grid.shape, grid.block
+    per_row = memory.row_bytes(inputs, True)
+    others = per_row - memory.value_bytes(FEATURES, inputs.sources[FEATURES], True)
+    weights = memory.SPARSE_VALUE_BYTES * stored.astype(float) + others * rows.astype(float)
+    budget = weights[-1] * unit / n
+    while True:
+        edges = np.append(np.arange(0, n, unit), n)
+        before = np.interp(edges, rows, weights)
+        heaviest = np.diff(before).max()
+        if unit == grid.block[0] and heaviest <= 2 * budget:
+            return grid
+        if heaviest <= budget or unit <= rows[1]:
+            firsts = np.unique(before[:-1] // budget, return_index=True)[1]
+            return Grid(grid.shape, (unit,), tuple(edges[firsts].tolist()))
+        unit = -(-unit // 2)
+
+
+def _check_fit(sources: Mapping[str, Source], per_row: int, resources: Resources) -> None:
+    for key, source in sources.items():
+        if memory.COPIES_OF_CHUNK * memory.chunk_bytes(source) > resources.task_memory:
+            raise LimitError(
+                f"One storage chunk of {titled(key, source)} takes "
+                f"{format_bytes(memory.chunk_bytes(source))}, too much to decode in the "
+                f"{format_bytes(resources.task_memory)} that a task has. Rechunk it to chunks of "
+                f"about {format_bytes(resources.block_bytes)}, or give each thread more memory."
+            )
+    if memory.COPIES_OF_BLOCK * per_row > resources.task_memory:
+        raise LimitError(
+            f"One row takes {format_bytes(per_row)}, too much to work on in the "
+            f"{format_bytes(resources.task_memory)} that a task has. Use fewer features, or give "
+            "each thread more memory."
+        )

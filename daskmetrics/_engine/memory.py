@@ -1,0 +1,146 @@
+"""The one model of what a task may hold, given the workers' memory."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from daskmetrics._engine.settings import size
+from daskmetrics._sources.base import Source
+from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs
+from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._sources.values import feature_type
+
+INTERPRETER_BYTES = 450 * 2**20
+"""At most, for Python with Dask, Zarr and numba loaded."""
+COPIES_OF_BLOCK = 5
+"""A task's working arrays take several times the block that it reads."""
+COPIES_OF_CHUNK = 3
+"""Decoding holds the stored and the decoded chunk at once."""
+CELL_BYTES = 400
+"""Four tables meet in a merge, each with its copies in transit."""
+MEAN_VALUE_BYTES = 120
+SCATTER_VALUE_BYTES = 64
+SPARSE_VALUE_BYTES = 32
+ENTRY_BYTES = 12
+"""Of one sum that a sweep keeps for a pair of query and cluster."""
+
+_BLOCKS_PER_THREAD = 16
+_LARGEST_BLOCK = 2**26
+_USUAL_INTERPRETER_BYTES = 350 * 10**6
+_WORKING_BYTES = 16
+_TEXT_BYTES = 100
+
+
+def _power_of_two_below(n: int) -> int:
+    """So that workers of about the same size cut the same blocks."""
+    return 1 << (max(1, n).bit_length() - 1)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the work is sized for. Only `threads` and `total_memory` may vary between runs that
+    give the same bits, so neither decides where blocks begin or how they merge."""
+
+    remote: bool
+    """Whether tasks run in other processes."""
+    threads: int
+    total_memory: int
+    process_threads: int
+    process_memory: int
+    thread_memory: int
+    task_memory: int
+    """What one large task may take. Threads share memory, and few are at their peak at once."""
+
+    @classmethod
+    def of(cls, processes: list[tuple[int, int]], remote: bool) -> Self:
+        """From the memory and the threads of each worker."""
+        if fixed := size("memory-per-thread", "2GB"):
+            processes = [(fixed * threads, threads) for _, threads in processes]
+        memories, counts = zip(*processes, strict=True)
+        return cls(
+            remote,
+            sum(counts),
+            sum(memories),
+            max(counts),
+            min(memories),
+            min(memory // threads for memory, threads in processes),
+            min(int(memory / math.sqrt(threads)) for memory, threads in processes),
+        )
+
+    @property
+    def block_bytes(self) -> int:
+        fitting = _power_of_two_below(self.thread_memory // _BLOCKS_PER_THREAD)
+        return size("block-size") or min(_LARGEST_BLOCK, fitting)
+
+    @property
+    def result_bytes(self) -> int:
+        """For the sums that a task keeps. Small blocks are no reason to keep few."""
+        fitting = _power_of_two_below(self.thread_memory // _BLOCKS_PER_THREAD)
+        return max(self.block_bytes, min(2**22, fitting))
+
+    @property
+    def max_cells(self) -> int:
+        """The largest contingency table that is kept in one piece."""
+        return size("max-cells", "1e6") or _power_of_two_below(self.task_memory // 600)
+
+    @property
+    def max_mean_values(self) -> int:
+        """The most clusters × features whose means a worker can merge."""
+        return self.task_memory // 160
+
+    @property
+    def small_bytes(self) -> int:
+        """Up to here, inputs are worth decoding once and keeping through a pass."""
+        return _BLOCKS_PER_THREAD * self.block_bytes
+
+    @property
+    def replica_bytes(self) -> int:
+        """What every worker may keep two copies of."""
+        return min(self.small_bytes, (self.process_memory - _USUAL_INTERPRETER_BYTES) // 2)
+
+    @property
+    def shared_bytes(self) -> int:
+        """What the workers may hold between them without spilling to disk."""
+        return self.total_memory // 4
+
+
+def value_bytes(key: str, source: Source, keeps_sparse: bool) -> int:
+    """The memory that one row of a source takes once it is read."""
+    if key != FEATURES:
+        text = max(_TEXT_BYTES * (source.dtype.kind in "OUST"), 4 * (source.text_bytes or 0))
+        return max(4, source.dtype.itemsize) + text
+    if keeps_sparse and source.n_stored is not None:
+        return SPARSE_VALUE_BYTES * source.n_stored // source.shape[0]
+    return source.shape[1] * feature_type(source.dtype).itemsize
+
+
+def row_bytes(inputs: Inputs, features: bool) -> int:
+    """The memory that one row of a block takes."""
+    total, in_turn = _WORKING_BYTES, 0
+    for key, source in inputs.sources.items():
+        n_bytes = value_bytes(key, source, False) if key != FEATURES else 0
+        if key == FEATURES and features:
+            total += value_bytes(key, source, inputs.keeps_sparse)
+        elif key == TRUE or isinstance(source, LazyArray):
+            total += n_bytes
+        else:  # clusterings are read one after the other
+            in_turn = max(in_turn, n_bytes)
+    return total + in_turn
+
+
+def held_bytes(inputs: Inputs, sources: Mapping[str, Source]) -> int:
+    """The memory that whole sources take once they are read."""
+    per_row = sum(value_bytes(*named, inputs.keeps_sparse) for named in sources.items())
+    return math.prod(inputs.shape) * per_row
+
+
+def decoded_bytes(source: Source) -> int:
+    if source.n_stored is not None:
+        return source.n_stored * (source.dtype.itemsize + 4)
+    return math.prod(source.shape) * source.dtype.itemsize
+
+
+def chunk_bytes(source: Source) -> int:
+    per_value = source.dtype.itemsize + (source.text_bytes or 0)
+    return math.prod(source.chunks) * per_value if source.chunks else 0

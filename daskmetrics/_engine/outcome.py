@@ -1,0 +1,31 @@
+"""The result of a pass, or of part of one."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from daskmetrics._sources.filtering import Omissions
+
+Merge = Callable[[Sequence[Any]], Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: dict[int, Any]
+    """By the place of their request in the pass."""
+    omissions: dict[str, Omissions] = field(default_factory=dict)
+    absent: dict[str, int] = field(default_factory=dict)
+
+    @staticmethod
+    def merge(merges: Sequence[Merge], parts: Sequence["Outcome"]) -> "Outcome":
+        if len(parts) == 1:
+            return parts[0]
+        return Outcome(
+            {place: merges[place]([p.values[place] for p in parts]) for place in parts[0].values},
+            {
+                key: sum((p.omissions[key] for p in parts), Omissions())
+                for key in parts[0].omissions
+            },
+            dict(sum((Counter(part.absent) for part in parts), Counter[str]())),
+        )

@@ -1,0 +1,183 @@
+"""Query rows against all member rows, cut on both axes."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from daskmetrics._engine import memory
+from daskmetrics._engine.feeding import Feeder
+from daskmetrics._engine.graph import MAX_LEAVES, Graph, Ref, part_size, whole_subtree
+from daskmetrics._engine.grid import Grid, runs
+from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.outcome import Merge, Outcome
+from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
+from daskmetrics._engine.reading import Reader, crosses
+from daskmetrics._engine.tiling import Demand, Tiling
+from daskmetrics._sources.base import Piece, Source
+from daskmetrics._sources.inputs import Inputs
+from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._stats.block import Block
+
+Values = dict[int, Any]
+"""By the place of their request."""
+
+
+@dataclass(frozen=True)
+class Sweep(Request):
+    order = 3
+    demand: Demand
+    begin: Callable[[Any], Any]
+    """The state of a panel, from its block or, if the queries are given, from a slice of them."""
+    measure: Callable[[Any, Block], Any]
+    """What a state finds in a block of members."""
+    add: Merge
+    end: Callable[[Any, Any], Any]
+    """The value of a panel, from its state and all that it found."""
+    merge: Merge
+    prepare: Callable[[int], None] | None = None
+    """Is told beforehand of a number of rows that divides the start of every panel."""
+
+    @property
+    def company(self) -> Hashable:
+        return self.demand.n_queries
+
+    def make_pass(self, asked: Asked["Sweep"], inputs: Inputs, resources: Resources) -> "SweepPass":
+        return SweepPass(asked, inputs, resources)
+
+
+class SweepPass(Pass[Sweep]):
+    one_blas = True
+
+    def __init__(self, asked: Asked[Sweep], inputs: Inputs, resources: Resources) -> None:
+        self.asked, self.merges = asked, [sweep.merge for _, sweep in asked]
+        self._demand = Demand.together([sweep.demand for _, sweep in asked])
+        self.cut = self._tiling = tiling = Tiling.of(inputs, resources, self._demand)
+        sources = inputs.needed([key for key, _ in asked], False, True)
+        stage = _staging_rule(inputs, resources, sources, tiling)
+        self._members = Reader.of(inputs, resources, sources, tiling.members, stage)
+        self._queries: Reader | None = None
+        if self._demand.n_queries is None:
+            stage = (
+                stage if tiling.panels == tiling.members else _only(sources, tiling.panels, stage)
+            )
+            self._queries = Reader.of(inputs, resources, sources, tiling.panels, stage)
+        self._window, self.rounds = self._pace(inputs, resources, sources)
+        self._part_size = min(part_size(len(tiling.panels)), whole_subtree(len(self.rounds[0])))
+        self.is_tiny = len(tiling.panels) == len(tiling.members) == 1 and not self._members.fed
+        for _, sweep in asked:
+            if sweep.prepare:
+                sweep.prepare(tiling.panels.block[0])
+
+    def _pace(
+        self, inputs: Inputs, resources: Resources, sources: Mapping[str, Source]
+    ) -> tuple[int | None, list[range]]:
+        """Bounds the panels in memory: by how many are open at once, or else by rounds."""
+        tiling, panels = self._tiling, range(len(self._tiling.panels))
+        tasks = len(tiling.members) if self._members.fed else tiling.n_stripes
+        most, busy = (
+            MAX_LEAVES / (tasks + 2),
+            1 + math.ceil(2 * resources.threads / tiling.n_stripes),
+        )
+        lazy = {key: source for key, source in sources.items() if isinstance(source, LazyArray)}
+        window = None
+        if resources.remote:
+            most = min(most, max(4 * busy, resources.shared_bytes / self._panel_bytes(inputs)))
+        elif memory.held_bytes(inputs, lazy) > resources.small_bytes:
+            # A computed block stays in memory until every panel of the round has met it.
+            most = min(most, max(16, 2 * busy))
+        else:
+            window = busy
+        return window, [panels] if len(panels) <= most else runs(panels, whole_subtree(most))
+
+    def _panel_bytes(self, inputs: Inputs) -> int:
+        panels, entries = self._tiling.panels, self._demand.entries * memory.ENTRY_BYTES
+        return math.ceil(panels.shape[0] / len(panels) * (memory.row_bytes(inputs, True) + entries))
+
+    def n_steps(self, span: range) -> int:
+        return len(span) * self._tiling.n_stripes
+
+    def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
+        ends: list[Ref] = []
+        stripes = self._tiling.stripes
+
+        def tile(state: Ref, stripe: range) -> Ref:
+            # A task holds all that it is fed, so then it takes one block. The bits are the same.
+            found = None
+            for blocks in runs(stripe, 1) if self._members.fed else [stripe]:
+                pieces = feeder.pieces(self._members, blocks)
+                found = graph.call("", job, "measure", state, found, blocks, *pieces)
+            return graph.step(found)
+
+        def panel(index: int) -> Ref:
+            pieces = feeder.pieces(self._queries, [index]) if self._queries else []
+            earlier = ends[-self._window] if self._window and len(ends) >= self._window else None
+            state = graph.call("begin", job, "begin", index, *pieces, after=earlier)
+            builders = [partial(tile, state, stripe) for stripe in stripes]
+            if self._queries:
+                tiles = [build() for build in builders]
+            else:  # a sample has few panels, and its tiles' sums are small
+                tiles = [graph.part(f"tile{index}x{i}", 1, b) for i, b in enumerate(builders)]
+            ends.append(graph.call("end", job, "end", state, graph.tree(job, tiles, "add")))
+            return ends[-1]
+
+        return [graph.merge_in_parts(job, "panels", span, panel, self._part_size, len(stripes))]
+
+    def cost(self, inputs: Inputs, resources: Resources) -> Cost:
+        members, panel = self._members, self._panel_bytes(inputs)
+        n_bytes = sum(map(cache(partial(members.bytes_read, inputs)), map(len, self.rounds)))
+        held = members.staged_bytes(inputs)
+        if self._queries:
+            shared = self._queries.grid == members.grid and self._queries.fed
+            n_bytes += 0 if shared else self._queries.bytes_read(inputs)
+            held += 0 if shared else self._queries.staged_bytes(inputs)
+        held += panel * min(len(self.rounds[0]), self._window or len(self.rounds[0]))
+        task = members.task_bytes(inputs) + 3 * panel
+        growth = 6 * resources.process_threads * resources.result_bytes
+        busy = resources.process_threads * task + min(held, resources.process_memory)
+        return Cost(members.keys(inputs), n_bytes, busy, growth)
+
+    def begin(self, index: int, *pieces: Piece) -> Values:
+        if self._queries is None:
+            (rows,) = self._tiling.panels.region(index)
+            return {place: sweep.begin(rows) for place, (_, sweep) in enumerate(self.asked)}
+        visitors = {place: (key, sweep.begin) for place, (key, sweep) in enumerate(self.asked)}
+        return self._queries.visit(index, iter(pieces), visitors).values
+
+    def measure(self, states: Values, found: Values | None, blocks: range, *pieces: Piece) -> Any:
+        fed = iter(pieces)
+        visitors = {
+            place: (key, partial(sweep.measure, states[place]))
+            for place, (key, sweep) in enumerate(self.asked)
+        }
+        for index in blocks:
+            more = self._members.visit(index, fed, visitors).values
+            found = more if found is None else self.add(found, more)
+        return found
+
+    def add(self, *found: Values) -> Values:
+        return {p: sweep.add([f[p] for f in found]) for p, (_, sweep) in enumerate(self.asked)}
+
+    def end(self, states: Values, found: Values) -> Outcome:
+        return Outcome({p: s.end(states[p], found[p]) for p, (_, s) in enumerate(self.asked)})
+
+
+def _staging_rule(
+    inputs: Inputs, resources: Resources, sources: Mapping[str, Source], tiling: Tiling
+) -> Callable[[str], bool]:
+    """Every panel meets every member, so staged members stay in memory through a round."""
+    n_panels, held = len(tiling.panels), memory.held_bytes(inputs, sources)
+    if n_panels * len(tiling.members) > MAX_LEAVES:
+        return lambda _: False
+    if n_panels > 1 and held <= min(resources.replica_bytes, resources.shared_bytes):
+        return lambda _: True
+    fits = n_panels == 1 or held <= resources.shared_bytes
+    return lambda key: fits and crosses(sources, tiling.members, key)
+
+
+def _only(
+    sources: Mapping[str, Source], panels: Grid, stage: Callable[[str], bool]
+) -> Callable[[str], bool]:
+    """A panel is read once, so it is worth staging only what crosses it."""
+    return lambda key: stage(key) and crosses(sources, panels, key)

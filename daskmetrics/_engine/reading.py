@@ -1,0 +1,135 @@
+"""How the blocks of a pass reach its tasks."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from daskmetrics._engine import memory
+from daskmetrics._engine.grid import Grid
+from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.outcome import Outcome
+from daskmetrics._engine.staging import Delivery, Staging
+from daskmetrics._engine.worker import stop_if_cancelled
+from daskmetrics._sources.base import Absent, Piece, Source
+from daskmetrics._sources.inputs import FEATURES, TRUE, BlockMaker, Inputs
+from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._stats.block import Block
+
+_MOST_CUTS = 100_000
+
+Visitors = Mapping[int, tuple[str, Callable[[Block], Any]]]
+"""By the place of its request: a clustering, and what to do with its block."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads blocks in a task. It holds no data, so it can be sent to any worker."""
+
+    sources: Mapping[str, Source]
+    """Those that a task reads for itself."""
+    fed: tuple[str, ...]
+    """Those that come through the graph: Dask arrays, data in the client, and staged ones."""
+    maker: BlockMaker
+    grid: Grid
+    staged: Mapping[str, Staging]
+    wave: int
+    """How many blocks are staged at a time."""
+
+    @classmethod
+    def of(
+        cls,
+        inputs: Inputs,
+        resources: Resources,
+        sources: Mapping[str, Source],
+        grid: Grid,
+        stage: Callable[[str], bool],
+    ) -> Self:
+        """`stage` says of an input whether to decode it in tasks of its own."""
+        maker, fed, staged = inputs.block_maker(), [], {}
+        for key, source in sources.items():
+            if isinstance(source, LazyArray) or (source.in_process and resources.remote):
+                fed.append(key)
+            elif (source.chunks or not source.in_process) and stage(key):
+                staging = Staging.of(key, source, maker, grid, resources)
+                if staging.n_cuts <= _MOST_CUTS:
+                    staged[key] = staging
+        wave = len(grid)
+        if staged:
+            held = memory.held_bytes(inputs, {key: sources[key] for key in staged})
+            wave = max(1, min(wave, wave * resources.shared_bytes // max(1, held)))
+        own = {key: s for key, s in sources.items() if key not in (*fed, *staged)}
+        return cls(own, (*fed, *staged), maker, grid, staged, wave)
+
+    def visit(self, index: int, pieces: Iterator[Piece], visitors: Visitors) -> Outcome:
+        """Show each visitor its clustering's block. One clustering is in memory at a time."""
+        stop_if_cancelled()
+        region, fed = self.grid.region(index), {key: next(pieces) for key in self.fed}
+        absent: Absent = Counter()
+
+        def read(key: str) -> Piece:
+            nonlocal absent
+            found: Absent = Counter()
+            piece = fed[key] if key in fed else self.sources[key].read_rows(region, found)
+            if isinstance(piece, Delivery):
+                piece, found, _ = piece
+            absent |= found  # one array may be given as two arguments
+            return piece
+
+        shared = {key: read(key) for key in (TRUE, FEATURES) if key in fed or key in self.sources}
+        make, values, omissions = self.maker.sharing(region, shared), dict[int, Any](), {}
+        for key in dict.fromkeys(key for key, _ in visitors.values()):
+            block, omissions[key] = make(key, read(key))
+            values |= {p: visit(block) for p, (owner, visit) in visitors.items() if owner == key}
+            del block
+        return Outcome(values, omissions, dict(absent))
+
+    def keys(self, inputs: Inputs) -> tuple[str, ...]:
+        return tuple(key for key in inputs.sources if key in self.sources or key in self.fed)
+
+    def bytes_read(self, inputs: Inputs, times: int = 1) -> int:
+        """Decoded, when tasks visit every block so many times in one graph."""
+        total = 0.0
+        for key in self.keys(inputs):
+            source = inputs.sources[key]
+            visits = self.grid.visits(source.chunks) if source.chunks else 1
+            if key in self.staged:
+                visits = min(visits, -(-len(self.grid) // self.wave))
+            total += memory.decoded_bytes(source) * visits * (times if key in self.sources else 1)
+        return round(total)
+
+    def task_bytes(self, inputs: Inputs) -> int:
+        """The most memory that a task takes to read a block and work on it."""
+        keys, grid = self.keys(inputs), self.grid
+        # Blocks of a sparse X are evened out to within twice their average.
+        rows = math.prod(grid.shape) // len(grid) if grid.uneven else math.prod(grid.block)
+        block = rows * memory.row_bytes(inputs, FEATURES in keys) * (1 + inputs.keeps_sparse)
+        chunks = sum(memory.chunk_bytes(inputs.sources[key]) for key in keys)
+        return memory.COPIES_OF_BLOCK * block + memory.COPIES_OF_CHUNK * chunks
+
+    def staged_bytes(self, inputs: Inputs) -> int:
+        """What the workers hold between them while a wave of blocks is staged."""
+        held = memory.held_bytes(inputs, {key: inputs.sources[key] for key in self.staged})
+        return held * self.wave // len(self.grid)
+
+
+def crosses(sources: Mapping[str, Source], grid: Grid, key: str) -> bool:
+    """Whether decoding an input's chunks again for each block would double the work of reading."""
+    source = sources[key]
+    if source.chunks is None:
+        return False
+    wasted = (grid.visits(source.chunks) - 1) * memory.decoded_bytes(source)
+    return wasted > sum(map(memory.decoded_bytes, sources.values()))
+
+
+def linear_reader(
+    inputs: Inputs,
+    resources: Resources,
+    sources: Mapping[str, Source],
+    grid: Grid,
+    n_tasks: int,
+) -> Reader:
+    """For tasks that share the blocks among them."""
+    few = len(grid) <= 4 * n_tasks  # a task holds all its staged blocks at once
+    return Reader.of(inputs, resources, sources, grid, lambda k: few and crosses(sources, grid, k))

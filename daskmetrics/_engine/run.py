@@ -1,0 +1,92 @@
+"""Running passes over the inputs, with progress and checkpoints."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from daskmetrics._engine.checkpoint import LARGEST_PART, Checkpoint, digest
+from daskmetrics._engine.feeding import Feeder
+from daskmetrics._engine.graph import Graph, Immediate, Outline, Ref
+from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.outcome import Outcome
+from daskmetrics._engine.passes.base import Asked, Pass, Request
+from daskmetrics._engine.progress import Progress, Stage
+from daskmetrics._engine.schedulers.base import Fetch, Scheduler
+from daskmetrics._sources.base import Absent
+from daskmetrics._sources.filtering import Omissions
+from daskmetrics._sources.inputs import Inputs
+
+
+def _build(work: Pass[Any], span: range, graph: Graph, inputs: Inputs) -> list[Ref]:
+    return work.build(graph, Feeder(graph, inputs), graph.value("job", work), span)
+
+
+def count_tasks(work: Pass[Any], inputs: Inputs, resources: Resources) -> int:
+    """By building the graphs that would run, one for each length of round."""
+    total, examples = 0, {len(span): span for span in work.rounds}
+    for length, times in Counter(map(len, work.rounds)).items():
+        graph = Outline("", resources.remote, work.one_blas, lambda _: None)
+        _build(work, examples[length], graph, inputs)
+        total += times * len(graph.tasks)
+    return total
+
+
+class Runner:
+    def __init__(self, inputs: Inputs, scheduler: Scheduler, progress: Progress) -> None:
+        self.inputs, self.scheduler, self._progress = inputs, scheduler, progress
+        self.checkpoint: Checkpoint | None = None
+        self.omissions: dict[str, Omissions] = {}
+        self.absent: Absent = Counter()
+        self.timings: list[tuple[str, float]] = []
+
+    def serve(self, asked: Asked[Request]) -> list[Any]:
+        """The values of requests that share a pass."""
+        work = asked[0][1].make_pass(asked, self.inputs, self.scheduler.resources)
+        title, started = ", ".join(work.stages), time.perf_counter()
+        name = digest(len(self.timings), work.key) if self.checkpoint else ""
+        with self._progress.stage(title, sum(map(work.n_steps, work.rounds))) as stage:
+            outcome: Outcome | None = self._load(name)
+            if outcome is None:
+                rounds = [self._run_round(work, name, span, stage) for span in work.rounds]
+                outcome = work.conclude([each for outcomes in rounds for each in outcomes])
+                if self.checkpoint:
+                    self.checkpoint.save(name, outcome)
+            if self.checkpoint:  # also if it was loaded: a crash may have left its parts
+                self.checkpoint.drop_parts(name)
+        self.timings.append((title, time.perf_counter() - started))
+        self.omissions = outcome.omissions | self.omissions
+        self.absent |= Counter(outcome.absent)
+        return [outcome.values[place] for place in range(len(work.asked))]
+
+    def _run_round(self, work: Pass[Any], name: str, span: range, stage: Stage) -> list[Outcome]:
+        remote, own_name = self.scheduler.resources.remote, f"{name}-round{span.start}to{span.stop}"
+        if work.is_tiny and not remote:
+            return _build(work, span, Immediate(), self.inputs)
+        outcomes: list[Outcome] | None = self._load(own_name)
+        if outcomes is not None:
+            stage.advance(work.n_steps(span), computed=False)
+            return outcomes
+        graph = Graph(stage.name, remote, work.one_blas, lambda part: self._load(f"{name}-{part}"))
+        keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
+        stage.advance(graph.steps_saved, computed=False)
+        outcomes = self.scheduler.run(graph, keys, self._watchers(graph, name, stage))
+        if self.checkpoint and len(work.rounds) > 1:
+            self.checkpoint.save(own_name, outcomes)
+        return outcomes
+
+    def _watchers(
+        self, graph: Graph, name: str, stage: Stage
+    ) -> dict[Any, Callable[[Fetch], None]]:
+        def on_done(key: Any, fetch: Fetch) -> None:
+            if self.checkpoint and key in graph.parts and (part := fetch(LARGEST_PART)):
+                self.checkpoint.save(f"{name}-{graph.parts[key]}", part, LARGEST_PART)
+            stage.advance(key in graph.steps)
+
+        keys = list(graph.parts) if self.checkpoint else []
+        keys += graph.steps if self._progress.shown else ()
+        return {key: partial(on_done, key) for key in keys}
+
+    def _load(self, name: str) -> Any:
+        return self.checkpoint.load(name) if self.checkpoint else None

@@ -1,0 +1,89 @@
+"""Cutting all pairs of query and member rows into tiles. docs/design.md gives the reasons."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from daskmetrics._engine import memory
+from daskmetrics._engine.blocks import aligned_grid, evened
+from daskmetrics._engine.grid import Grid, spans
+from daskmetrics._engine.memory import Resources
+from daskmetrics._sources.inputs import Inputs
+
+_ENOUGH_TILES, _MOST_TILES = 256, 16_384
+_SHORTEST_TILE, _LONGEST_TILE = 1e8, 2.0**34  # in pairs: some hundredths of a second, and a second
+_SKIPPING_GAIN = 32
+_FEWEST_MEMBERS = 64  # of a cluster in a stripe, below which products are slow
+
+
+@dataclass(frozen=True)
+class Demand:
+    """How much work a sweep is."""
+
+    effort: float
+    """Of one distance, where a Euclidean one of many features takes 1."""
+    skips: bool
+    """Whether bounds leave out most pairs."""
+    n_clusters: int
+    entries: float
+    """How many sums it keeps for each query."""
+    n_queries: int | None = None
+    """If they are given, and not the rows of the inputs."""
+
+    @classmethod
+    def together(cls, demands: Sequence[Self]) -> Self:
+        return cls(
+            sum(demand.effort for demand in demands),
+            all(demand.skips for demand in demands),
+            max(demand.n_clusters for demand in demands),
+            sum(demand.entries for demand in demands),
+            demands[0].n_queries,
+        )
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A tile is one panel of queries against one stripe of member blocks."""
+
+    panels: Grid
+    members: Grid
+    n_stripes: int
+
+    @property
+    def stripes(self) -> list[range]:
+        return spans(len(self.members), self.n_stripes)
+
+    @classmethod
+    def of(cls, inputs: Inputs, resources: Resources, demand: Demand) -> Self:
+        (n,), per_row = inputs.shape, memory.row_bytes(inputs, True)
+        n_queries, block_rows = demand.n_queries or n, max(1, resources.block_bytes // per_row)
+        n_tiles = _count_tiles(float(n) * n_queries, demand)
+        most_entries = resources.result_bytes / memory.ENTRY_BYTES
+        fewest = n_queries / max(1, min(block_rows, int(most_entries / demand.entries)))
+        wanted = math.sqrt(n_tiles * n_queries / n)  # square tiles read least
+        if demand.n_queries is None:
+            wanted = max(wanted, n_tiles / max(1, n / demand.n_clusters / _FEWEST_MEMBERS))
+        n_panels = max(math.ceil(fewest), min(n_tiles, _power_of_two(max(wanted, fewest))))
+        n_stripes = max(1, n_tiles // n_panels)
+        panels = Grid((n_queries,), (-(-n_queries // n_panels),))
+        members = aligned_grid(inputs, resources, True, n_stripes, resources.block_bytes)
+        read_once = n_panels == 1 and len(members) >= n_stripes
+        if n * per_row <= resources.small_bytes and not read_once:  # equal blocks make equal tiles
+            n_blocks = n_stripes * math.ceil(n / n_stripes / block_rows)
+            members = evened(Grid((n,), (-(-n // n_blocks),)), inputs)
+        if len(members) % n_stripes and len(members) < 4 * n_stripes:
+            n_stripes = len(members)
+        return cls(panels if demand.n_queries else evened(panels, inputs), members, n_stripes)
+
+
+def _count_tiles(n_pairs: float, demand: Demand) -> int:
+    work = n_pairs * demand.effort
+    for_a_laptop = min(8, n_pairs / 1e7)
+    for_a_cluster = min(_ENOUGH_TILES, work / _SHORTEST_TILE)
+    for_short_tasks = work * (1 if demand.skips else _SKIPPING_GAIN) / _LONGEST_TILE
+    return min(_MOST_TILES, _power_of_two(max(for_a_laptop, for_a_cluster, for_short_tasks)))
+
+
+def _power_of_two(least: float) -> int:
+    return 1 << (max(1, math.ceil(least)) - 1).bit_length()

@@ -1,0 +1,60 @@
+"""The arguments of `evaluate`, `compare` and `plan`, which the command's flags follow too."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from daskmetrics._contingency import Contingency
+from daskmetrics._evaluate.selection import MetricOptions, Names
+from daskmetrics._files import PathLike, StorageOptions
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Arguments:
+    """As the user gave them. The docstring of `evaluate` describes them."""
+
+    labels_true: Any = None
+    labels_pred: Any = None
+    X: Any = None
+    contingency: Contingency | None = None
+    metrics: Names = None
+    options: MetricOptions = None
+    distance: str | Callable[..., float] = "euclidean"
+    distance_options: Mapping[str, Any] | None = None
+    sample_size: int | None = None
+    random_state: Any = None
+    missing: str = "raise"
+    ignore_true: Any = ()
+    ignore_pred: Any = ()
+    strict: bool | None = None
+    checkpoint: PathLike | None = None
+    storage_options: StorageOptions = None
+    progress: bool | None = None
+
+
+def called_like(
+    record: Callable[P, Arguments],
+) -> Callable[[Callable[[Arguments], T]], Callable[P, T]]:
+    """Gives a function of one record that record's signature, for callers, editors and help."""
+
+    def decorate(function: Callable[[Arguments], T]) -> Callable[P, T]:
+        result = inspect.signature(function).return_annotation
+        signature = inspect.signature(record).replace(return_annotation=result)
+
+        @wraps(function)
+        def call(*positional: P.args, **named: P.kwargs) -> T:
+            try:
+                signature.bind(*positional, **named)
+            except TypeError as error:
+                raise TypeError(f"{function.__name__}() takes named arguments: {error}") from None
+            return function(record(*positional, **named))
+
+        vars(call)["__signature__"] = signature
+        return call
+
+    return decorate

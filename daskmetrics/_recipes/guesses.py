@@ -1,0 +1,55 @@
+"""What a plan takes for the results of passes, so that the recipes go on to their next ones."""
+
+import numpy as np
+
+from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.statistic import Scope
+from daskmetrics._sources.inputs import FEATURES
+from daskmetrics._stats.candidates import Workload
+from daskmetrics._stats.labels import Labels
+from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.pairwise import Queries
+from daskmetrics._stats.shapes import Shapes
+from daskmetrics._stats.table import Table, tabulate
+
+N_CLUSTERS = 100
+_CANDIDATES = 3  # of a row, where bounds apply
+_MOST_MEAN_VALUES = 2**24
+
+
+def moments(scope: Scope) -> Moments:
+    """Equal clusters, evenly spaced on a line."""
+    n, d = scope.inputs.sources[FEATURES].shape
+    k = max(1, min(N_CLUSTERS, n // 2, max(2, _MOST_MEAN_VALUES // d)))
+    sizes, zeros = np.full(k, n // k), np.broadcast_to(0.0, (k, d))
+    sizes[: n % k] += 1
+    centres = np.broadcast_to(np.arange(k, dtype=float)[:, None], (k, d))
+    blocks = np.diff([*linear_grid(scope.inputs, scope.resources, True).starts(), n])
+    return Moments(np.arange(k), sizes, centres, zeros, sizes * 1.0, sizes * 0, blocks)
+
+
+def listed_rows(scope: Scope) -> Table:
+    rows = np.arange(scope.inputs.shape[0])
+    return tabulate(Labels(rows % max(1, min(N_CLUSTERS, len(rows) // 2))), Labels(rows))
+
+
+def packed_scatter(moments: Moments) -> Array:
+    """Of features that are independent."""
+    packed = np.zeros(moments.d * (moments.d + 1) // 2)
+    packed[np.cumsum(np.arange(1, moments.d + 1)) - 1] = moments.n * moments.k**2
+    return packed
+
+
+def shapes(moments: Moments, clusters: range) -> Shapes:
+    k = len(clusters)
+    return Shapes(np.zeros(k), np.zeros((k, moments.d)), np.zeros(k))
+
+
+def workload(moments: Moments) -> Workload:
+    return Workload(float(moments.n) ** 2 * _CANDIDATES / moments.k, _CANDIDATES)
+
+
+def sample(scope: Scope, size: int) -> Queries:
+    d = scope.inputs.sources[FEATURES].shape[1]
+    return Queries(np.broadcast_to(0.0, (size, d)), np.zeros(size, np.int32), np.arange(size))
