@@ -12,9 +12,11 @@ from daskmetrics._engine.memory import Resources
 from daskmetrics._sources.inputs import Inputs
 
 _ENOUGH_TILES, _MOST_TILES = 256, 16_384
-_SHORTEST_TILE, _LONGEST_TILE = 1e8, 2.0**34  # in pairs: some hundredths of a second, and a second
-_SKIPPING_GAIN = 32
-_FEWEST_MEMBERS = 64  # of a cluster in a stripe, below which products are slow
+_SHORTEST_TILE = 2e8  # in pairs, skipped or not
+_LONGEST_TILE = 2.0**29  # in distances that are computed, about a second's worth
+_CANDIDATES = 3  # the clusters that bounds usually leave a row
+_LEAST_SHARE = 1 / 32
+_FEWEST_MEMBERS = 512  # of a cluster in a stripe, below which products are slow
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ def _count_tiles(n_pairs: float, demand: Demand) -> int:
     work = n_pairs * demand.effort
     for_a_laptop = min(8, n_pairs / 1e7)
     for_a_cluster = min(_ENOUGH_TILES, work / _SHORTEST_TILE)
-    for_short_tasks = work * (1 if demand.skips else _SKIPPING_GAIN) / _LONGEST_TILE
+    share = min(1, max(_LEAST_SHARE, _CANDIDATES / demand.n_clusters)) if demand.skips else 1
+    for_short_tasks = work * share / _LONGEST_TILE
     return min(_MOST_TILES, _power_of_two(max(for_a_laptop, for_a_cluster, for_short_tasks)))
 
 

@@ -20,19 +20,29 @@ def kernel(function: F) -> F:
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        import numba  # here, since it takes longer to import than a small score takes
-
-        if numba.config.DISABLE_JIT:
-            return function(*arguments)
-        signature = tuple(map(numba.typeof, arguments))
-        with _compiling:
-            compiled = _compile(function, signature)
-        return compiled(*arguments)
+        return _dispatcher(function)(*arguments)
 
     return cast(F, call)
 
 
 @cache
+def _dispatcher(function: Any) -> Any:
+    import numba  # only now, since it takes longer to import than a small score takes
+
+    if numba.config.DISABLE_JIT:
+        return function
+    dispatcher = numba.njit(**_OPTIONS)(function)
+
+    def compile_through_cache(signature: tuple[Any, ...]) -> Any:
+        with _compiling:
+            if signature not in dispatcher.overloads:
+                dispatcher.add_overload(_compile(function, signature).overloads[signature])
+        return dispatcher.get_overload(signature)
+
+    dispatcher.compile = compile_through_cache
+    return dispatcher
+
+
 def _compile(function: Any, signature: tuple[Any, ...]) -> Any:
     import numba
     from llvmlite import binding
@@ -49,4 +59,4 @@ def _compile(function: Any, signature: tuple[Any, ...]) -> Any:
                 cached.recompile()  # empties the index
             cached.compile(signature)
             return cached
-    return numba.njit(**_OPTIONS)(variant)
+    return numba.njit(signature, **_OPTIONS)(variant)

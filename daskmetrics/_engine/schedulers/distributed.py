@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from dask.highlevelgraph import HighLevelGraph
 from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
@@ -49,9 +50,11 @@ class DistributedScheduler:
 
     def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
         wanted = list(dict.fromkeys([*watchers, *keys]))
+        # Dask would hash a plain dict, with all the data in it, before it sends it.
+        layer = HighLevelGraph({"daskmetrics": graph.tasks}, {"daskmetrics": set()})
         with self._scheduler_faults():
             futures = dict(
-                zip(wanted, self._client.get(graph.tasks, wanted, sync=False), strict=True)
+                zip(wanted, self._client.get(layer, wanted, sync=False), strict=True)
             )
         results = {}
         self._last_working = last_check = started = time.monotonic()
