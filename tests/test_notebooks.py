@@ -2,9 +2,10 @@
 
 import nbformat
 import pytest
+from jupyter_client.manager import run_kernel
 from nbclient import NotebookClient
 
-from tests.support import ROOT
+from tests.support import PATIENCE, ROOT
 
 CLAIMS = {
     "1-quick-start": """
@@ -33,3 +34,25 @@ def test_notebook(file, tmp_path, monkeypatch):
     for cell in notebook.cells:
         assert sum("image/png" in o.get("data", {}) for o in cell.get("outputs", [])) <= 1
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
+
+
+def test_the_cluster_notebook_survives_an_interrupt(tmp_path):
+    cells = nbformat.read(ROOT / "notebooks/2-choosing-k.ipynb", 4).cells
+    code = [cell.source for cell in cells if cell.cell_type == "code"]
+    place = next(place for place, source in enumerate(code) if "dm.compare" in source)
+    with run_kernel(cwd=tmp_path) as kernel:
+
+        def run(source, on_output=lambda _: None):
+            reply = kernel.execute_interactive(source, timeout=PATIENCE, output_hook=on_output)
+            return reply["content"].get("ename")
+
+        def interrupt_at_the_first_bar(message):
+            if message["msg_type"] == "display_data":
+                kernel.parent.interrupt_kernel()
+
+        assert not run("\n".join([*code[:place], "workers = set(client.nthreads())"]))
+        assert run(code[place], interrupt_at_the_first_bar) == "KeyboardInterrupt"
+        assert not run(code[place])
+        assert not run("assert comparison.best('silhouette_score') == 'k=12'")
+        assert not run("assert set(client.nthreads()) == workers")
+        assert not run(code[-1])

@@ -60,8 +60,8 @@ def _unit(
             max(1, min(n, common(1, *(g[axis] for g in grids)))) for axis, n in enumerate(shape)
         ]
         if math.prod(unit) <= limit:
-            break
-    while math.prod(unit) > max(limit, 1):
+            return tuple(unit)
+    while math.prod(unit) > comfortable:  # near cubes, which reach into the fewest chunks
         longest = unit.index(max(unit))
         unit[longest] = -(-unit[longest] // 2)
     return tuple(unit)

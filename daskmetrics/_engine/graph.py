@@ -17,6 +17,8 @@ FAN_IN = 4
 MAX_LEAVES = 36_000
 """With their merges, about 50,000 tasks."""
 MAX_PARTS = 256
+# A worker that cannot unpickle a task dies. One that cannot resolve a name reports it.
+_ENTRY = Task(None, pkgutil.resolve_name, f"{worker.__name__}:run_sealed")
 
 Ref = Any
 """Stands for the result of a task."""
@@ -45,15 +47,15 @@ class Graph:
         """The tasks that progress is counted in."""
         self.steps_saved = 0
         self.local_tasks = worker.LocalTasks()
-        self._stage, self._remote, self._one_blas, self._saved = stage, remote, one_blas, saved
+        self._stage = "-".join(stage.replace(",", "").split())
+        self._remote, self._one_blas, self._saved = remote, one_blas, saved
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
         # The dashboard shows a name up to its first word with a digit.
         self._token = "0" + uuid.uuid4().hex
         self._numbers = itertools.count()
 
     def _key(self, role: str) -> tuple[str, int]:
-        name = "-".join([*self._stage.replace(",", "").split(), *role.split(), self._token])
-        return name, next(self._numbers)
+        return "-".join(filter(None, (self._stage, role, self._token))), next(self._numbers)
 
     def _task(self, role: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
         key = self._key(role)
@@ -70,9 +72,7 @@ class Graph:
         rest, waits = (self._one_blas, job, method, *arguments), {"after": after} if after else {}
         if not self._remote:
             return self._task(role, self.local_tasks.run, *rest, **waits)
-        # A worker that cannot unpickle a task dies. One that cannot resolve a name reports it.
-        entry = Task(None, pkgutil.resolve_name, f"{worker.__name__}:run_sealed")
-        return self._task(role, operator.call, entry, __version__, *rest, **waits)
+        return self._task(role, operator.call, _ENTRY, __version__, *rest, **waits)
 
     def item(self, items: Ref, index: int) -> Ref:
         """One of a `Separately`, which travels without the others."""

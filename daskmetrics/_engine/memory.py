@@ -20,7 +20,7 @@ COPIES_OF_CHUNK = 3
 CELL_BYTES = 400
 """Four tables meet in a merge, each with its copies in transit."""
 MEAN_VALUE_BYTES = 120
-SCATTER_VALUE_BYTES = 64
+SCATTER_VALUE_BYTES = 80
 SPARSE_VALUE_BYTES = 32
 ENTRY_BYTES = 12
 """Of one sum that a sweep keeps for a pair of query and cluster."""

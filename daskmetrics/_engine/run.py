@@ -25,6 +25,8 @@ def _build(work: Pass[Any], span: range, graph: Graph, inputs: Inputs) -> list[R
 
 def count_tasks(work: Pass[Any], inputs: Inputs, resources: Resources) -> int:
     """By building the graphs that would run, one for each length of round."""
+    if work.is_tiny and not resources.remote:
+        return 1
     total, examples = 0, {len(span): span for span in work.rounds}
     for length, times in Counter(map(len, work.rounds)).items():
         graph = Outline("", resources.remote, work.one_blas, lambda _: None)

@@ -22,7 +22,7 @@ def fingerprint(location: Location) -> str | None:
 
 
 def marks(location: Location) -> str:
-    """A digest of whatever the store tells, so it may miss a rewrite but never invents one."""
+    """A digest of whatever the store tells, which may be too little to show every rewrite."""
     return _digest(_list(location))
 
 

@@ -8,6 +8,8 @@ from functools import cache, wraps
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums. `nnan` and `ninf` would break the checks for NaN.
@@ -30,7 +32,7 @@ def _dispatcher(function: Any) -> Any:
     import numba  # only now, since it takes longer to import than a small score takes
 
     if numba.config.DISABLE_JIT:
-        return function
+        return np.errstate(all="ignore")(function)  # compiled, integers wrap in silence
     dispatcher = numba.njit(**_OPTIONS)(function)
 
     def compile_through_cache(signature: tuple[Any, ...]) -> Any:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from daskmetrics._sources.inputs import Inputs, titled
 from daskmetrics._warnings import warn
-from daskmetrics.errors import DamagedDataError, PathNotFoundError, StorageError
+from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
 
 
 class Watch:
@@ -14,7 +14,7 @@ class Watch:
         self._sources = inputs.sources
         self.marks: dict[str, object] = {}
         for key, source in self._sources.items():
-            with suppress(PathNotFoundError, StorageError):  # one may read without a right to list
+            with suppress(InputError, StorageError):  # one may read without a right to list
                 self.marks[key] = source.marks()
 
     def rewritten(self) -> DamagedDataError | None:

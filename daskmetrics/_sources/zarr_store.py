@@ -72,7 +72,9 @@ class Address:
         if isinstance(store, LocalStore | ZipStore):
             root = Location.parse(store.root if isinstance(store, LocalStore) else store.path)
         elif isinstance(store, FsspecStore):
-            root = Location.parse(store.fs.unstrip_protocol(store.path), store.fs.storage_options)
+            inner = getattr(store.fs, "sync_fs", store.fs)
+            options = {k: v for k, v in inner.storage_options.items() if k != "asynchronous"}
+            root = Location.parse(inner.unstrip_protocol(store.path), options)
         elif store is not None:
             return None
         zipped = root.is_local and Path(root.url).is_file()

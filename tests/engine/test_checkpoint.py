@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -15,7 +16,9 @@ from fsspec.implementations.local import LocalFileSystem
 import daskmetrics as dm
 from daskmetrics._engine.passes.sweep import SweepPass
 from daskmetrics._engine.reading import Reader
+from daskmetrics._recipes.checks import Checks
 from tests.support import (
+    COMMAND,
     ROOT,
     as_flags,
     clustered,
@@ -145,7 +148,68 @@ def test_damaged_parts_are_computed_again(tmp_path):
     first = dm.evaluate(**arguments)
     for share, file in zip((0, 0.5, 0.99), (tmp_path / "checkpoint").rglob("*.npz"), strict=True):
         file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
-    assert dm.evaluate(**arguments) == first
+    with pytest.warns(dm.DataWarning, match="computed again"):
+        assert dm.evaluate(**arguments) == first
+
+
+def test_no_flipped_bit_costs_the_result_and_the_part_is_replaced(tmp_path):
+    arguments = stored_run(tmp_path) | {"checkpoint": tmp_path / "checkpoint", "metrics": "CHI"}
+    first = dm.evaluate(**arguments)
+    (file,) = (tmp_path / "checkpoint").rglob("*.npz")
+    for place in np.linspace(0, file.stat().st_size - 1, 25, dtype=int):
+        content = bytearray(file.read_bytes())
+        content[place] ^= 1
+        file.write_bytes(content)
+        with pytest.warns(dm.DataWarning, match="checksum"):
+            assert dm.evaluate(**arguments) == first
+    with warnings.catch_warnings(action="error"):
+        assert dm.evaluate(**arguments) == first
+
+
+def test_parts_from_other_code_are_computed_again(tmp_path):
+    given, ignore = stored_run(tmp_path), shutil.ignore_patterns("__pycache__")
+    other = shutil.copytree(Path(dm.__file__).parent, tmp_path / "daskmetrics", ignore=ignore)
+    formula = other / "_stats/centroids.py"
+    formula.write_text(formula.read_text().replace("np.sqrt(squares)", "squares"))
+    flags = *as_flags(given), "--metrics=DBI", "--format=json", "--checkpoint", tmp_path / "parts"
+
+    def score(folder):
+        with running([*COMMAND, "evaluate", *flags], cwd=folder) as process:
+            return json.loads(process.communicate()[0])["scores"]["davies_bouldin_score"]
+
+    right = pytest.approx(dm.davies_bouldin_score(given["X"], given["labels_pred"]))
+    assert score(tmp_path) != right
+    assert score(ROOT) == right
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("fate", ["removed", "replaced by a file"])
+def test_a_folder_that_another_job_takes_away(tmp_path, monkeypatch, fate):
+    given, folder = stored_run(tmp_path), tmp_path / "checkpoint"
+    calm = dm.evaluate(**given)
+
+    def take_away(_):
+        shutil.rmtree(folder, ignore_errors=True)
+        if fate != "removed":
+            folder.touch()
+
+    monkeypatch.setattr(Checks, "after_pass", take_away)
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        assert dm.evaluate(**given, checkpoint=folder) == calm
+    assert len(warned) == (fate != "removed")
+
+
+def test_a_full_disk_costs_only_the_checkpoint(tmp_path):
+    resource, given = pytest.importorskip("resource"), stored_run(tmp_path)
+    command = [*COMMAND, "evaluate", *as_flags(given), "--checkpoint", tmp_path / "parts"]
+    with running(
+        [*command, "--format=json"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    ) as process:
+        out, errors = process.communicate()
+    assert process.returncode == 0, errors
+    assert json.loads(out)["scores"] == pytest.approx(dict(dm.evaluate(**given)))
+    assert errors.count("The run goes on") == 1
 
 
 def test_a_checkpoint_inside_an_input_or_for_a_callable_is_refused(tmp_path):

@@ -127,7 +127,9 @@ def test_a_killed_worker_and_a_late_one_change_no_bit(deployment, given):
 
 
 def test_no_workers(deployment, given):
-    ends(deployment.evaluate(given, worker_timeout="3s"), 3, "no workers for 3 s")
+    process = deployment.evaluate(given, worker_timeout="3s")
+    assert process.stderr.readline().endswith(" waiting for workers\n")
+    ends(process, 3, "no workers for 3 s")
 
 
 @pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])

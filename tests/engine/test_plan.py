@@ -1,14 +1,29 @@
 import sys
 from functools import partial
+from importlib import import_module
+from pkgutil import iter_modules
 
+import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from dask.callbacks import Callback
+from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
+from daskmetrics import _recipes
+from daskmetrics._engine.run import Runner
+from daskmetrics._engine.schedulers.distributed import DistributedScheduler
+from daskmetrics._engine.schedulers.threads import LocalScheduler
+from daskmetrics._recipes.compute import compute
+from daskmetrics._recipes.planning import forecast
+from daskmetrics._recipes.row_values import row_values
+from daskmetrics._recipes.silhouettes import SILHOUETTES
+from daskmetrics._recipes.statistic import Options, Statistic
+from daskmetrics._recipes.tables import SHARDS
+from daskmetrics._sources.inputs import Inputs
+from daskmetrics._stats.distances import Distance
 from tests.benchmarks.harness import in_new_process
-from tests.support import configured, counted, reads, store, stored_run
+from tests.support import clustered, configured, counted, reads, store, stored_run
 
 
 @pytest.mark.usefixtures("small_blocks")
@@ -32,14 +47,76 @@ def test_a_plan_reads_no_chunk_and_names_the_passes_that_run(tmp_path, choices):
     assert [set(step.stages) for step in plan.passes] == ran
 
 
+@pytest.fixture
+def graphs(monkeypatch):
+    """The size of each graph that a scheduler is given, by pass. Tiny passes need none."""
+    sizes, serve = [], Runner.serve
+    monkeypatch.setattr(Runner, "serve", lambda *given: (sizes.append(0), serve(*given))[1])
+    for scheduler in (LocalScheduler, DistributedScheduler):
+
+        def run(self, graph, *rest, run=scheduler.run):
+            sizes[-1] += len(graph.tasks)
+            return run(self, graph, *rest)
+
+        monkeypatch.setattr(scheduler, "run", run)
+    return sizes
+
+
+def every_statistic():
+    modules = [
+        import_module(f"{_recipes.__name__}.{m.name}") for m in iter_modules(_recipes.__path__)
+    ]
+    found = {value for m in modules for value in vars(m).values() if isinstance(value, Statistic)}
+    # Shards are asked for only once a table has turned out too large, as a plan's note says.
+    return sorted({*found, row_values()} - {SHARDS}, key=lambda statistic: statistic.name)
+
+
+def check_agreement(given, statistics, graphs, options=None):
+    inputs, options = Inputs.open(given), options or Options()
+    planned = forecast(inputs, statistics, options, False).passes
+    findings, *_ = compute(inputs, statistics, options).values()
+    assert [", ".join(step.stages) for step in planned] == [name for name, _ in findings.timings]
+    assert [step.n_tasks for step in planned] == [size or 1 for size in graphs]
+    assert planned
+
+
+@pytest.fixture(scope="module")
+def hundred_clusters(tmp_path_factory):
+    X, true, _ = clustered(3000, 6, 100)
+    arrays = {"labels_true": true % 7, "labels_pred": true, "X": X}
+    folder = tmp_path_factory.mktemp("plan")
+    return {name: store(folder / name, values, 500) for name, values in arrays.items()}
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("statistic", every_statistic(), ids=lambda statistic: statistic.name)
+def test_plan_and_run_agree_for_every_statistic(hundred_clusters, statistic, graphs):
+    with configured(block_size=60_000):
+        check_agreement(hundred_clusters, [statistic], graphs)
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("sample_size", [None, 50])
+@pytest.mark.parametrize("distance", ["euclidean", "cosine", "seuclidean"])
+def test_plan_and_run_agree_for_all_at_once(hundred_clusters, distance, sample_size, graphs):
+    given = hundred_clusters | {"another": np.arange(3000) % 100}
+    given["X"] = da.from_zarr(given["X"]) + 1
+    with configured(block_size=100_000):
+        check_agreement(given, every_statistic(), graphs, Options(Distance(distance), sample_size))
+
+
 @pytest.mark.usefixtures("small_blocks")
-def test_planned_bytes_and_tasks(tmp_path):
-    given, tasks = stored_run(tmp_path, 2000) | {"metrics": ["ARI", "DBI"]}, []
-    plan = dm.plan(**given)
-    with Callback(start=lambda graph: tasks.append(len(graph))):
-        dm.evaluate(**given, progress=True)
+@pytest.mark.parametrize("sample_size", [None, 20])
+def test_plan_and_run_agree_for_precomputed_distances(graphs, sample_size):
+    X, labels, _ = clustered(60)
+    options = Options(Distance("precomputed"), sample_size)
+    check_agreement({"labels_pred": labels, "X": cdist(X, X)}, [SILHOUETTES], graphs, options)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_planned_bytes(tmp_path):
+    plan = dm.plan(**stored_run(tmp_path, 2000), metrics=["ARI", "DBI"])
     assert [step.n_bytes for step in plan.passes] == [2000 * 8 * 5, 2000 * 8 * 4]
-    assert [step.n_tasks for step in plan.passes] == pytest.approx(tasks, abs=1)
 
 
 def test_a_trillion_rows_make_a_graph_of_bounded_size(tmp_path):

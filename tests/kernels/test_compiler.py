@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from daskmetrics._kernels.bounds import certify_top_eigenvalue
+from tests.support import ROOT
 
 COUNT = """
 import numpy as np, daskmetrics as dm
@@ -29,6 +31,42 @@ def test_each_signature_has_a_cache_index_of_its_own(tmp_path):
 def test_kernels_compile_where_nothing_is_writable():
     prelude = "import numba.core.caching as c; c.CacheImpl._locator_classes = []"
     assert count(["i2"], prelude) == ["30000"]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_an_emptied_cache_is_written_again(tmp_path, suffix):
+    count(["i2"], NUMBA_CACHE_DIR=str(tmp_path))
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(b"")
+    assert count(["i2"], NUMBA_CACHE_DIR=str(tmp_path)) == ["30000"]
+    assert file.stat().st_size
+
+
+EVERY_KERNEL = """
+import json, numpy as np, scipy.sparse, daskmetrics as dm
+from tests.support import clustered, configured
+X, true, pred = clustered(150, 6, 3)
+rows = np.arange(21_000)
+with configured(skip=True):
+    reports = [
+        dm.evaluate(X=X, labels_true=true, labels_pred=pred, metrics="all"),
+        dm.evaluate(X=X[:, :2].astype("f4"), labels_pred=pred),
+        dm.evaluate(X=X, labels_pred=pred, distance="cosine"),
+        dm.evaluate(X=scipy.sparse.random(150, 600, 0.02, random_state=0), labels_pred=pred),
+        dm.evaluate(labels_true=(rows % 200 - 100).astype("i1"), labels_pred=rows % 7 * 1.0),
+        dm.evaluate(labels_true=rows % 9 * 2**59, labels_pred=rows // 2 * 1000),
+    ]
+print(json.dumps([score for report in reports for score in report.values()]))
+"""
+
+
+def test_scores_are_the_same_with_the_compiler_turned_off():
+    def scores(off):
+        environment = os.environ | {"NUMBA_DISABLE_JIT": off}
+        command = [sys.executable, "-W", "error::RuntimeWarning", "-c", EVERY_KERNEL]
+        return json.loads(subprocess.check_output(command, env=environment, cwd=ROOT))
+
+    assert scores("1") == pytest.approx(scores("0"), rel=1e-5, nan_ok=True)
 
 
 @pytest.mark.parametrize("decay", [1, 0.99, 0.5, 0.01])

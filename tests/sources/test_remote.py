@@ -15,6 +15,7 @@ import zarr
 from click.testing import CliRunner
 
 import daskmetrics as dm
+from daskmetrics._recipes.checks import Checks
 from daskmetrics.cli import main
 from tests.support import as_flags, clustered, configured, stored_run
 
@@ -85,6 +86,22 @@ def test_results_go_to_s3(options):
     bucket = s3fs.S3FileSystem(**options, skip_instance_cache=True)
     assert dict(dm.Report.from_json(bucket.cat_file("bucket/report.json"))) == EXPECTED
     assert bucket.find("bucket/checkpoint")
+
+
+@pytest.mark.parametrize("form", ["url", "open array"])
+def test_an_object_rewritten_during_the_run(options, monkeypatch, form):
+    url = f"s3://bucket/rewritten-{form[0]}"
+    array = zarr.create_array(url, data=X, chunks=(50, 3), storage_options=options)
+    monkeypatch.setattr(Checks, "after_pass", lambda _: array.set_basic_selection(70, 0))
+    with pytest.raises(dm.DamagedDataError, match="changed during the run"):
+        dm.evaluate(X=url if form == "url" else array, labels_pred=TRUE, storage_options=options)
+
+
+def test_a_served_store_rewritten_during_the_run(folder, address, monkeypatch):
+    array = zarr.create_array(folder / "rewritten.zarr", data=X, chunks=(50, 3))
+    monkeypatch.setattr(Checks, "after_pass", lambda _: array.set_basic_selection(..., 1))
+    with pytest.raises(dm.DamagedDataError, match="changed during the run"):
+        dm.davies_bouldin_score(f"http://{address}/rewritten.zarr?token={SECRET}", TRUE)
 
 
 def test_a_missing_key_on_s3_lists_its_neighbours(options):

@@ -53,9 +53,7 @@ class DistributedScheduler:
         # Dask would hash a plain dict, with all the data in it, before it sends it.
         layer = HighLevelGraph({"daskmetrics": graph.tasks}, {"daskmetrics": set()})
         with self._scheduler_faults():
-            futures = dict(
-                zip(wanted, self._client.get(layer, wanted, sync=False), strict=True)
-            )
+            futures = dict(zip(wanted, self._client.get(layer, wanted, sync=False), strict=True))
         results = {}
         self._last_working = last_check = started = time.monotonic()
         try:
