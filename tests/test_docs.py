@@ -45,7 +45,7 @@ def run_example(language, code, names):
             subprocess.run(["sh", "-ec", code], check=True)
         case "crontab":
             run_example("sh", code.split(maxsplit=5)[5], names)
-        case "math":
+        case "math" | "text":
             pass
         case _:
             pytest.fail(f"no test runs a {language!r} example")
@@ -59,7 +59,7 @@ def deployments(_shared_client, monkeypatch):
         def __new__(cls, **options):
             return super().__new__(cls, _shared_client.scheduler.address)
 
-        def scale(self, jobs):
+        def adapt(self, minimum, maximum_jobs):
             pass
 
         def __enter__(self):

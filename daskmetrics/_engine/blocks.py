@@ -15,6 +15,7 @@ from daskmetrics.errors import LimitError
 
 SMALLEST_BLOCK = 2**22
 """Below this, scheduling costs more than a second thread gains."""
+_MOST_FEATURE_BLOCKS = 2**25
 _FEATURE_BYTES = 2**25  # larger blocks take more memory and make a linear pass no quicker
 
 
@@ -42,6 +43,11 @@ def aligned_grid(
     # A block may outgrow its budget to hold one chunk, rather than have it decoded many times.
     stretched = min(8 * most, max(most, resources.thread_memory // 8 // per_row))
     grid = Grid(shape, grown(_unit(sources, shape, 2 * most, stretched), shape, min(most, share)))
+    if features and len(grid) > _MOST_FEATURE_BLOCKS:  # the client keeps a count for each
+        raise LimitError(
+            f"X makes {len(grid):,} blocks, and the limit is {_MOST_FEATURE_BLOCKS:,}. Check its "
+            "shape, or score a part of it."
+        )
     return evened(grid, inputs) if features else grid
 
 
@@ -76,16 +82,10 @@ def evened(grid: Grid, inputs: Inputs) -> Grid:
     others = per_row - memory.value_bytes(FEATURES, inputs.sources[FEATURES], True)
     weights = memory.SPARSE_VALUE_BYTES * stored.astype(float) + others * rows.astype(float)
     budget = weights[-1] * unit / n
-    while True:
-        edges = np.append(np.arange(0, n, unit), n)
-        before = np.interp(edges, rows, weights)
-        heaviest = np.diff(before).max()
-        if unit == grid.block[0] and heaviest <= 2 * budget:
-            return grid
-        if heaviest <= budget or unit <= rows[1]:
-            firsts = np.unique(before[:-1] // budget, return_index=True)[1]
-            return Grid(grid.shape, (unit,), tuple(edges[firsts].tolist()))
-        unit = -(-unit // 2)
+    if np.diff(np.interp(grid.row_edges(), rows, weights)).max() <= 2 * budget:
+        return grid
+    firsts = np.unique(weights[:-1] // budget, return_index=True)[1]
+    return Grid(grid.shape, grid.block, tuple(rows[firsts].tolist()))
 
 
 def _check_fit(sources: Mapping[str, Source], per_row: int, resources: Resources) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
+import numpy as np
 from dask.task_spec import TaskRef
 
 from daskmetrics._engine.graph import Graph, Ref
@@ -50,8 +51,7 @@ class Feeder:
     def _lazy(self, source: LazyArray, grid: Grid) -> Supply:
         extra, block = source.shape[len(grid.shape) :], list[object](grid.block)
         if grid.uneven:
-            ends = (*grid.uneven[1:], grid.shape[0])
-            block = [tuple(stop - start for start, stop in zip(grid.uneven, ends, strict=True))]
+            block = [tuple(np.diff(grid.row_edges()).tolist())]
         array = source.array.rechunk((*block, *extra), method="tasks")
         self._graph.tasks.update(array.__dask_graph__())
         first = array.__dask_keys__()

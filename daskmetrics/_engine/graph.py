@@ -130,6 +130,10 @@ def part_size(n_leaves: int, most_parts: int = MAX_PARTS) -> int:
 class Outline(Graph):
     dry = True
 
+    def _task(self, role: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
+        self.tasks[key := len(self.tasks)] = None
+        return TaskRef(key)
+
 
 class Immediate(Graph):
     """Runs each task as it is added, for work that is too small to repay a scheduler."""

@@ -6,6 +6,9 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Region
 
 
@@ -16,10 +19,14 @@ class Grid:
     shape: tuple[int, ...]
     block: tuple[int, ...]
     uneven: tuple[int, ...] = ()
-    """The first row of each run, a multiple of `block`."""
+    """The first row of each run, where `block` is only their mean length."""
 
     def starts(self, axis: int = 0) -> Sequence[int]:
         return self.uneven or range(0, max(1, self.shape[axis]), self.block[axis])
+
+    def row_edges(self) -> Array:
+        """Where the boxes begin and end along the first axis."""
+        return np.append(self.uneven or np.arange(0, self.shape[0], self.block[0]), self.shape[0])
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -28,8 +35,7 @@ class Grid:
     @property
     def most_rows(self) -> int:
         """Of any one box."""
-        edges = itertools.pairwise((*self.uneven, self.shape[0]))
-        return max((stop - start for start, stop in edges), default=math.prod(self.block))
+        return int(np.diff(self.row_edges()).max()) if self.uneven else math.prod(self.block)
 
     def __len__(self) -> int:
         return math.prod(self.counts)

@@ -103,7 +103,7 @@ class Reader:
         """The most memory that a task takes to read a block and work on it."""
         keys, grid = self.keys(inputs), self.grid
         # Blocks of a sparse X are evened out to within twice their average.
-        rows = math.prod(grid.shape) // len(grid) if grid.uneven else math.prod(grid.block)
+        rows = math.prod(grid.block)
         block = rows * memory.row_bytes(inputs, FEATURES in keys) * (1 + inputs.keeps_sparse)
         chunks = sum(memory.chunk_bytes(inputs.sources[key]) for key in keys)
         return memory.COPIES_OF_BLOCK * block + memory.COPIES_OF_CHUNK * chunks

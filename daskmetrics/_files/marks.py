@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from daskmetrics._files.location import Location
 
 Listing = dict[str, dict[str, Any]]
 _CONCLUSIVE = {"mtime", "ETag", "generation"}
-_MARKS = sorted({*_CONCLUSIVE, "size", "created", "ino", "LastModified", "Last-Modified"})
+_MARKS = sorted({*_CONCLUSIVE, "size", "ino", "LastModified", "Last-Modified"})
 
 
 def fingerprint(location: Location) -> str | None:
@@ -18,16 +19,19 @@ def fingerprint(location: Location) -> str | None:
         return None
     listing = _list(location)
     conclusive = listing and all(info.keys() & _CONCLUSIVE for info in listing.values())
-    return _digest(listing) if conclusive else None
+    return _digest(listing, [*_MARKS, "created"]) if conclusive else None
 
 
 def marks(location: Location) -> str:
-    """A digest of whatever the store tells, which may be too little to show every rewrite."""
-    return _digest(_list(location))
+    """A digest of whatever the store tells, which may be too little to show every rewrite.
+
+    A change of rights or a backup's hard link does not show, since it must not fail a run.
+    """
+    return _digest(_list(location), _MARKS)
 
 
-def _digest(listing: Listing) -> str:
-    entries = sorted((name, [str(info.get(m)) for m in _MARKS]) for name, info in listing.items())
+def _digest(listing: Listing, fields: list[str]) -> str:
+    entries = sorted((name, [str(info.get(m)) for m in fields]) for name, info in listing.items())
     return hashlib.sha256(repr(entries).encode()).hexdigest()
 
 
@@ -45,8 +49,10 @@ def _list_local(path: str) -> Listing:
     # Unlike fsspec's listing, this follows links, as reading does.
     walk = os.walk(path, followlinks=True)
     files = [Path(folder, name) for folder, _, names in walk for name in names]
-    stats = {str(file): file.stat() for file in files or [Path(path)]}
-    return {
-        name: {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
-        for name, s in stats.items()
-    }
+    listing: Listing = {}
+    for file in files or [Path(path)]:
+        with suppress(*[FileNotFoundError] if files else []):  # a dead link, or a writer's draft
+            s = file.stat()
+            times = {"mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
+            listing[str(file)] = {"size": s.st_size, "ino": s.st_ino, **times}
+    return listing

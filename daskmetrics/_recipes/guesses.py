@@ -25,7 +25,7 @@ def moments(scope: Scope) -> Moments:
     sizes, zeros = np.full(k, n // k), np.broadcast_to(0.0, (k, d))
     sizes[: n % k] += 1
     centres = np.broadcast_to(np.arange(k, dtype=float)[:, None], (k, d))
-    blocks = np.diff([*linear_grid(scope.inputs, scope.resources, True).starts(), n])
+    blocks = np.diff(linear_grid(scope.inputs, scope.resources, True).row_edges())
     return Moments(np.arange(k), sizes, centres, zeros, sizes * 1.0, sizes * 0, blocks)
 
 

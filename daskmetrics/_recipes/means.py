@@ -79,9 +79,7 @@ def SEPARATION(scope: Scope) -> Recipe[Separation]:
 @statistic
 def SCATTER(scope: Scope) -> Recipe[Scatter]:
     d = scope.inputs.sources[FEATURES].shape[1]
-    fitting = math.isqrt(
-        scope.resources.task_memory // len(scope.inputs.clusterings) // SCATTER_VALUE_BYTES
-    )
+    fitting = math.isqrt(scope.resources.task_memory // SCATTER_VALUE_BYTES)
     if d > (most := min(MAX_SCATTER_FEATURES, fitting)):
         cure = "Reduce X first" + ", or give each thread more memory" * (d <= MAX_SCATTER_FEATURES)
         raise Unavailable(f"a scatter matrix is limited to {most:,} features. {cure}")

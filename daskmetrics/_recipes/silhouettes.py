@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from daskmetrics._engine.blocks import linear_grid
-from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.memory import row_bytes
 from daskmetrics._engine.passes.fold import Fold
 from daskmetrics._engine.passes.sweep import Sweep
@@ -41,8 +40,6 @@ Route = Scorer | Pairwise
 class Collector(Protocol):
     """What becomes of the scores of each block."""
 
-    def prepare(self, block_rows: int) -> None: ...
-
     def take(self, block: Block, scores: RowScores) -> Any: ...
 
     def merge(self, parts: Sequence[Any]) -> Any: ...
@@ -51,9 +48,6 @@ class Collector(Protocol):
 @dataclass(frozen=True)
 class _Profiles:
     k: int
-
-    def prepare(self, block_rows: int) -> None:
-        pass
 
     def take(self, block: Block, scores: RowScores) -> Profile:
         return Profile.of(self.k, scores)
@@ -77,8 +71,8 @@ def needs_all_pairs(scope: Scope) -> bool:
     return not scope.options.distance.is_plain("cosine", "sqeuclidean", "precomputed")
 
 
-def _grid(scope: Scope) -> Grid:
-    return linear_grid(scope.inputs, scope.resources, True)
+def _block_starts(scope: Scope) -> Array:
+    return linear_grid(scope.inputs, scope.resources, True).row_edges()[:-1]
 
 
 @statistic
@@ -94,11 +88,10 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
             Fold("clusters", list_rows, merge_tables, features=False),
             partial(guesses.listed_rows, scope),
         )
-        census = Census.of_rows(rows, np.array(_grid(scope).starts()))
+        census = Census.of_rows(rows, _block_starts(scope))
     else:
         moments = yield from (UNIT_MOMENTS if distance.is_plain("cosine") else MOMENTS)
-        starts = np.array(_grid(scope).starts())
-        census = Census(moments.labels, moments.sizes, moments.block_sizes, starts)
+        census = Census(moments.labels, moments.sizes, moments.block_sizes, _block_starts(scope))
     check_cluster_count(len(census.sizes), census.n)
     return census
 
@@ -120,13 +113,12 @@ def score_all(scope: Scope, census: Census, collector: Collector) -> Recipe[Any]
         distance_sums.check_distances(scope, float(np.square(census.sizes, dtype=np.float64).sum()))
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
-        collector.prepare(_grid(scope).block[0])
         leaf = partial(_score_block, census.labels, route, collector)
         return (yield from run(Fold("silhouette", leaf, collector.merge)))
     demand = yield from distance_sums.demand_of_all(scope, route)
     steps = partial(begin_panel, route), partial(measure_panel, route), merge_sums
     end = partial(_end, route, collector)
-    sweep = Sweep("silhouette", demand, *steps, end, collector.merge, collector.prepare)
+    sweep = Sweep("silhouette", demand, *steps, end, collector.merge)
     return (yield from run(sweep))
 
 

@@ -34,7 +34,7 @@ def join(cuts: Sequence[Cut], shape: tuple[int, ...]) -> Piece:
 
 
 def _paste(boxes: Sequence[Region], arrays: Sequence[Piece], shape: tuple[int, ...]) -> Piece:
-    whole = np.empty(shape, arrays[0].dtype)
+    whole = np.empty(shape, np.result_type(*{array.dtype for array in arrays}))
     for box, array in zip(boxes, arrays, strict=True):
         whole[box] = array.reshape(extent(box))
     return whole

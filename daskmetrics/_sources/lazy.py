@@ -7,6 +7,7 @@ import numpy as np
 
 from daskmetrics._internals import has_sparse_blocks, is_shuffled, only_reads, zarr_arrays_behind
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source
+from daskmetrics._sources.lazy_files import marks_behind
 from daskmetrics._sources.memory import only_column
 from daskmetrics.errors import InputError
 
@@ -34,7 +35,7 @@ class LazyArray(Source):
         return self.array[region].compute()
 
     def marks(self) -> list[str | None]:
-        return [mark for source, _ in _stored_behind(self.array) for mark in source.marks()]
+        return marks_behind(self.array)
 
 
 def open_lazy(data: Any, name: str, role: Role) -> Source:

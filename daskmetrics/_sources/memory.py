@@ -9,6 +9,7 @@ import numpy as np
 from daskmetrics._files import Location, marks
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source, listing
+from daskmetrics._sources.lazy_files import mapped_file
 from daskmetrics._sources.values import as_labels
 from daskmetrics.errors import InputError
 
@@ -23,10 +24,7 @@ class InMemory(Source):
         return self.values[region if self.n_stored is None else region[0]]
 
     def marks(self) -> list[str | None]:
-        array = self.values
-        while isinstance(array, np.ndarray) and not getattr(array, "filename", None):
-            array = array.base
-        return [marks(Location.parse(str(array.filename)))] if isinstance(array, np.memmap) else []
+        return [marks(Location.parse(file))] if (file := mapped_file(self.values)) else []
 
     def row_pointers(self, stride: int) -> Array | None:
         return None if self.n_stored is None else self.values.indptr[:-1:stride]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._files import Location, fingerprint
+from daskmetrics._files import Location, fingerprint, marks
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe
 from daskmetrics.errors import DamagedDataError, InputError
 
@@ -35,6 +35,9 @@ class Npy(Source):
 
     def fingerprint(self) -> str | None:
         return fingerprint(self.location)
+
+    def marks(self) -> list[str | None]:
+        return [marks(self.location)]
 
 
 def open_npy(location: Location) -> Source:

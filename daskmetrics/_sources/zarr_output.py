@@ -39,7 +39,7 @@ class RowOutput:
             )
 
     def write(self, start: int, values: Array) -> None:
-        """Write one whole chunk."""
+        """Write whole chunks."""
         try:
             with self.target.failures(f"write rows from {start:,} of {self.target}"):
                 zarr.open_array(**_where(self.draft), mode="r+")[start : start + len(values)] = (

@@ -22,14 +22,16 @@ from daskmetrics.cli.flags import FORMAT, shared_flags
 from daskmetrics.cli.gates import Gate
 from daskmetrics.cli.ignoring import ignored_labels
 from daskmetrics.cli.scheduling import scheduling
-from daskmetrics.cli.status import MISSED, exit_status, say, show
+from daskmetrics.cli.status import MISSED, Program, exit_status, say, show
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import list_metrics
 from daskmetrics.report import formats
 from daskmetrics.report.model import Report
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="daskmetrics")
 def main() -> None:
     """Score clusterings that are too large for memory.

@@ -1,11 +1,13 @@
 """How the command ends: one line on stderr, and an exit status that a scheduler can act on."""
 
+import io
 import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NoReturn
 
 import click
@@ -19,6 +21,22 @@ BUG, BAD_INPUT, FAULT, MISSED = 1, 2, 3, 4
 
 class _Stopped(KeyboardInterrupt):
     pass
+
+
+class Program(click.Group):
+    def main(self, *arguments: Any, standalone_mode: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        """A usage error keeps its status, even if stderr cannot take its message."""
+        run = partial(super().main, *arguments, **options, standalone_mode=False)
+        if not standalone_mode:
+            return run()
+        try:
+            sys.exit(run() or 0)
+        except click.ClickException as error:
+            error.show(message := io.StringIO())
+            write_stream(sys.stderr, message.getvalue())
+            sys.exit(error.exit_code)
+        except click.Abort:
+            _fail(128 + signal.SIGINT, "Stopped.")
 
 
 def say(message: str) -> None:

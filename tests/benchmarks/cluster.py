@@ -15,7 +15,7 @@ from tests.benchmarks.harness import Line, agree, in_new_process, peak_memory, s
 
 
 @contextmanager
-def _cluster(n_workers, memory):
+def workers(n_workers, memory):
     with (
         LocalCluster(
             n_workers=n_workers,
@@ -31,7 +31,7 @@ def _cluster(n_workers, memory):
 
 
 def _evaluate_on_two(memory, calls):
-    with _cluster(2, memory) as client:
+    with workers(2, memory) as client:
         before = client.run(peak_memory)
         reports = [dm.evaluate(**arguments) for arguments in calls]
         after = client.run(peak_memory)
@@ -106,7 +106,7 @@ def huge_table(bench):
 
 
 def _silhouette_on(n_workers, warm_up, paths):
-    with _cluster(n_workers, "4GB"):
+    with workers(n_workers, "4GB"):
         dm.silhouette_score(*warm_up)
         return timed(dm.silhouette_score, *paths)
 
@@ -115,7 +115,9 @@ def two_workers(bench):
     sizes = bench.rows(50_000, 2500), bench.rows(500_000)
     stores = [data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100) for n in sizes]
     two, one = (in_new_process(partial(_silhouette_on, n, *stores)).value for n in (2, 1))
-    yield speed_up("Silhouette from Zarr, blobs 500,000 × 64, on two workers", two, one, "one")
+    yield speed_up(
+        "Silhouette from Zarr, blobs 500,000 × 64, on two workers", two, one, "one", least=1.8
+    )
 
 
 BENCHMARKS = [wide_features, five_billion_rows, huge_table, two_workers]

@@ -44,3 +44,4 @@ def test_scores_that_reach_nobody_are_a_fault(tmp_path):
 
 def test_bad_input_keeps_its_status(tmp_path):
     assert run(stored_run(tmp_path) | {"X": "nowhere"}, "2>/dev/full").returncode == 2
+    assert run({}, "2>/dev/full", "--no-such-flag").returncode == 2

@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
+from daskmetrics._recipes import row_values
 from tests.benchmarks.harness import peak_memory
 from tests.support import configured, counted, local_cluster, reads, store
 
@@ -80,6 +81,26 @@ def test_uneven_blocks_give_the_same_silhouettes(tmp_path, metric):
     assert sampled == pytest.approx(whole)
 
 
+@pytest.mark.parametrize("chunk_rows", [1, 7, 333, 1000])
+def test_row_values_have_chunks_of_their_own_size(tmp_path, monkeypatch, chunk_rows):
+    X, labels = top_heavy(1000, 1500), np.arange(1000) % 4
+    monkeypatch.setattr(row_values, "_chunk_rows", lambda _: chunk_rows)
+    with configured(block_size=50_000):
+        out = dm.silhouette_samples(X, labels, metric="cosine", out=tmp_path / "out")
+        np.testing.assert_array_equal(out[:], dm.silhouette_samples(X, labels, metric="cosine"))
+    assert out.chunks == (chunk_rows,)
+
+
+def test_scatter_matrices_that_do_not_fit_together_take_turns(tmp_path):
+    X = counted(wide_run(tmp_path, 600, 200)["X"])
+    runs = {k: np.arange(600) % k for k in range(2, 8)}
+    with configured(memory_per_thread="10MB"), dask.config.set(num_workers=1):
+        found = dm.compare(X=X, labels_pred=runs, metrics="DRI")
+    assert min(reads(X)) > 2
+    for k, labels in runs.items():
+        assert found[k]["det_ratio_index"] == pytest.approx(dm.det_ratio_index(X, labels))
+
+
 def wide_run(folder, n, d):
     X = np.random.default_rng(0).standard_normal((n, d), np.float32)
     return {"X": store(folder / "X", X, 500, compressors=None), "labels_pred": np.arange(n) % 3}
@@ -135,6 +156,12 @@ def test_too_many_features(tmp_path, distance):
                 pytest.raises(dm.LimitError, match="features"),
             ):
                 call(X=X, labels_pred=[0, 0, 0, 1, 1, 1], distance=distance)
+
+
+def test_too_many_blocks(tmp_path):
+    X, labels = empty(tmp_path, "X", (10**15, 64), (10**5, 64)), empty(tmp_path, "y", 10**15, 10**5)
+    with pytest.raises(dm.LimitError, match="blocks"):
+        dm.plan(X=X, labels_pred=labels, metrics="CHI")
 
 
 def test_dunns_index_refuses_before_it_reads(tmp_path):

@@ -1,6 +1,10 @@
 """An input that is written to during a run gives an error, never a score of two versions."""
 
+from pathlib import Path
+
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import h5py
 import numpy as np
 import pandas as pd
@@ -52,12 +56,21 @@ def in_hdf5(name):
     return layout
 
 
-def in_parquet(folder):
-    def write(values):
-        pd.DataFrame({"X": list(values)}).to_parquet(folder / "a.parquet")
+def in_parquet(opened):
+    def layout(folder):
+        def write(values):
+            columns = {"X": list(values), "a": values[:, 0], "b": values[:, 1]}
+            pd.DataFrame(columns).to_parquet(folder / "a.parquet")
 
-    write(X)
-    return f"{folder}/a.parquet#X", lambda: write(X[::-1])
+        write(X)
+        return opened(folder / "a.parquet"), lambda: write(X[::-1])
+
+    return layout
+
+
+def with_a_dead_link(path):
+    Path(path, "link").symlink_to("nowhere")
+    return path
 
 
 LAYOUTS = {
@@ -69,7 +82,10 @@ LAYOUTS = {
     "memory map": in_npy(lambda path: np.load(path, mmap_mode="r")[:, :2]),
     "HDF5": in_hdf5("real"),
     "virtual HDF5": in_hdf5("virtual"),
-    "Parquet": in_parquet,
+    "Parquet": in_parquet(lambda path: f"{path}#X"),
+    "Dask frame": in_parquet(lambda path: dd.read_parquet(path, columns=["a", "b"])),
+    "fused Dask array": in_zarr(lambda path: dask.optimize(da.from_zarr(path) * 2)[0]),
+    "dead link": in_zarr(with_a_dead_link),
 }
 
 
@@ -97,6 +113,21 @@ def test_rewritten_labels_leave_no_row_values_behind(tmp_path, monkeypatch):
     with pytest.raises(dm.DamagedDataError, match="changed during the run"):
         dm.silhouette_samples(X, path, out=tmp_path / "values")
     assert [entry.name for entry in tmp_path.iterdir()] == ["labels"]
+
+
+def test_hdf5_behind_a_dask_array(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["X"] = X
+        file.flush()
+        after_the_first_pass(monkeypatch, lambda: (file["X"].write_direct(-X), file.flush()))
+        with pytest.raises(dm.DamagedDataError, match="changed during the run"):
+            dm.davies_bouldin_score(da.from_array(file["X"], (50, 3)), LABELS)
+
+
+def test_a_change_of_rights_is_no_rewrite(tmp_path, monkeypatch):
+    np.save(tmp_path / "X.npy", X)
+    after_the_first_pass(monkeypatch, lambda: (tmp_path / "X.npy").chmod(0o400))
+    assert dm.silhouette_score(tmp_path / "X.npy", LABELS) > 0
 
 
 def test_a_neighbour_in_the_same_group_may_be_written(tmp_path, monkeypatch):

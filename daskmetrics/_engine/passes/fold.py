@@ -1,6 +1,6 @@
 """A value from each block, merged in a fixed tree."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -44,17 +44,26 @@ class Fold(Request):
         return FoldPass(asked, inputs, resources)
 
 
+def _lanes(asked: Asked[Fold], resources: Resources) -> list[list[int]]:
+    """The places of the folds that share each read: those of a lane, as far as a task has room."""
+    lanes: dict[tuple[int, int], list[int]] = defaultdict(list)
+    taken = Counter[int]()
+    for place, (_, fold) in enumerate(asked):
+        taken[fold.lane] += fold.memory
+        lanes[fold.lane, taken[fold.lane] // (resources.task_memory + 1)].append(place)
+    return [lanes[lane] for lane in sorted(lanes)]
+
+
 class FoldPass(Pass[Fold]):
     def __init__(self, asked: Asked[Fold], inputs: Inputs, resources: Resources) -> None:
         self.asked, self.merges = asked, [fold.merge for _, fold in asked]
         self.one_blas = features = any(fold.features for _, fold in asked)
-        grid, lanes = linear_grid(inputs, resources, features), {fold.lane for _, fold in asked}
+        grid, lanes = linear_grid(inputs, resources, features), _lanes(asked, resources)
         together = min(len(lanes), _LANES_PER_ROUND)
         self._n_blocks, self._n_leaves = len(grid), min(len(grid), MAX_LEAVES // together)
         self._part_size = part_size(self._n_leaves, MAX_PARTS // together)
         self._lanes: list[tuple[Reader, list[int]]] = []
-        for lane in sorted(lanes):
-            places = [place for place, (_, fold) in enumerate(asked) if fold.lane == lane]
+        for places in lanes:
             truth = not all(asked[place][1].features for place in places)
             sources = inputs.needed([asked[place][0] for place in places], truth, features)
             reader = linear_reader(inputs, resources, sources, grid, self._n_leaves)
@@ -62,7 +71,7 @@ class FoldPass(Pass[Fold]):
         # Lanes of one round share staged blocks, which would then all stay in memory.
         staged = any(reader.staged for reader, _ in self._lanes)
         self.rounds = runs(range(len(lanes)), 1 if staged else together)
-        self.cut = grid, [fold.lane for _, fold in asked]
+        self.cut = grid, lanes
         self.is_tiny = len(grid) == len(lanes) == 1 and not reader.fed
 
     def n_steps(self, span: range) -> int:
@@ -85,7 +94,8 @@ class FoldPass(Pass[Fold]):
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         readers = [reader for reader, _ in self._lanes]
-        task = readers[0].task_bytes(inputs) + sum(fold.memory for _, fold in self.asked)
+        values = (sum(self.asked[place][1].memory for place in lane) for _, lane in self._lanes)
+        task = readers[0].task_bytes(inputs) + max(values)
         staged = min(resources.process_memory, readers[0].staged_bytes(inputs))
         return Cost(
             readers[0].keys(inputs),

@@ -36,8 +36,6 @@ class Sweep(Request):
     end: Callable[[Any, Any], Any]
     """The value of a panel, from its state and all that it found."""
     merge: Merge
-    prepare: Callable[[int], None] | None = None
-    """Is told beforehand of a number of rows that divides the start of every panel."""
 
     @property
     def company(self) -> Hashable:
@@ -66,9 +64,6 @@ class SweepPass(Pass[Sweep]):
         self._window, self.rounds = self._pace(inputs, resources, sources)
         self._part_size = min(part_size(len(tiling.panels)), whole_subtree(len(self.rounds[0])))
         self.is_tiny = len(tiling.panels) == len(tiling.members) == 1 and not self._members.fed
-        for _, sweep in asked:
-            if sweep.prepare:
-                sweep.prepare(tiling.panels.block[0])
 
     def _pace(
         self, inputs: Inputs, resources: Resources, sources: Mapping[str, Source]

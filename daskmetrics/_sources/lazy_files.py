@@ -1,0 +1,62 @@
+"""The stored data that the graph of a Dask array names, to be watched for rewrites."""
+
+import gc
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._files import Location, marks
+
+_DATA_FILE = re.compile(r"/[^\0]*\.(parquet|parq|pq|csv|tsv|h5|hdf5|h5ad|nc|npy|tiff?)(\.gz)?")
+
+
+def mapped_file(array: Any) -> str | None:
+    """The file of which a NumPy array is a view, if any."""
+    while isinstance(array, np.ndarray) and not getattr(array, "filename", None):
+        array = array.base
+    return str(array.filename) if isinstance(array, np.memmap) else None
+
+
+def marks_behind(array: Any) -> list[str | None]:
+    """Of its Zarr arrays, and of its data files on this machine."""
+    found: dict[str, list[str | None]] = {}
+    for item in _contents(array.__dask_graph__()):
+        if _library(item) == "zarr" and hasattr(item, "nchunks"):
+            from daskmetrics._sources.zarr_store import Address, ZarrNode
+
+            if (name := f"{item.store_path}") not in found:
+                source = ZarrNode(Address.of(item)).array()
+                found[name] = source.marks() if source else []
+        elif (file := _file(item)) and file not in found and Path(file).is_file():
+            found[file] = [marks(Location.parse(file))]
+    return [mark for name in sorted(found) for mark in found[name]]
+
+
+def _library(item: Any) -> str:
+    return str(type(item).__module__).partition(".")[0]
+
+
+def _file(item: Any) -> str | None:
+    if _library(item) == "h5py" and hasattr(item, "dtype") and hasattr(item, "file"):
+        return str(item.file.filename)
+    if _library(item) == "pyarrow":
+        item = getattr(item, "path", None)
+    if isinstance(item, str | Path):
+        return str(item) if _DATA_FILE.fullmatch(str(item)) else None
+    return mapped_file(item)
+
+
+def _contents(graph: Any) -> Iterator[Any]:
+    """Whatever the tasks hold, however they were fused. Code, data and clients are not entered."""
+    seen, pending = set[int](), [graph]
+    while pending:
+        if id(item := pending.pop()) not in seen:
+            seen.add(id(item))
+            yield item
+            closed = _library(item) in ("distributed", "fsspec", "h5py", "pandas", "zarr")
+            if not closed and not isinstance(item, ModuleType | type | FunctionType):
+                pending += gc.get_referents(item)
