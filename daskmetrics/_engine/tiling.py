@@ -13,6 +13,7 @@ from daskmetrics._sources.inputs import Inputs
 
 _ENOUGH_TILES, _MOST_TILES = 256, 16_384
 _SHORTEST_TILE = 2e8  # in pairs, skipped or not
+_LONG_SWEEP = 2.5e11  # in pairs. Below it, more tiles cost a few workers more than many gain
 _LONGEST_TILE = 2.0**29  # in distances that are computed, about a second's worth
 _CANDIDATES = 3  # the clusters that bounds usually leave a row
 _LEAST_SHARE = 1 / 32
@@ -82,7 +83,8 @@ class Tiling:
 def _count_tiles(n_pairs: float, demand: Demand) -> int:
     work = n_pairs * demand.effort
     for_a_laptop = min(8, n_pairs / 1e7)
-    for_a_cluster = min(_ENOUGH_TILES, work / _SHORTEST_TILE)
+    enough = _ENOUGH_TILES if demand.n_queries or work > _LONG_SWEEP else _ENOUGH_TILES // 2
+    for_a_cluster = min(enough, work / _SHORTEST_TILE)
     share = min(1, max(_LEAST_SHARE, _CANDIDATES / demand.n_clusters)) if demand.skips else 1
     for_short_tasks = work * share / _LONGEST_TILE
     return min(_MOST_TILES, _power_of_two(max(for_a_laptop, for_a_cluster, for_short_tasks)))

@@ -24,7 +24,7 @@ class _Stopped(KeyboardInterrupt):
 
 
 class Program(click.Group):
-    def main(self, *arguments: Any, standalone_mode: bool = True, **options: Any) -> Any:  # type: ignore[override]
+    def main(self, *arguments: Any, standalone_mode: bool = True, **options: Any) -> Any:
         """A usage error keeps its status, even if stderr cannot take its message."""
         run = partial(super().main, *arguments, **options, standalone_mode=False)
         if not standalone_mode:

@@ -50,7 +50,7 @@ def test_large_sweeps_have_many_tiles_of_similar_size_on_any_cluster(tmp_path, w
     heights = np.diff([*cut.panels.starts(), cut.panels.shape[0]])
     widths = np.diff([*(cut.members.starts()[stripe.start] for stripe in cut.stripes), n])
     sizes = np.outer(heights, widths)
-    assert sizes.size >= 256
+    assert sizes.size >= (256 if n >= 10**6 else 128)
     assert sizes.max() <= 1.3 * sizes.mean()
 
 

@@ -20,6 +20,8 @@ from daskmetrics._sources.inputs import Inputs
 from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._stats.block import Block
 
+_SUMS_PER_TASK = 8
+
 Values = dict[int, Any]
 """By the place of their request."""
 
@@ -114,7 +116,10 @@ class SweepPass(Pass[Sweep]):
                 tiles = [build() for build in builders]
             else:  # a sample has few panels, and its tiles' sums are small
                 tiles = [graph.part(f"tile{index}x{i}", 1, b) for i, b in enumerate(builders)]
-            ends.append(graph.call("end", job, "end", state, graph.tree(job, tiles, "add")))
+            while len(tiles) > _SUMS_PER_TASK:
+                groups = runs(range(len(tiles)), _SUMS_PER_TASK)
+                tiles = [graph.call("merge", job, "add", *tiles[g.start : g.stop]) for g in groups]
+            ends.append(graph.call("end", job, "end", state, *tiles))
             return ends[-1]
 
         return [graph.merge_in_parts(job, "panels", span, panel, self._part_size, len(stripes))]
@@ -154,7 +159,8 @@ class SweepPass(Pass[Sweep]):
     def add(self, *found: Values) -> Values:
         return {p: sweep.add([f[p] for f in found]) for p, (_, sweep) in enumerate(self.asked)}
 
-    def end(self, states: Values, found: Values) -> Outcome:
+    def end(self, states: Values, *tiles: Values) -> Outcome:
+        found = self.add(*tiles)
         return Outcome({p: s.end(states[p], found[p]) for p, (_, s) in enumerate(self.asked)})
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import pkgutil
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, wait
@@ -54,8 +55,10 @@ class DistributedScheduler:
         layer = HighLevelGraph({"daskmetrics": graph.tasks}, {"daskmetrics": set()})
         with self._scheduler_faults():
             futures = dict(zip(wanted, self._client.get(layer, wanted, sync=False), strict=True))
-        results = {}
-        self._last_working = last_check = started = time.monotonic()
+        results, ended = {}, threading.Event()
+        for key in keys:  # other tasks are only looked at now and then, which costs less
+            futures[key].add_done_callback(lambda _: ended.set())
+        self._last_working = last_check = time.monotonic()
         try:
             while futures:
                 for key in [key for key, future in futures.items() if future.done()]:
@@ -67,7 +70,8 @@ class DistributedScheduler:
                 if time.monotonic() - last_check > 1:
                     self._follow(self._working())
                     last_check = time.monotonic()
-                time.sleep(min(0.05, 0.001 + (time.monotonic() - started) / 50) if futures else 0)
+                if futures and ended.wait(0.2):
+                    ended.clear()
         finally:
             for future in futures.values():
                 future.release()  # the scheduler drops every task that nobody else wants
