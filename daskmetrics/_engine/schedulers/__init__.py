@@ -1,6 +1,5 @@
 """Choosing where graphs run."""
 
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,9 +19,6 @@ from daskmetrics._internals import worker_size
 from daskmetrics._sources.inputs import Inputs
 from daskmetrics._sources.lazy import LazyArray
 
-_TINY_VALUES = 2**16
-_AMPLE_MEMORY = 2**32
-
 
 @contextmanager
 def active_scheduler(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
@@ -33,7 +29,7 @@ def active_scheduler(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
     get = None if worker else get_scheduler() or dask.threaded.get
     client = getattr(get, "__self__", None)
     if get and not hasattr(client, "scheduler_info"):
-        yield _on_this_machine(get, inputs)
+        yield _on_this_machine(get)
         return
     import distributed
 
@@ -54,22 +50,20 @@ def _is_persisted(inputs: Inputs) -> bool:
 
 def _within_task(worker: Any) -> Scheduler:
     """The task's thread does it all, in its share of the worker's memory."""
-    from distributed.system import MEMORY_LIMIT
-
     limit, threads = worker_size(worker)
-    whole = Resources.of([(limit or MEMORY_LIMIT, threads)], remote=False)
+    whole = Resources.of([(limit or _machine_memory(), threads)], remote=False)
     share = whole.thread_memory
     own = replace(whole, threads=1, total_memory=share, process_memory=share)
     return LocalScheduler(dask.local.get_sync, own)
 
 
-def _on_this_machine(get: Any, inputs: Inputs) -> Scheduler:
+def _on_this_machine(get: Any) -> Scheduler:
     threads = dask.config.get("num_workers", None) or CPU_COUNT
-    memory = _AMPLE_MEMORY * threads
-    # Importing distributed would double the time of a program that scores a few labels.
-    if sum(math.prod(source.shape) for source in inputs.sources.values()) > _TINY_VALUES:
-        from distributed.system import MEMORY_LIMIT
-
-        memory = MEMORY_LIMIT
     remote = get not in (dask.threaded.get, dask.local.get_sync)
-    return LocalScheduler(get, Resources.of([(memory, threads)], remote))
+    return LocalScheduler(get, Resources.of([(_machine_memory(), threads)], remote))
+
+
+def _machine_memory() -> int:
+    from distributed.system import MEMORY_LIMIT  # on first use, since it is slow to import
+
+    return MEMORY_LIMIT
