@@ -43,6 +43,8 @@ def evaluate(given: Arguments) -> Report:
         Labels whose rows are left out, such as 0 for background or -1 for noise.
     strict
         Refuse a store that lacks chunks, instead of warning.
+    allow_absent
+        "labels_true", "labels_pred" or "X", or several: stores whose absent chunks are background.
     checkpoint
         A folder for finished parts, from which the same call resumes.
     storage_options

@@ -1,7 +1,7 @@
 """The arguments of `evaluate`, `compare` and `plan`, which the command's flags follow too."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -32,6 +32,7 @@ class Arguments:
     ignore_true: Any = ()
     ignore_pred: Any = ()
     strict: bool | None = None
+    allow_absent: str | Sequence[str] = ()
     checkpoint: PathLike | None = None
     storage_options: StorageOptions = None
     progress: bool | None = None

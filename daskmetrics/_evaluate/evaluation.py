@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -12,7 +12,7 @@ from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.selection import Selection
 from daskmetrics._files import Location
 from daskmetrics._recipes.compute import Findings, compute
-from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.silhouettes import SILHOUETTES
 from daskmetrics._recipes.statistic import Options
 from daskmetrics._recipes.tables import CELLS, SHARDS
@@ -55,13 +55,17 @@ class Evaluation:
         return cls(inputs, selection, options)
 
     def run(self, given: Arguments) -> dict[str, Report]:
-        path = given.checkpoint
+        path, gaps = given.checkpoint, given.allow_absent
+        gaps = [gaps] if isinstance(gaps, str) else gaps
+        if not isinstance(gaps, Collection) or not set(gaps) <= {TRUE, "labels_pred", FEATURES}:
+            raise InputError(f"allow_absent is {gaps!r}. Name labels_true, labels_pred or X.")
         found = compute(
             self.inputs,
             self.selection.statistics,
             self.options,
             checkpoint=None if path is None else Location.parse(path, given.storage_options),
             strict=given.strict,
+            allow_absent=gaps,
             progress=given.progress,
         )
         if not any(findings.n_rows for findings in found.values()):
@@ -76,6 +80,7 @@ class Evaluation:
             nothing = Unavailable("every row was left out")
             findings = replace(findings, statistics=dict.fromkeys(findings.statistics, nothing))
         cells, silhouettes = findings.get(CELLS), findings.get(SILHOUETTES)
+        moments = findings.get(MOMENTS) or findings.get(GAPPED_MOMENTS)
         table = cells if isinstance(cells, Table) else None
         scores: dict[str, float] = {}
         notes: dict[str, str] = {}
@@ -110,8 +115,14 @@ class Evaluation:
             timings=timings,
             package_version=__version__,
             created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            _make_details=partial(Details.of, table, findings.get(MOMENTS), silhouettes),
+            _make_details=partial(
+                Details.of, table, moments, silhouettes, *map(self._order, (TRUE, key))
+            ),
         )
+
+    def _order(self, key: str) -> Sequence[Any]:
+        source = self.inputs.sources.get(key)
+        return source.categories() if source and source.categories else ()
 
     def _describe_inputs(self, clustering: str) -> dict[str, Any]:
         return {

@@ -2,12 +2,14 @@
 
 from daskmetrics._files.location import Location, PathLike, StorageOptions, split_fragment
 from daskmetrics._files.marks import fingerprint, marks
+from daskmetrics._files.ranges import RangedFile
 from daskmetrics._files.secrets import redact
 from daskmetrics._files.writing import check_apart, check_writable, write_stream, write_whole
 
 __all__ = [
     "Location",
     "PathLike",
+    "RangedFile",
     "StorageOptions",
     "check_apart",
     "check_writable",

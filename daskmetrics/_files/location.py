@@ -93,14 +93,23 @@ class Location:
     def is_http(self) -> bool:
         return self.url.startswith(("http://", "https://"))
 
+    @property
+    def reading_options(self) -> dict[str, Any]:
+        # A cached listing would hide that a store was rewritten.
+        options = {} if self.is_local else {"use_listings_cache": False, **self.options}
+        if self.is_http:
+            from daskmetrics._files.retrying import retry_when_busy
+
+            client = options.get("client_kwargs") or {}
+            options["client_kwargs"] = {"middlewares": (retry_when_busy,), **client}
+        return options
+
     def filesystem(self) -> tuple[Any, str]:
         """The fsspec file system, and the path within it."""
         from fsspec.core import url_to_fs
 
-        # A cached listing would hide that a store was rewritten.
-        options = {} if self.is_local else {"use_listings_cache": False, **self.options}
         try:
-            filesystem, path = url_to_fs(self.url, **options)
+            filesystem, path = url_to_fs(self.url, **self.reading_options)
         except (ValueError, TypeError, ImportError) as error:
             cause = scrub(str(error), self.url, self.options)
             raise InputError(f"Cannot open {self}: {cause}") from None

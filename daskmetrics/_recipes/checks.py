@@ -1,29 +1,37 @@
 """Faults in the data that stop the work, and oddities that deserve a warning."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from daskmetrics._engine.run import Runner
-from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.statistic import Statistic
 from daskmetrics._recipes.tables import CELLS, TABLE_FOR_USER
 from daskmetrics._sources.inputs import TRUE, titled
 from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._sources.row_ids import check_alignment
 from daskmetrics._stats.labels import is_text
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.table import Table
 from daskmetrics._warnings import warn
 from daskmetrics.errors import DamagedDataError, InputError
 
+_MOST_LABELS_PER_ROW = 10
+
 
 class Checks:
-    def __init__(self, runner: Runner, strict: bool) -> None:
+    def __init__(self, runner: Runner, strict: bool, allow_absent: Collection[str]) -> None:
         self._runner, self._inputs, self._strict = runner, runner.inputs, strict
         self._reported: set[str] = set()
+        sources = self._inputs.sources.items()
+        self._with_gaps = {key: s for key, s in sources if key.partition("[")[0] in allow_absent}
 
     def before(self) -> None:
+        origins = {key: source.origin for key, source in self._inputs.sources.items()}
+        check_alignment(origins, math.prod(self._inputs.shape))
         for key, source in self._inputs.sources.items():
-            if self._strict and isinstance(source, LazyArray):
+            if self._strict and isinstance(source, LazyArray) and key not in self._with_gaps:
                 warn(f"strict cannot see absent chunks behind the Dask array {key}. Pass a path.")
 
     def after_pass(self) -> None:
@@ -53,11 +61,11 @@ class Checks:
 
     def after_clustering(self, key: str, found: Mapping[Statistic[Any], Any]) -> None:
         table = found.get(CELLS) or found.get(TABLE_FOR_USER)
-        moments = found.get(MOMENTS) or found.get(UNIT_MOMENTS)
+        moments = found.get(MOMENTS) or found.get(UNIT_MOMENTS) or found.get(GAPPED_MOMENTS)
         vocabularies = {key: moments.labels} if isinstance(moments, Moments) else {}
         if isinstance(table, Table):
             vocabularies = {TRUE: table.true_labels, key: table.pred_labels}
-            self._doubt_one_hot(table)
+            self._doubt_image(table)
         for side, labels in vocabularies.items():
             if is_text(labels) and not labels[0]:
                 warn(
@@ -68,20 +76,31 @@ class Checks:
     def _title(self, key: str) -> str:
         return titled(key, self._inputs.sources[key])
 
-    def _doubt_one_hot(self, table: Table) -> None:
-        shape = self._inputs.shape
-        binary = len(shape) == 2 and shape[0] > shape[1] and table.shape == (2, 2)
-        if binary and table.true_sizes()[1] == table.pred_sizes()[1] == shape[0]:
-            warn(
-                "The labels look one-hot, but each of their cells is scored as a row. "
-                "If they are one-hot, pass labels.argmax(axis=1)."
-            )
+    def _doubt_image(self, table: Table) -> None:
+        """Labels with two axes are scored as an image, but may be something else."""
+        if len(shape := self._inputs.shape) != 2:
+            return
+        (height, width), binary = shape, table.shape == (2, 2)
+        if binary and height > width and table.true_sizes()[1] == table.pred_sizes()[1] == height:
+            kind, cure = "one-hot", "If they are one-hot, pass labels.argmax(axis=1)."
+        elif min(table.shape) > 0.8 * height * width:
+            kind, cure = "like lists of each cluster's members", "Pass each row's cluster instead."
+        elif width <= _MOST_LABELS_PER_ROW and height > 2 * width:
+            kind, cure = "like several labels per row", "Pass one label per row."
+        else:
+            return
+        warn(f"The labels look {kind}, but each of their cells is scored as a row. {cure}")
 
     def _report_absent(self, name: str, count: int) -> None:
+        if any(f"{name}/".startswith(f"{source.name}/") for source in self._with_gaps.values()):
+            return
         cause = (
             f"{name} lacks {count:,} of its stored chunks, which read as its fill value. Writers "
             "omit chunks that hold only that value, but so does an unfinished write or copy."
         )
         if self._strict:
-            raise DamagedDataError(f"{cause} Write it with all its chunks, or turn strict off.")
-        warn(f"{cause} Pass strict=True or --strict to refuse them.")
+            raise DamagedDataError(
+                f"{cause} Write it with all its chunks or, if they are background, name it "
+                "in allow_absent (--allow-absent)."
+            )
+        warn(f"{cause} Pass strict=True (--strict) to refuse them, or allow_absent to accept them.")

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -57,6 +57,7 @@ def compute(
     *,
     checkpoint: Location | None = None,
     strict: bool | None = None,
+    allow_absent: Collection[str] = (),
     progress: bool | None = None,
 ) -> dict[str, Findings]:
     """The findings for each clustering in `inputs`."""
@@ -69,7 +70,7 @@ def compute(
             seed = attach_checkpoint(runner, checkpoint, statistics, options, watch.marks)
         if options.sample_size is not None and options.seed is None:
             options = replace(options, seed=seed)
-        checks = Checks(runner, bool(switch("strict")) if strict is None else strict)
+        checks = Checks(runner, bool(switch("strict")) if strict is None else strict, allow_absent)
         checks.before()
 
         def serve(asked: Asked[Request]) -> list[Any]:

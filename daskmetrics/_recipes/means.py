@@ -1,6 +1,7 @@
 """The statistics that rest on the clusters' means."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,17 +16,25 @@ from daskmetrics._recipes.statistic import Recipe, Scope, run, statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.centroids import Scatter, Separation, add, pool_scatter, separate, sum_radii
 from daskmetrics._stats.degenerate import Degenerate, Unavailable, check_cluster_count
-from daskmetrics._stats.moments import Moments, block_moments, check_size_of_means, merge_moments
+from daskmetrics._stats.moments import (
+    Moments,
+    block_moments,
+    check_size_of_means,
+    gapped_moments,
+    merge_moments,
+)
 
 MAX_SCATTER_FEATURES = 4096
 _USUAL_CLUSTERS = 1000
 _DIFFERENCES_PER_TASK = 2 * 10**8
 
 
-def _moments(scope: Scope, unit: bool) -> Recipe[Moments]:
+def _moments(
+    scope: Scope, unit: bool, leaf: Callable[..., Moments] = block_moments
+) -> Recipe[Moments]:
     most, (n, d) = scope.resources.max_mean_values, scope.inputs.sources[FEATURES].shape
     check_size_of_means(1, d, most)
-    steps = partial(block_moments, most, unit), partial(merge_moments, most)
+    steps = partial(leaf, most, unit), partial(merge_moments, most)
     usual, growth = (min(k * d, most) * MEAN_VALUE_BYTES for k in (min(n, _USUAL_CLUSTERS), n))
     fold = Fold("moments", *steps, memory=usual // 4, growth=growth)
     moments: Moments = yield from run(fold, partial(guesses.moments, scope))
@@ -44,6 +53,12 @@ def MOMENTS(scope: Scope) -> Recipe[Moments]:
 def UNIT_MOMENTS(scope: Scope) -> Recipe[Moments]:
     """Of the rows scaled to length 1."""
     return _moments(scope, unit=True)
+
+
+@statistic
+def GAPPED_MOMENTS(scope: Scope) -> Recipe[Moments]:
+    """Of rows that may hold NaN, for a callable distance, which may know what to do with them."""
+    return _moments(scope, False, gapped_moments)
 
 
 def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separation]:

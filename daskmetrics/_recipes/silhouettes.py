@@ -14,11 +14,15 @@ from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._kernels import Array
 from daskmetrics._recipes import distance_sums, guesses
 from daskmetrics._recipes.distance_sums import Panel, begin_panel, measure_panel
-from daskmetrics._recipes.means import MOMENTS, UNIT_MOMENTS
-from daskmetrics._recipes.statistic import Recipe, Scope, Soon, run, statistic
+from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.statistic import Recipe, Scope, Soon, Statistic, run, statistic
+from daskmetrics._sources.base import Source
 from daskmetrics._sources.inputs import FEATURES
+from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.degenerate import check_cluster_count
+from daskmetrics._stats.distances import Distance
+from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.pairwise import DistanceSums, Pairwise, Queries, Wanted, merge_sums
 from daskmetrics._stats.sampling import Census, Sample, list_rows
 from daskmetrics._stats.silhouettes import (
@@ -30,6 +34,7 @@ from daskmetrics._stats.silhouettes import (
     score_sums,
 )
 from daskmetrics._stats.table import merge_tables
+from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
 Scorer = Callable[[Queries], RowScores]
@@ -71,6 +76,25 @@ def needs_all_pairs(scope: Scope) -> bool:
     return not scope.options.distance.is_plain("cosine", "sqeuclidean", "precomputed")
 
 
+def _moments_for(distance: Distance) -> Statistic[Moments]:
+    if callable(distance.metric):
+        return GAPPED_MOMENTS
+    return UNIT_MOMENTS if distance.is_plain("cosine") else MOMENTS
+
+
+def _check_matrix(X: Source) -> None:
+    n, width = X.shape
+    if n != width:
+        raise InputError(f"X is {n:,} × {width:,}, but precomputed distances must be square.")
+    if X.n_stored is None or (X.n_stored >= n * (n - 1) and not isinstance(X, LazyArray)):
+        return
+    cause = "X is sparse, and each distance that it does not store counts as 0."
+    cure = "A neighbour graph has no silhouette, so pass the features or all distances."
+    if 2 * X.n_stored < n * (n - 1):
+        raise InputError(f"{cause} It lacks most of them. {cure}")
+    warn(f"{cause} {cure}")
+
+
 def _block_starts(scope: Scope) -> Array:
     return linear_grid(scope.inputs, scope.resources, True).row_edges()[:-1]
 
@@ -81,16 +105,14 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
         distance_sums.check_size(scope)
     distance = scope.options.distance
     if distance.metric == "precomputed":
-        n, width = scope.inputs.sources[FEATURES].shape
-        if n != width:
-            raise InputError(f"X is {n:,} × {width:,}, but precomputed distances must be square.")
+        _check_matrix(scope.inputs.sources[FEATURES])
         rows = yield from run(
             Fold("clusters", list_rows, merge_tables, features=False),
             partial(guesses.listed_rows, scope),
         )
         census = Census.of_rows(rows, _block_starts(scope))
     else:
-        moments = yield from (UNIT_MOMENTS if distance.is_plain("cosine") else MOMENTS)
+        moments = yield from _moments_for(distance)
         census = Census(moments.labels, moments.sizes, moments.block_sizes, _block_starts(scope))
     check_cluster_count(len(census.sizes), census.n)
     return census
@@ -102,7 +124,7 @@ def ROUTE(scope: Scope) -> Recipe[Route]:
     if census.rows is not None:
         return Precomputed(census.sizes, census.rows).score
     cosine = scope.options.distance.is_plain("cosine")
-    moments = yield from (UNIT_MOMENTS if cosine else MOMENTS)
+    moments = yield from _moments_for(scope.options.distance)
     if needs_all_pairs(scope):
         return (yield from distance_sums.prepare(scope, moments))
     return Squared.of(moments, cosine, scope.inputs.keeps_sparse).score

@@ -2,15 +2,28 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._sources.base import Absent, Coded, Derived, Node, Piece, Region, Source, whole
+from daskmetrics._sources.base import (
+    Absent,
+    Coded,
+    Derived,
+    Node,
+    Piece,
+    Region,
+    Source,
+    stored_ids,
+    whole,
+)
+from daskmetrics._sources.row_ids import Ids, Origin
 from daskmetrics._sources.values import as_labels
 from daskmetrics._stats.labels import Labels
-from daskmetrics.errors import DamagedDataError, InputError
+from daskmetrics.errors import DamagedDataError, InputError, StorageError
 
 _POINTERS_PER_READ = 2**22
 
@@ -29,13 +42,13 @@ class _Compound(Derived):
 
 @dataclass(kw_only=True, repr=False)
 class Categorical(_Compound):
-    categories: Labels
+    names: Labels
     absent_categories: Absent
 
     def read(self, region: Region, absent: Absent) -> Piece:
         if not region[0].start:
             absent.update(self.absent_categories)
-        return Coded(self.inner.read(region, absent), self.categories)
+        return Coded(self.inner.read(region, absent), self.names)
 
 
 @dataclass(kw_only=True, repr=False)
@@ -87,10 +100,11 @@ def _part(node: Node, name: str) -> Source:
 
 def _categorical(name: str, codes: Source, categories: Source) -> Source:
     absent: Absent = Counter()
+    names = as_labels(categories.read(whole(categories.shape), absent), categories.name)
     return Categorical(
-        **Derived.like(codes, name=name),
+        **Derived.like(codes, name=name, categories=names.in_order),
         others=(categories,),
-        categories=as_labels(categories.read(whole(categories.shape), absent), categories.name),
+        names=names,
         absent_categories=absent,
     )
 
@@ -101,7 +115,42 @@ def _is_old_categorical(node: Node) -> bool:
     return type(pointer).__name__ == "Reference" or str(pointer).startswith("__categories/")
 
 
+def index_of(frame: Node) -> tuple[str, Source] | None:
+    """A stored frame's index, and its name if it has one."""
+    if not isinstance(name := frame.attrs.get("_index"), str):
+        return None
+    return "" if name == "_index" else name, _part(frame, name)
+
+
+def anndata_origin(node: Node) -> Origin | None:
+    """By where the element lies: each column of a frame, and each matrix, has a row per cell."""
+    found = re.fullmatch(
+        r"(.*)[/#](?:(obs|var)m?/[^/]+(?:/[^/]+)?|(?:raw/)?X|layers/[^/]+)", node.name
+    )
+    if not found:
+        return None
+
+    def ids() -> Iterator[Ids]:
+        with suppress(InputError, StorageError):  # then it is no AnnData
+            root = node
+            for _ in node.name[len(found[1]) + 1 :].split("/"):
+                root = root.parent()
+            if index := index_of(root.child(found[2] or "obs")):
+                yield from stored_ids(*index)
+
+    return Origin(f"{found[1]} {found[2] or 'obs'}", ids)
+
+
+def refuse_before_0_7(name: str) -> InputError:
+    return InputError(
+        f"{name} is stored as AnnData did before version 0.7. Read the file with anndata and "
+        "write it again."
+    )
+
+
 def open_anndata(node: Node) -> Source | None:
+    if "h5sparse_format" in node.attrs:
+        raise refuse_before_0_7(node.name)
     encoding = str(node.attrs.get("encoding-type", ""))
     if encoding == "categorical":
         return _categorical(node.name, _part(node, "codes"), _part(node, "categories"))

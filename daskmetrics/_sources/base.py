@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from daskmetrics._kernels import Array
+from daskmetrics._sources.row_ids import Ids, Origin
 from daskmetrics._stats.labels import Labels
 
 Region = tuple[slice, ...]
@@ -46,8 +48,10 @@ class Source(ABC):
     """The stored text per row, where the layout tells."""
     in_process: bool = False
     """Whether the data lives in this process, out of reach of a cluster's workers."""
-    index: Any = field(default=None, compare=False)
-    """A pandas index, to warn when rows that pair by position would not pair by it."""
+    origin: Origin | None = field(default=None, compare=False)
+    """To warn when rows that pair by position are not the same records."""
+    categories: Callable[[], Sequence[Any]] | None = field(default=None, compare=False)
+    """The labels in the order that their owner gave them."""
 
     @abstractmethod
     def read(self, region: Region, absent: Absent) -> Piece:
@@ -68,6 +72,10 @@ class Source(ABC):
     def row_pointers(self, stride: int) -> Array | None:
         """If sparse, the number of values stored before every `stride`-th row."""
         return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what only the client asks for, which may be large."""
+        return vars(self) | {"origin": None, "categories": None}
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
@@ -109,6 +117,17 @@ class Node(Protocol):
     def parent(self) -> "Node": ...
 
     def children(self) -> list[str]: ...
+
+
+def stored_ids(name: str, source: Source) -> Iterator[Ids]:
+    """An array that is known to identify rows, as long as it is a plain list."""
+
+    def read(rows: slice) -> Any:
+        values = source.read((rows,), Counter())
+        return None if isinstance(values, Coded) else np.ma.getdata(values).tolist()
+
+    if len(source.shape) == 1:
+        yield Ids(name, source.shape[0], read, is_index=True)
 
 
 def whole(shape: tuple[int, ...]) -> Region:

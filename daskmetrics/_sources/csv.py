@@ -1,66 +1,129 @@
-"""A label column of a small text table, as `labels.csv#cluster`."""
+"""Columns of a text table, as `labels.csv#cluster`."""
 
-import csv
-import re
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from daskmetrics._files import Location
-from daskmetrics._sources.base import Coded, Source
-from daskmetrics._sources.csv_header import extent, find_header, numbered_rows
-from daskmetrics._sources.csv_labels import clean, read_cells
+from daskmetrics._files import Location, RangedFile
+from daskmetrics._kernels import Array
+from daskmetrics._sources.base import Coded, Role, Source
+from daskmetrics._sources.columns import check_columns
+from daskmetrics._sources.csv_header import Opening, read_opening
+from daskmetrics._sources.csv_labels import MISSING, clean, is_number, read_cells
+from daskmetrics._sources.csv_rows import Rows
 from daskmetrics._sources.memory import in_memory
-from daskmetrics._sources.values import as_labels
+from daskmetrics._sources.row_ids import Ids, Origin
+from daskmetrics._sources.values import as_features, as_labels
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, LimitError
 
-MAX_BYTES = 2**30
-_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+MAX_BYTES = 2**34
 
 
-def open_csv(location: Location, column: str) -> Source:
-    with location.failures(f"read {location}"), location.open() as file:
-        filesystem, path = location.filesystem()
-        if (filesystem.size(path) or 0) > MAX_BYTES:
-            raise LimitError(f"{location} is over 1 GiB. Store it as Parquet or Zarr.")
+def open_csv(location: Location, asked: str, role: Role) -> Source:
+    name = f"{location}#{asked}".rstrip("#")
+    with location.failures(f"read {location}"):
+        stored = RangedFile.of(location)
+        if (Path(location.url).stat().st_size if location.is_local else stored.size) > MAX_BYTES:
+            raise LimitError(f"{location} is over 16 GiB. Store it as Parquet or Zarr.")
         try:
-            text = file.read().decode("utf-8-sig")
-        except UnicodeDecodeError:
+            opening = read_opening(stored, clean(asked), name)
+            check_columns(opening.columns, opening.header, role, name)
+            rows = Rows(stored, opening, name)
+            values = _labels(rows, name) if role == "labels" else _features(rows, opening, name)
+        except (UnicodeDecodeError, pa.ArrowInvalid) as error:
+            if "utf8" not in str(error).lower().replace("-", ""):
+                raise
             raise InputError(f"{location} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    name = f"{location}#{column}"
-    cells = list(_cells(text, clean(column), name))
-    while cells and cells[-1] is None:
-        cells.pop()
-    index: dict[str, int] = {}
-    codes = np.array([index.setdefault(cell or "", len(index)) for cell in cells], np.int32)
-    categories = as_labels(np.array(read_cells(list(index), name), object), name)
-    return in_memory(Coded(codes, categories), name)
+    ids = partial(_ids, opening, rows.n_rows, rows.head(), rows.tail())
+    return in_memory(values, name, origin=Origin(str(location), ids))
 
 
-def _cells(text: str, column: str, name: str) -> Iterator[str | None]:
-    """The column's cells, with None for the blank lines of a one-column table."""
-    (delimiter, header_line, header), place = find_header(text, column, name)
-    line, column, named = header_line, header[place], extent(header)
-    last: tuple[int, list[str]] | None = None
+def _labels(rows: Rows, name: str) -> Coded:
+    parts = [column.dictionary_encode() for (column,) in rows]
+    kind = pa.dictionary(pa.int32(), pa.string())
+    coded = pa.chunked_array(parts, kind).combine_chunks()
+    codes, cells = coded.indices.to_numpy(), coded.dictionary
+    if pc.all(pc.match_substring_regex(cells, r"^(0|-?[1-9]\d{0,17})$")).as_py():
+        return Coded(codes, as_labels(cells.cast(pa.int64()).to_numpy(), name))
+    cleaned = list(map(clean, written := cells.to_pylist()))
+    _warn_of_joined(written, cleaned, name)
+    distinct = list(dict.fromkeys(cleaned))
+    labels = dict(zip(distinct, read_cells(distinct, name), strict=True))
+    return Coded(codes, as_labels(np.array([labels[cell] for cell in cleaned], object), name))
+
+
+def _warn_of_joined(cells: list[str], cleaned: list[str], name: str) -> None:
+    spellings: dict[str, str] = {}
+    for cell, label in zip(cells, cleaned, strict=True):
+        if (first := spellings.setdefault(label, cell)) != cell and label and not is_number(label):
+            warn(
+                f"{name} holds both {first!a} and {cell!a}, which are scored as one label. If "
+                "they are two, tell them apart by more than spaces, or use Parquet."
+            )
+            return
+
+
+def _features(rows: Rows, opening: Opening, name: str) -> Array:
+    marks = {title: set[str]() for title in opening.columns}
+    parts = [
+        np.stack([_numbers(c, title, marks[title], opening, name) for title, c in columns], axis=1)
+        for columns in (zip(opening.columns, batch, strict=True) for batch in rows)
+    ]
+    return np.concatenate([np.empty((0, len(marks))), *parts])
+
+
+def _numbers(cells: Any, title: str, marks: set[str], opening: Opening, name: str) -> Array:
+    """`marks` gathers the decimal marks that the column has used."""
+    cells = pc.utf8_trim_whitespace(cells)
+    marks |= {mark for mark in ".," if pc.any(pc.match_substring(cells, mark)).as_py()}
+    if "," in marks and ("." in marks or opening.delimiter == ","):
+        raise InputError(
+            f"{name}: the commas in {title!r} may mark decimals or thousands. Save plain numbers."
+        )
+    cells = pc.replace_substring(cells, ",", ".") if "," in marks else cells
     try:
-        for line, row in numbered_rows(text, delimiter):
-            if line <= header_line:
-                continue
-            if not "".join(row).strip():
-                if len(header) == 1:  # a spreadsheet saves an empty cell just so
-                    yield "" if row else None
-            elif len(row) < named or "".join(row[len(header) :]).strip():
-                raise InputError(
-                    f"{name}: line {line} has {len(row)} cells but the header has {len(header)}. "
-                    f"Remove notes and totals, and quote cells that contain {delimiter!r}."
-                )
-            elif clean(row[place]) == column and list(map(clean, row)) == header:
-                raise InputError(f"{name}: line {line} repeats the header. Remove it.")
-            else:
-                last = line, row
-                yield clean(row[place])
-    except csv.Error as error:
-        raise InputError(f"{name}: after line {line}, {error}. Check the quotes there.") from None
-    if last and _TOTAL.fullmatch(clean(last[1][0])):
-        warn(f"{name}: line {last[0]} looks like a total, but is scored. If it is one, remove it.")
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        gaps = pc.is_in(pc.utf8_lower(cells), pa.array([*MISSING, ""]))
+        cells = pc.if_else(gaps, None, cells)
+        if text := next((c for c in cells.to_pylist() if c and not _is_float(c)), None):
+            raise InputError(
+                f"{name}: {title!r} holds {text!r}, but features are numbers. Name only such "
+                "columns, and remove any row of units or totals."
+            ) from None
+        numbers = cells.cast(pa.float64())
+    values: Array = numbers.to_numpy(zero_copy_only=False)
+    whole = [
+        int(c) for c in cells.filter(abs(values) >= 2**53).to_pylist() if c.lstrip("+-").isdigit()
+    ]
+    as_features(np.array(whole, object), name, False)  # refuses those that a float would round
+    return values
+
+
+def _is_float(cell: str) -> bool:
+    try:
+        pa.scalar(cell).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _ids(opening: Opening, n: int, head: list[Any], tail: list[Any]) -> Iterator[Ids]:
+    def read(place: int, rows: slice) -> list[str] | None:
+        known, start = (head[place], 0) if not rows.start else (tail[place], n - len(tail[place]))
+        if rows.start < start or rows.stop > start + len(known):
+            return None
+        return [clean(cell) for cell in known[rows.start - start : rows.stop - start].to_pylist()]
+
+    for place, title in enumerate(opening.header[: len(head)]):
+        sample = [clean(cell) for cell in head[place][:50].to_pylist()]
+        measured = any(is_number(cell) and not cell.lstrip("+-").isdigit() for cell in sample)
+        if title not in opening.columns and (title or not place) and not measured:
+            is_text = not all(map(is_number, sample))
+            yield Ids(title, n, partial(read, place), is_index=not title, is_text=is_text)

@@ -2,17 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
+from statistics import mode
 from typing import NamedTuple
 
+from daskmetrics._files import RangedFile
 from daskmetrics._sources.base import listing
-from daskmetrics._sources.csv_labels import clean, is_number
+from daskmetrics._sources.columns import match_columns
+from daskmetrics._sources.csv_labels import MISSING, clean, is_number
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
 _DELIMITERS = ",;\t|"
-_OPENING_ROWS = 50
+_OPENING_ROWS, _OPENING_CHARACTERS = 50, 2**20
 
 
 class Row(NamedTuple):
@@ -21,8 +25,20 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def numbered_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text, newline="")
+class Opening(NamedTuple):
+    delimiter: str
+    line: int
+    header: list[str]
+    columns: list[str]
+    """Those that were asked for."""
+    n_bytes: int
+    """Up to the end of the header."""
+    width: int
+    """Of most rows, which may end in delimiters that the header lacks."""
+    has_rows: bool
+
+
+def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     return ((reader.line_num, cells) for cells in reader)
 
@@ -32,30 +48,43 @@ def extent(cells: list[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
 
 
-def find_header(text: str, column: str, name: str) -> tuple[Row, int]:
-    """The first widest row that names the column, and the column's place in it."""
-    if not text.strip():
+def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
+    """The header is the first widest row that names the columns."""
+    with stored.stream() as file:
+        lines = io.TextIOWrapper(file, "utf-8", newline="").readlines(_OPENING_CHARACTERS)
+    bare = [line.removeprefix("\ufeff") for line in lines]
+    if not "".join(bare).strip():
         raise InputError(f"{name} is in an empty file. Export the table again.")
-    rows = [row for delimiter in _DELIMITERS for row in _opening_rows(text, delimiter)]
-    spelt = {cell for row in rows for cell in row.cells if cell.casefold() == column.casefold()}
-    column = spelt.pop() if len(spelt) == 1 else column
-    naming = [row for row in rows if column and column in row.cells]
-    if not naming:
-        raise InputError(f"{name} names no column. {_cure(_first_widest(rows))}")
-    header = _first_widest(naming)
-    if header.cells.count(column) > 1:
-        raise InputError(f"{name} is ambiguous: two columns have that name. Rename one.")
-    place = header.cells.index(column)
-    _doubt(header, place, [row for row in rows if row.delimiter == header.delimiter], name)
-    return header, place
+    rows = [row for delimiter in _DELIMITERS for row in _opening_rows(bare, delimiter)]
+    spelt = {cell for row in rows for cell in row.cells if cell.casefold() == asked.casefold()}
+    asked, widest = spelt.pop() if len(spelt) == 1 else asked, _first_widest(rows)
+    candidates = rows if asked else [] if _all_numbers(widest) else [widest]
+    header = _first_widest([row for row in candidates if match_columns(asked, row.cells)])
+    if not (columns := match_columns(asked, header.cells)):
+        raise InputError(f"{name} names no column. {_cure(widest)}")
+    rows = [row for row in rows if row.delimiter == header.delimiter]
+    _doubt(header, header.cells.index(columns[0]), rows, name)
+    below = [row for row in rows if row.line > header.line and any(row.cells)]
+    _doubt_units(below, name)
+    width = max(extent(header.cells), mode(len(row.cells) for row in (*below, header)))
+    n_bytes, has_rows = len("".join(lines[: header.line]).encode()), len(lines) > header.line
+    return Opening(header.delimiter, header.line, header.cells, columns, n_bytes, width, has_rows)
 
 
-def _opening_rows(text: str, delimiter: str) -> Iterator[Row]:
-    try:
-        for line, cells in islice(numbered_rows(text[: 1 << 20], delimiter), _OPENING_ROWS):
+def _opening_rows(lines: list[str], delimiter: str) -> Iterator[Row]:
+    with suppress(csv.Error):  # quotes make no sense with this delimiter
+        for line, cells in islice(split_rows(lines, delimiter), _OPENING_ROWS):
             yield Row(delimiter, line, list(map(clean, cells)))
-    except csv.Error:  # quotes make no sense with this delimiter
-        return
+
+
+def _doubt_units(rows: list[Row], name: str) -> None:
+    columns = zip(*(row.cells for row in rows), strict=False)
+    tops = [top for top, *rest in columns if len(rest) > 1 and all(map(is_number, rest))]
+    if not any(map(is_number, tops)) and any(top and top.lower() not in MISSING for top in tops):
+        warn(
+            f"{name}: line {rows[0].line} looks like a row of units, but is scored. "
+            "If it is one, remove it."
+        )
 
 
 def _first_widest(rows: list[Row]) -> Row:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 _NUMBER = re.compile(r"([+-]?\d{1,100})([.,]\d{1,100})?([eE][+-]\d\d?)?", re.ASCII)
 _FAILED_FORMULA = re.compile(r"#(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|#NAME\?")
 
@@ -22,8 +22,8 @@ def is_number(cell: str) -> bool:
 
 def read_cells(cells: list[str], name: str) -> list[int | str | None]:
     """The label of each distinct cell of a column."""
-    markers = [cell for cell in cells if cell.lower() in _MISSING]
-    filled = [cell for cell in cells if cell and cell not in markers]
+    markers = [cell for cell in cells if cell.lower() in MISSING]
+    filled = [cell for cell in cells if cell and cell.lower() not in MISSING]
     if failed := next(filter(_FAILED_FORMULA.fullmatch, filled), None):
         raise InputError(f"{name} holds {failed}, from a formula that failed. Repair that cell.")
     numbers = {cell: _number(cell, name) for cell in filled if is_number(cell)}

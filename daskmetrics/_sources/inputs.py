@@ -1,7 +1,6 @@
 """The inputs of one evaluation: opened, checked against each other, and turned into blocks."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +14,10 @@ from daskmetrics._sources.base import Piece, Region, Source, describe, extent
 from daskmetrics._sources.filtering import Omissions, RowFilter
 from daskmetrics._sources.opening import open_source
 from daskmetrics._sources.values import as_features, as_labels
-from daskmetrics._sources.views import squeezed, transposed
+from daskmetrics._sources.views import aligned, squeezed, transposed
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.labels import Labels
-from daskmetrics.errors import DamagedDataError, DataWarning, InputError, LimitError
+from daskmetrics.errors import DamagedDataError, InputError, LimitError
 
 TRUE, FEATURES = "labels_true", "X"
 MAX_ROWS = 10**16
@@ -90,11 +89,12 @@ class Inputs:
             for key, data in given.items()
             if key != FEATURES
         }
+        dims = next(iter(sources.values())).dims
+        sources = {key: aligned(source, dims) for key, source in sources.items()}
         _check_labels(sources)
         if FEATURES in given:
             features = open_source(given[FEATURES], FEATURES, "features", options)
             sources[FEATURES] = _aligned_features(features, list(sources.items()))
-        _warn_of_indexes(sources)
         return cls(sources, row_filter or RowFilter())
 
     @property
@@ -198,15 +198,3 @@ def _aligned_features(X: Source, labels: Sequence[tuple[str, Source]]) -> Source
             f"labels. {cure}"
         )
     return X
-
-
-def _warn_of_indexes(sources: Mapping[str, Source]) -> None:
-    indexes = [(key, s.index) for key, s in sources.items() if s.index is not None]
-    for key, index in indexes[1:]:
-        if not index.equals(indexes[0][1]):
-            warnings.warn(
-                f"{indexes[0][0]} and {key} have different pandas indexes, but rows pair by "
-                "position. To pair them by index, reindex one of them first.",
-                DataWarning,
-                stacklevel=5,
-            )

@@ -1,13 +1,15 @@
 """Dask arrays and frames. The engine feeds their blocks to its tasks through the graph."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from daskmetrics._internals import has_sparse_blocks, is_shuffled, only_reads, zarr_arrays_behind
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source
-from daskmetrics._sources.lazy_files import marks_behind
+from daskmetrics._sources.lazy_files import watch_behind
 from daskmetrics._sources.memory import only_column
 from daskmetrics.errors import InputError
 
@@ -35,7 +37,12 @@ class LazyArray(Source):
         return self.array[region].compute()
 
     def marks(self) -> list[str | None]:
-        return marks_behind(self.array)
+        return [str(marks()) for marks in self._watched]
+
+    @cached_property
+    def _watched(self) -> list[Callable[[], object]]:
+        """Found once, since running the tasks may open more."""
+        return watch_behind(self.array)
 
 
 def open_lazy(data: Any, name: str, role: Role) -> Source:

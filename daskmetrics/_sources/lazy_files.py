@@ -2,7 +2,8 @@
 
 import gc
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -21,19 +22,19 @@ def mapped_file(array: Any) -> str | None:
     return str(array.filename) if isinstance(array, np.memmap) else None
 
 
-def marks_behind(array: Any) -> list[str | None]:
-    """Of its Zarr arrays, and of its data files on this machine."""
-    found: dict[str, list[str | None]] = {}
+def watch_behind(array: Any) -> list[Callable[[], object]]:
+    """What gives the marks of each of its Zarr arrays, and of its data files on this machine."""
+    found: dict[str, Callable[[], object]] = {}
     for item in _contents(array.__dask_graph__()):
         if _library(item) == "zarr" and hasattr(item, "nchunks"):
             from daskmetrics._sources.zarr_store import Address, ZarrNode
 
-            if (name := f"{item.store_path}") not in found:
-                source = ZarrNode(Address.of(item)).array()
-                found[name] = source.marks() if source else []
+            name = str(item.store_path)
+            if name not in found and (source := ZarrNode(Address.of(item)).array()):
+                found[name] = source.marks
         elif (file := _file(item)) and file not in found and Path(file).is_file():
-            found[file] = [marks(Location.parse(file))]
-    return [mark for name in sorted(found) for mark in found[name]]
+            found[file] = partial(marks, Location.parse(file))
+    return [found[name] for name in sorted(found)]
 
 
 def _library(item: Any) -> str:

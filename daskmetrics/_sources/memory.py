@@ -10,6 +10,7 @@ from daskmetrics._files import Location, marks
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source, listing
 from daskmetrics._sources.lazy_files import mapped_file
+from daskmetrics._sources.row_ids import index_origin
 from daskmetrics._sources.values import as_labels
 from daskmetrics.errors import InputError
 
@@ -42,11 +43,15 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
         rows = data.tocsr()
         return in_memory(rows, name, n_stored=rows.nnz)
     if hasattr(data, "isna"):
-        return in_memory(_from_pandas(data, name, role), name, index=getattr(data, "index", None))
+        index = getattr(data, "index", None)
+        origin = None if index is None else index_origin({str(index.name or ""): index})
+        return _categorised(_from_pandas(data, name, role), name, origin=origin)
     if hasattr(data, "to_pylist") and hasattr(data, "null_count"):
-        from daskmetrics._sources.parquet import from_arrow
-
-        return in_memory(from_arrow(data, name), name)
+        return _from_arrow(data, name, role)
+    if hasattr(data, "obs_names"):
+        raise InputError(
+            f"{name} is a whole AnnData. Pass a part, as .obs['leiden'] or .obsm['X_pca']."
+        )
     if isinstance(data, np.ma.MaskedArray):
         return in_memory(data, name)
     if isinstance(data, Mapping) or not (isinstance(data, Sequence) or hasattr(data, "__array__")):
@@ -57,10 +62,38 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
     try:
         values = np.asarray(data, object if listed and _holds_text(data) else None)
     except ValueError as error:
-        raise InputError(f"{name} has rows of different lengths. Pass a regular array.") from error
+        cure = "Pass one label per row, not each cluster's members or several labels for a row."
+        cure = cure if role == "labels" else "Pass a regular array."
+        raise InputError(f"{name} has rows of different lengths. {cure}") from error
     if listed and values.dtype.kind not in "iubO":
         values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
     return in_memory(values, name)
+
+
+def _categorised(values: Piece, name: str, **described: Any) -> Source:
+    order = values.categories.in_order if isinstance(values, Coded) else None
+    return in_memory(values, name, categories=order, **described)
+
+
+def _from_arrow(data: Any, name: str, role: Role) -> Source:
+    from daskmetrics._sources import arrow
+
+    column = arrow.joined(list(map(arrow.compact, getattr(data, "chunks", [data]))), name)
+    if role == "features":
+        rows = arrow.arrow_features([column], name)
+        return in_memory(rows, name, n_stored=getattr(rows, "nnz", None))
+    wrap = _categorised if hasattr(data.type, "index_type") else in_memory
+    return wrap(arrow.arrow_labels(column, name), name)
+
+
+def _stacked(vectors: Any, name: str) -> Piece:
+    try:
+        return np.stack([np.asarray(vector) for vector in vectors])
+    except ValueError:
+        raise InputError(
+            f"{name} has missing vectors or vectors of different lengths. Give every row the "
+            "same number of features."
+        ) from None
 
 
 def _holds_text(labels: Sequence[Any]) -> bool:
@@ -83,7 +116,15 @@ def only_column(data: Any, name: str) -> Any:
 def _from_pandas(data: Any, name: str, role: Role) -> Piece:
     if role == "features":
         values = data.to_numpy()
-        return data.astype(object).to_numpy(na_value=np.nan) if values.dtype == object else values
+        if values.dtype == object and values.size == len(values) > 0 and np.ndim(values.flat[0]):
+            return _stacked(values.ravel(), name)
+        # Beside floats, pandas would round whole numbers unseen.
+        mixed = (
+            values.dtype.kind == "f" and data.ndim == 2 and any(t.kind in "iu" for t in data.dtypes)
+        )
+        if values.dtype == object or (mixed and np.nanmax(abs(values), initial=0) >= 2**53):
+            return data.astype(object).to_numpy(na_value=np.nan)
+        return values
     data = only_column(data, name)
     column = getattr(data, "array", data)
     if hasattr(column, "to_dense"):

@@ -2,26 +2,31 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from daskmetrics._files import Location, StorageOptions, split_fragment
+import numpy as np
+
+from daskmetrics._files import Location, RangedFile, StorageOptions, split_fragment
 from daskmetrics._internals import is_xarray_loaded
-from daskmetrics._sources.anndata import open_anndata
+from daskmetrics._sources.anndata import anndata_origin, open_anndata
 from daskmetrics._sources.base import Node, Role, Source, listing
-from daskmetrics._sources.csv import open_csv
 from daskmetrics._sources.hdf5 import Hdf5Node
+from daskmetrics._sources.images import open_png, open_tiff
 from daskmetrics._sources.lazy import open_lazy
 from daskmetrics._sources.memory import open_in_memory
 from daskmetrics._sources.npy import open_npy
-from daskmetrics._sources.ome import open_ome
-from daskmetrics._sources.parquet import open_parquet
+from daskmetrics._sources.ome import open_ome, open_ome_level
+from daskmetrics._sources.row_ids import index_origin
 from daskmetrics._sources.xarray import open_xarray
 from daskmetrics.errors import InputError
 
 # Conventions on top of Zarr and HDF5. Each returns None for a node that is not its own.
-_CONVENTIONS = (open_anndata, open_ome, open_xarray)
+_CONVENTIONS = (open_anndata, open_ome, open_ome_level, open_xarray)
+_TEXT_TABLE = re.compile(r"\.(csv|tsv|txt)(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 
 
 def open_source(data: Any, argument: str, role: Role, options: StorageOptions = None) -> Source:
@@ -31,21 +36,35 @@ def open_source(data: Any, argument: str, role: Role, options: StorageOptions = 
         except InputError as error:
             raise type(error)(f"{argument}: {error}") from None
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if "anndata" in libraries and hasattr(data, "group"):  # a backed sparse matrix
+        return open_source(data.group, argument, role)
     if "zarr" in libraries and hasattr(data, "store_path"):
         from daskmetrics._sources.zarr_store import Address, ZarrNode
 
         return _open_node(ZarrNode(Address.of(data)))
     if "h5py" in libraries and hasattr(data, "file"):
-        return _open_node(Hdf5Node(Location.parse(data.file.filename), data.name))
+        return _open_node(Hdf5Node(RangedFile.of(Location.parse(data.file.filename)), data.name))
     if "xarray" in libraries:
-        if not hasattr(data, "dtype"):
-            raise InputError(f"{argument} is a dataset. Pass one of {listing(list(data))}.")
-        if not is_xarray_loaded(data) and data.chunks is None:
-            data = data.chunk(-1 if data.dtype == object else "auto")  # or `data` would load it all
-        return replace(open_source(data.data, argument, role), dims=tuple(map(str, data.dims)))
+        return _open_labelled(data, argument, role)
     if hasattr(data, "__dask_graph__") and hasattr(data, "ndim"):
         return open_lazy(data, argument, role)
     return open_in_memory(data, argument, role)
+
+
+def _open_labelled(data: Any, argument: str, role: Role) -> Source:
+    if not hasattr(data, "dtype"):
+        raise InputError(f"{argument} is a dataset. Pass one of {listing(list(data))}.")
+    if not isinstance(data.dtype, np.dtype):  # a categorical or nullable column, as of read_lazy
+        values = data.variable.compute().data if hasattr(data, "variable") else data.data
+    elif not is_xarray_loaded(data) and data.chunks is None:
+        values = data.chunk(-1 if data.dtype == object else "auto").data  # or it would load it all
+    else:
+        values = data.data
+    indexes = {str(dim): index for dim, index in getattr(data, "indexes", {}).items()}
+    origin = index_origin({dim: index for dim, index in indexes.items() if dim in data.dims})
+    return replace(
+        open_source(values, argument, role), dims=tuple(map(str, data.dims)), origin=origin
+    )
 
 
 def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
@@ -54,41 +73,56 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
         raise InputError("The path is empty. Name an array, such as run.zarr/labels.")
     location = Location.parse(path, options)
     suffix = Path(location.url).suffix.lower()
+    if suffix in (".npy", ".png") and inner:
+        raise InputError(
+            f"{location} is one array, with no member or column {inner!r}. Remove what "
+            "follows #, or save that column as a file of its own."
+        )
     if suffix == ".npy":
-        if inner:
-            raise InputError(
-                f"{location} is one array, with no member or column {inner!r}. Remove what "
-                "follows #, or save that column as a file of its own."
-            )
         return open_npy(location)
-    if suffix in (".csv", ".tsv", ".txt"):
-        if role == "features":
-            raise InputError(
-                f"{location} is text, which is read for labels only. Use .npy or Zarr."
-            )
-        return open_csv(location, inner)
-    if suffix in (".h5ad", ".h5", ".hdf5"):
-        return _open_node(Hdf5Node(location, inner))
-    if suffix in (".parquet", ".pq", ".parq") or (inner and _is_parquet_folder(location)):
-        return open_parquet(location, inner)
+    if suffix == ".png":
+        return open_png(location)
+    if suffix in (".tif", ".tiff"):
+        return open_tiff(location, inner)
+    if suffix in (".jpg", ".jpeg"):
+        raise InputError(f"{location} is a JPEG image, which alters labels. Export PNG or TIFF.")
+    if _TEXT_TABLE.search(location.url):
+        from daskmetrics._sources.csv import open_csv
+
+        return open_csv(location, inner, role)
+    if suffix in (".h5ad", ".h5", ".hdf5", ".nc"):
+        return _open_node(Hdf5Node(RangedFile.of(location), inner))
+    if suffix in (".parquet", ".pq", ".parq") or _holds_parquet(location, inner):
+        from daskmetrics._sources.parquet import open_parquet
+
+        return open_parquet(location, inner, role)
     from daskmetrics._sources.zarr_store import open_zarr
 
     return _open_node(open_zarr(location, inner))
 
 
-def _is_parquet_folder(location: Location) -> bool:
-    if re.search(r"\.(zarr|zip)\b|^http", location.url):
+def _holds_parquet(location: Location, inner: str) -> bool:
+    """By its content, since Hive and others give their files no suffix."""
+    if re.search(r"\.(zarr|zip)\b", location.url) or not (inner or location.is_local):
         return False
     filesystem, path = location.filesystem()
-    with location.failures(f"list {location}"):
-        return any(name.endswith((".parquet", ".pq")) for name in filesystem.find(path))
+    with location.failures(f"list {location}"), suppress(FileNotFoundError):
+        if any(filesystem.exists(f"{path}/{name}") for name in ("zarr.json", ".zgroup", ".zarray")):
+            return False
+        files = [path] if location.is_http else filesystem.find(path) or filesystem.glob(path)
+        visible = (name for name in files if not re.search(r"/[._][^/=]*$|\.(md|txt|json)$", name))
+        return any(name.endswith((".parquet", ".pq")) for name in files) or any(
+            filesystem.isdir(name) or filesystem.cat_file(name, start=0, end=4)[:4] == b"PAR1"
+            for name in islice(visible, 3)
+        )
+    return False
 
 
 def _open_node(node: Node) -> Source:
-    source = next(filter(None, (opener(node) for opener in _CONVENTIONS)), None) or node.array()
+    source = next(filter(None, (opener(node) for opener in _CONVENTIONS)), None)
     if source is None:
         raise InputError(
             f"{node.name} is a group, not an array. Add one of its members to the path: "
             f"{listing(node.children())}."
         )
-    return source
+    return replace(source, origin=source.origin or anndata_origin(node))

@@ -1,180 +1,242 @@
-"""A column of a Parquet file or folder, as `pairs.parquet#cluster`."""
+"""Columns of a Parquet file, folder or Delta table, as `pairs.parquet#cluster`."""
 
-import re
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
-from daskmetrics._extras import require
-from daskmetrics._files import Location, fingerprint, marks
+from daskmetrics._files import Location, RangedFile, fingerprint, marks
 from daskmetrics._kernels import Array
-from daskmetrics._sources.base import Absent, Coded, Piece, Region, Source, describe, listing
-from daskmetrics._sources.values import as_labels
-from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
+from daskmetrics._sources import arrow
+from daskmetrics._sources.base import Absent, Piece, Region, Role, Source, describe, listing
+from daskmetrics._sources.columns import check_columns, match_columns
+from daskmetrics._sources.parquet_files import Part, TableFiles, find_files, typed_partitions
+from daskmetrics._sources.row_ids import Ids, Origin
+from daskmetrics._sources.values import feature_type
+from daskmetrics.errors import DamagedDataError, InputError
 
-_TEXTS_PER_BATCH = 4096
-_NOT_DATA = re.compile(r"(^|/)[._]|\.(md|txt|json|ya?ml)$")
+_BATCH = 4096
+_BUFFER_BYTES = 2**16
+
+
+class Group(NamedTuple):
+    """A row group."""
+
+    file: RangedFile
+    number: int
+    constants: dict[str, Any]
+    """The columns that the file does not store."""
 
 
 @contextmanager
-def _open(location: Location, action: str) -> Iterator[Any]:
-    parquet = require("pyarrow.parquet", extra="tables", purpose=f"Reading {location}")
-    with location.failures(action), location.open() as file:
-        yield parquet.ParquetFile(file)
+def _open(file: RangedFile, action: str, streams: bool = False) -> Iterator[Any]:
+    with file.location.failures(action), file.open() as opened:
+        buffer = _BUFFER_BYTES * streams
+        yield ParquetFile(
+            opened, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
+        )
 
 
-def from_arrow(column: Any, name: str) -> Piece:
-    import pyarrow as pa
-
-    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    if hasattr(column.type, "value_field"):
-        return _from_lists(column, name)
-    if _is_text(column.type):
-        column = column.dictionary_encode()
-    if pa.types.is_dictionary(column.type):
-        categories = as_labels(column.dictionary.to_numpy(zero_copy_only=False), name)
-        return Coded(column.indices.cast(pa.int32()).fill_null(-1).to_numpy(), categories)
-    if column.null_count and pa.types.is_integer(column.type):  # to_numpy would give floats
-        missing = column.is_null().to_numpy(zero_copy_only=False)
-        return np.ma.MaskedArray(column.fill_null(0).to_numpy(), missing)
-    return column.to_numpy(zero_copy_only=False)
-
-
-def _is_text(kind: Any) -> bool:
-    kind = kind.value_type if hasattr(kind, "index_type") else kind
-    return str(kind) in ("string", "large_string", "binary", "large_binary")
-
-
-def _read_group(file: Any, column: str, number: int, rows: slice) -> list[Any]:
-    """Some rows of a row group. Text is coded batch by batch, since it may repeat long labels."""
+def _read_column(file: Any, number: int, column: str, rows: slice, streams: bool) -> list[Any]:
+    """Text is coded batch by batch, since it may repeat long labels."""
     kind = file.schema_arrow.field(column).type
-    coded = hasattr(kind, "index_type")
-    if coded or not _is_text(kind):
-        values = file.read_row_group(number, [column], use_threads=False).column(0)[rows]
-        plain = values.cast(kind.value_type) if coded and not _is_text(kind) else values
-        return list(plain.chunks)
+    if not streams and (pa.types.is_dictionary(kind) or not arrow.is_text(kind)):
+        whole = file.read_row_group(number, [column], use_threads=False).column(column)
+        return list(map(arrow.compact, whole[rows].chunks))
     parts, start = [], 0
-    for batch in file.iter_batches(_TEXTS_PER_BATCH, [number], [column], use_threads=False):
-        if wanted := batch.column(0)[max(0, rows.start - start) : rows.stop - start]:
-            parts.append(wanted.dictionary_encode())
+    for batch in file.iter_batches(min(_BATCH, rows.stop), [number], [column], use_threads=False):
+        if wanted := batch.column(column)[max(0, rows.start - start) : rows.stop - start]:
+            parts.append(arrow.compact(wanted))
         if (start := start + len(batch)) >= rows.stop:
             break
     return parts
 
 
-def _comparable(part: Any) -> Any:
-    """Coded text in one type, whichever its writer chose."""
-    import pyarrow as pa
-
-    if not _is_text(part.type):
-        return part
-    text = pa.large_string() if "string" in str(part.type) else pa.large_binary()
-    return pa.DictionaryArray.from_arrays(part.indices.cast(pa.int32()), part.dictionary.cast(text))
-
-
-def _text_bytes(group: Any, column: str) -> int:
-    """Per row. A label that the row group's dictionary holds counts once."""
-    chunks = map(group.column, range(group.num_columns))
-    size = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema == column)
-    return int(-(-size // group.num_rows))
-
-
-def _from_lists(column: Any, name: str) -> Array:
-    lengths = column.value_lengths().fill_null(-1).to_numpy()
-    if len(set(lengths.tolist())) != 1 or lengths[0] < 0:
-        raise InputError(
-            f"{name} has missing lists or lists of different lengths. Give every row the same "
-            "number of features."
-        )
-    values: Array = column.flatten().to_numpy(zero_copy_only=False)
-    return values.reshape(len(column), lengths[0])
-
-
 @dataclass(kw_only=True, repr=False)
-class ParquetColumn(Source):
-    root: Location
-    column: str
-    groups: list[tuple[Location, int]]
-    """The file and number of each row group."""
+class ParquetColumns(Source):
+    columns: list[str]
+    groups: list[Group]
     starts: Array
+    watched: list[Location]
 
     def read(self, region: Region, absent: Absent) -> Piece:
-        import pyarrow as pa
-
-        rows, parts = region[0], list[Any]()
-        first, last = np.searchsorted(self.starts, [rows.start, rows.stop - 1], "right") - 1
-        for group in range(first, last + 1):
-            (location, number), start = self.groups[group], int(self.starts[group])
-            wanted = slice(max(0, rows.start - start), rows.stop - start)
-            with _open(location, f"read {describe(region)} of {self.name}") as file:
-                if file.metadata.row_group(number).num_rows != self.starts[group + 1] - start:
-                    raise DamagedDataError(f"{location} changed during the run. Score it again.")
-                parts += map(_comparable, _read_group(file, self.column, number, wanted))
-        typed = [part.type for part in parts if not pa.types.is_null(part.type)] or [pa.null()]
-        if len(set(typed)) > 1:
-            raise InputError(f"{self.name} has different types in different files. Cast it to one.")
-        piece = from_arrow(pa.chunked_array([part.cast(typed[0]) for part in parts]), self.name)
-        if len(self.shape) == 2 and piece.shape[1] != self.shape[1]:
+        columns = self.arrow_columns(region[0])
+        if len(self.shape) == 1:
+            return arrow.arrow_labels(columns[0], self.name)
+        features = arrow.arrow_features(columns, self.name)
+        if features.shape[1] != self.shape[1]:
             raise InputError(f"{self.name} has lists of another length in {describe(region)}.")
-        return piece
+        return features
+
+    def arrow_columns(self, rows: slice, streams: bool = False) -> list[Any]:
+        """`streams` fetches only the pages up to the last row, in small requests."""
+        parts: dict[str, list[Any]] = {column: [] for column in self.columns}
+        first, last = np.searchsorted(self.starts, [rows.start, rows.stop - 1], "right") - 1
+        for place in range(first, last + 1):
+            (stored, number, constants), (start, stop) = self.groups[place], self.starts[place:][:2]
+            within = slice(int(max(0, rows.start - start)), int(min(stop, rows.stop) - start))
+            with _open(stored, f"read {describe((rows,))} of {self.name}", streams) as file:
+                if file.metadata.row_group(number).num_rows != stop - start:
+                    raise DamagedDataError(f"{self.name} changed during the run. Score it again.")
+                for column, found in parts.items():
+                    if column in constants:
+                        repeated = pa.repeat(constants[column], within.stop - within.start)
+                        found.append(arrow.compact(repeated))
+                    else:
+                        found += _read_column(file, number, column, within, streams)
+        return [arrow.joined(found, self.name) for found in parts.values()]
 
     def fingerprint(self) -> str | None:
-        return fingerprint(self.root)
+        if not self.watched:  # a Delta table never changes a file
+            return " ".join(dict.fromkeys(str(group.file.location) for group in self.groups))
+        prints = list(map(fingerprint, self.watched))
+        return None if None in prints else " ".join(map(str, prints))
 
     def marks(self) -> list[str | None]:
-        return [marks(self.root)]
+        return list(map(marks, self.watched))
 
 
-def _natural(name: str) -> list[Any]:
-    """Sorts part.2 before part.10, the order in which they were written."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+@dataclass(frozen=True)
+class _Footer:
+    """What is kept of a file's metadata."""
+
+    schema: Any
+    sizes: list[int]
+    text_bytes: int
+    """Per row at most. A label that the row group's dictionary holds counts once."""
+    n_values: int
+    """Stored in the chosen columns' lists."""
 
 
-def _files(location: Location) -> list[Location]:
-    filesystem, path = location.filesystem()
-    with location.failures(f"open {location}"):
-        if location.url.startswith("http") or not filesystem.isdir(path):
-            return [location]
-        names = [name.removeprefix(path).strip("/") for name in filesystem.find(path)]
-    names = [name for name in names if name and not _NOT_DATA.search(name)]
-    if not names:
-        raise PathNotFoundError(f"{location} holds no Parquet files. Check the path.")
-    return [location / name for name in sorted(names, key=_natural)]
+def _read_footer(part: Part, asked: str) -> _Footer:
+    with _open(part.file, f"open {part.file.location}") as file:
+        schema, groups = file.schema_arrow, map(file.metadata.row_group, range(file.num_row_groups))
+        chosen = match_columns(asked, schema.names)
+        paths = [file.schema.column(i).path for i in range(file.metadata.num_columns)]
+        texts = [i for i, p in enumerate(paths) if p in chosen and _is_text(schema, p)]
+        lists = [
+            i for i, p in enumerate(paths) if any(p.startswith(f"{c}.values.") for c in chosen)
+        ]
+        sizes, text_bytes, n_values = [], 0, 0
+        for group in groups:
+            sizes.append(group.num_rows)
+            stored = sum(group.column(i).total_uncompressed_size for i in texts)
+            text_bytes = max(text_bytes, -(-stored // max(1, group.num_rows)))
+            n_values += sum(group.column(i).num_values for i in lists)
+    return _Footer(schema, sizes, text_bytes, n_values)
 
 
-def open_parquet(location: Location, column: str) -> Source:
-    groups, sizes, texts = [], [], []
-    width: tuple[int, ...] = ()
-    dtype: np.dtype[Any] = np.dtype(np.int64)
-    for part in _files(location):
-        with _open(part, f"open {part}") as file:
-            names = file.schema_arrow.names
-            column = column or (names[0] if len(names) == 1 else "")
-            if names.count(column) != 1:
-                raise InputError(
-                    f"{part} has no single column {column!r}. Add # and one of {listing(names)}."
-                )
-            kind = file.schema_arrow.field(column).type
-            if hasattr(kind, "value_field") and not width and file.metadata.num_rows:
-                first = from_arrow(next(file.iter_batches(1, columns=[column]))[0], str(part))
-                width, dtype = first.shape[1:], first.dtype
-            for number in range(file.num_row_groups):
-                if size := file.metadata.row_group(number).num_rows:
-                    groups.append((part, number))
-                    sizes.append(size)
-                    if _is_text(kind):
-                        texts.append(_text_bytes(file.metadata.row_group(number), column))
-    return ParquetColumn(
-        name=f"{location}#{column}",
-        shape=(sum(sizes), *width),
-        dtype=dtype,
-        chunks=(max(sizes, default=1), *width),
-        text_bytes=max(texts, default=None),
-        root=location,
-        column=column,
+def _is_text(schema: Any, column: str) -> bool:
+    return schema.names.count(column) == 1 and arrow.is_text(schema.field(column).type)
+
+
+def _index_of(schema: Any) -> list[Any]:
+    """The columns, or ranges, that pandas stored as the frame's index."""
+    found: list[Any] = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get(
+        "index_columns", []
+    )
+    return found
+
+
+def open_parquet(location: Location, asked: str, role: Role) -> Source:
+    table, name = find_files(location), f"{location}#{asked}".rstrip("#")
+    footers = [_read_footer(part, asked) for part in table.parts]
+    stored = max((footer.schema.names for footer in footers), key=len)
+    names = [*stored, *(key for key in table.parts[0].partition if key not in stored)]
+    index = _index_of(footers[0].schema)
+    columns = match_columns(asked, [n for n in names if n not in index]) or match_columns(
+        asked, names
+    )
+    if not columns:
+        raise InputError(f"{location} has no column {asked!r}. Add # and one of {listing(names)}.")
+    check_columns(columns, names, role, name)
+    source = _columns(f"{location}#{asked or columns[0]}", table, footers, columns)
+    origin = Origin(
+        str(location),
+        partial(_ids, source, table, footers),
+        tuple(str(part.file.location).removeprefix(str(location)) for part in table.parts),
+        table.doubt,
+        tuple(sum(footer.sizes) for footer in footers),
+    )
+    source = replace(source, origin=origin, text_bytes=max(f.text_bytes for f in footers) or None)
+    if not source.shape[0]:
+        return source if role == "labels" else replace(source, shape=(0, 0))
+    kinds = [f.schema.field(columns[0]).type for f in footers if columns[0] in f.schema.names]
+    if role == "labels":
+        if kinds and pa.types.is_nested(kinds[0]):
+            arrow.arrow_labels(source.arrow_columns(slice(0, 1), streams=True)[0], name)
+        coded = kinds and pa.types.is_dictionary(kinds[0])
+        return replace(source, categories=partial(_categories, source) if coded else None)
+    first = arrow.arrow_features(source.arrow_columns(slice(0, 1), streams=True), name)
+    vectors = len(columns) == 1 and kinds and arrow.is_spark_vector(kinds[0])
+    return replace(
+        source,
+        shape=(*source.shape, first.shape[1]),
+        chunks=(*(source.chunks or ()), first.shape[1]),
+        dtype=feature_type(first.dtype),
+        n_stored=sum(footer.n_values for footer in footers) if vectors else None,
+    )
+
+
+def _columns(
+    name: str, table: TableFiles, footers: list[_Footer], columns: list[str]
+) -> ParquetColumns:
+    keys = [column for column in columns if column in table.parts[0].partition]
+    partitions = {key: typed_partitions(table, key, name) for key in keys}
+    groups, sizes = [], list[int]()
+    for place, (part, footer) in enumerate(zip(table.parts, footers, strict=True)):
+        lacking = [column for column in columns if column not in footer.schema.names]
+        # In a Delta table, a column that was added later is null in the earlier files.
+        if not table.is_delta and (unknown := [c for c in lacking if c not in partitions]):
+            raise InputError(
+                f"{part.file.location} lacks the column {unknown[0]!r}. Write it again."
+            )
+        constants = {c: partitions[c][place] if c in partitions else None for c in lacking}
+        groups += [Group(part.file, i, constants) for i, size in enumerate(footer.sizes) if size]
+        sizes += filter(None, footer.sizes)
+    return ParquetColumns(
+        name=name,
+        shape=(sum(sizes),),
+        dtype=np.dtype(np.int64),
+        chunks=(max(sizes, default=1),),
+        columns=columns,
         groups=groups,
         starts=np.cumsum([0, *sizes]),
+        watched=table.watched,
     )
+
+
+def _categories(source: ParquetColumns) -> list[Any]:
+    (first,) = source.arrow_columns(slice(0, 1), streams=True)
+    return list(first.dictionary.to_pylist()) if pa.types.is_dictionary(first.type) else []
+
+
+def _ids(source: ParquetColumns, table: TableFiles, footers: list[_Footer]) -> Iterator[Ids]:
+    schema, (n,) = footers[0].schema, source.shape
+    index = _index_of(schema)
+
+    def read(column: str, rows: slice) -> list[Any] | None:
+        group = source.starts[np.searchsorted(source.starts, rows.start, "right") - 1]
+        if rows.start - group > n / 4:  # it would have to read most of the column to get there
+            return None
+        (values,) = _columns(source.name, table, footers, [column]).arrow_columns(rows, True)
+        return list(arrow.as_objects(values))
+
+    if len(index) == len(footers) == 1 and isinstance(index[0], dict):
+        steps = range(index[0]["start"], index[0]["stop"], index[0]["step"])
+        yield Ids(index[0]["name"] or "", len(steps), steps.__getitem__, is_index=True)
+    for field in schema:
+        kind, everywhere = field.type, all(f.schema.names.count(field.name) == 1 for f in footers)
+        measured = (
+            pa.types.is_floating(kind) or pa.types.is_temporal(kind) or pa.types.is_nested(kind)
+        )
+        is_index = index == [field.name]
+        if everywhere and (is_index or not (measured or field.name in source.columns)):
+            title = "" if field.name.startswith("__index_level_") else field.name
+            yield Ids(title, n, partial(read, field.name), is_index, arrow.is_text(kind))

@@ -1,7 +1,9 @@
 """From whatever a source reads to integer label keys and float features."""
 
 import numbers
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -100,6 +102,14 @@ def as_label(value: Any, name: str) -> int | str | None:
         return bool(value)
     if isinstance(value, numbers.Integral):
         return int(value)
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Decimal):
+        if value.is_finite() and value == value.to_integral_value():
+            return int(value)
+        if value.is_nan():
+            return None
+        raise _bad_float(value, name)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
@@ -139,7 +149,28 @@ def feature_type(stored: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if stored.kind == "f" and stored.itemsize <= 4 else np.float64)
 
 
+def _check_exact(values: Any, name: str) -> None:
+    """Past 2**53, neighbouring whole numbers round to one float."""
+    if values.dtype.kind not in "iuO" or values.itemsize < 8 or not values.size:
+        return
+    values = np.ma.filled(values, 0)
+    if values.dtype == object:
+        large: list[Any] = [
+            v for v in values.flat if isinstance(v, numbers.Integral | Decimal) and v == v
+        ]
+    elif max(int(values.max()), -int(values.min())) > 2**53:
+        large = values[abs(values.astype(np.float64)) >= 2**53].tolist()
+    else:
+        return
+    if rounded := next((v for v in large if abs(v) > 2**53 and int(float(v)) != int(v)), None):
+        raise InputError(
+            f"{name} holds {rounded}, which a float would round. Subtract an offset such as the "
+            "column's least value or, if rounding does no harm, convert it to float."
+        )
+
+
 def as_features(piece: Piece, name: str, keep_sparse: bool) -> Features:
+    _check_exact(piece.data if hasattr(piece, "tocsr") else piece, name)
     if hasattr(piece, "tocsr"):
         from scipy.sparse import csr_array
 

@@ -1,12 +1,18 @@
-"""Arrays that xarray wrote, with a marker for missing values and perhaps a scale."""
+"""Arrays that follow the CF conventions, decoded as xarray does."""
 
 import base64
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from daskmetrics._sources.base import Absent, Derived, Node, Piece, Region, Source
+from daskmetrics._sources.base import Absent, Derived, Node, Piece, Region, Source, stored_ids
+from daskmetrics._sources.row_ids import Ids, Origin
+from daskmetrics.errors import InputError, StorageError
 
 
 @dataclass(kw_only=True, repr=False)
@@ -18,12 +24,14 @@ class Decoded(Derived):
 
     def read(self, region: Region, absent: Absent) -> Piece:
         values = self.inner.read(region, absent)
+        values = values.astype(object if values.dtype.kind == "T" else self.stored_type, copy=False)
         missing = np.zeros(values.shape, bool)
         for marker in self.markers:
             missing |= values == marker
-        values = values.astype(object if values.dtype.kind == "T" else self.stored_type, copy=False)
         if (self.scale, self.offset) != (1, 0):
-            values = values.astype(np.float64) * self.scale + self.offset
+            values = values.astype(self.dtype)
+            values *= self.scale
+            values += self.offset
         return np.ma.MaskedArray(values, missing)
 
 
@@ -31,20 +39,27 @@ def open_xarray(node: Node) -> Source | None:
     source, attrs = node.array(), node.attrs
     if source is None:
         return None
-    markers = [attrs.get("_FillValue"), attrs.get("missing_value")]
-    if "_ARRAY_DIMENSIONS" in attrs:  # format 2 keeps the marker as the array's fill value
-        markers.append(getattr(source, "fill_value", None))
-    if source.dtype.kind == "f" and isinstance(markers[0], str):
-        markers[0] = np.frombuffer(base64.b64decode(markers[0]), "<f8")[0]
-    values = [value for marker in markers if marker is not None for value in np.ravel(marker)]
-    known = tuple(source.dtype.type(value) for value in values if value == value)  # NaN needs none
-    scale = float(np.ravel(attrs.get("scale_factor", 1))[0])
-    offset = float(np.ravel(attrs.get("add_offset", 0))[0])
-    unsigned = attrs.get("_Unsigned") == "true" and source.dtype.kind == "i"
-    if not known and not unsigned and (scale, offset) == (1, 0):
-        return None
-    stored = np.dtype(f"u{source.dtype.itemsize}") if unsigned else source.dtype
-    dtype = stored if (scale, offset) == (1, 0) else np.dtype(np.float64)
+    if source.dims:
+        source = replace(
+            source, origin=Origin(re.sub("[/#][^/#]*$", "", node.name), partial(_ids, node, source))
+        )
+    signs = {("i", "true"): "u", ("u", "false"): "i"}
+    kind = signs.get((source.dtype.kind, str(attrs.get("_Unsigned"))))
+    stored = np.dtype(f"{kind}{source.dtype.itemsize}") if kind else source.dtype
+    # A fill value is spelt for the type in the file, or for the type that was meant.
+    fills = [_as_type(v, t) for v in _fill_values(source, attrs) for t in (source.dtype, stored)]
+    markers = [
+        np.asarray(fill).astype(stored)[()] if kind else fill for fill in fills if fill is not None
+    ]
+    markers += [_as_type(value, stored) for value in _listed(attrs.get("missing_value"))]
+    known = tuple(dict.fromkeys(marker for marker in markers if marker is not None))
+    scale, offset = (
+        np.ravel(attrs.get(k, v))[0] for k, v in (("scale_factor", 1), ("add_offset", 0))
+    )
+    scaled = (scale, offset) != (1, 0)
+    if not known and not kind and not scaled:
+        return source
+    dtype = _scaled_type(stored, attrs) if scaled else stored
     return Decoded(
         **Derived.like(source, dtype=dtype),
         markers=known,
@@ -52,3 +67,49 @@ def open_xarray(node: Node) -> Source | None:
         offset=offset,
         stored_type=stored,
     )
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(np.ravel(np.asarray(value, object)))
+
+
+def _fill_values(source: Source, attrs: dict[str, Any]) -> list[Any]:
+    fill = attrs.get("_FillValue")
+    zarr_format = getattr(source, "zarr_format", None)
+    if zarr_format == 2 and "_ARRAY_DIMENSIONS" in attrs:
+        return _listed(fill) + _listed(getattr(source, "fill_value", None))
+    if zarr_format == 3 and isinstance(fill, str) and source.dtype.kind in "fS":
+        with suppress(ValueError):  # or another writer spelt it as a number
+            raw = base64.b64decode(fill, validate=True)
+            return [raw] if source.dtype.kind == "S" else np.frombuffer(raw, "<f8").tolist()
+    return _listed(fill)
+
+
+def _as_type(marker: Any, dtype: np.dtype[Any]) -> Any:
+    """None if no value of the type equals it, as for NaN, 1.5 or 1e20 among bytes."""
+    if dtype.kind not in "biuf":
+        return marker.encode() if dtype.kind == "S" and isinstance(marker, str) else marker
+    with suppress(ValueError, OverflowError, FloatingPointError), np.errstate(all="raise"):
+        number = float(marker) if isinstance(marker, str) else np.asarray(marker).item()
+        typed = dtype.type(number)
+        if typed.item() == number or (dtype.kind == "f" and number == number):
+            return typed
+    return None
+
+
+def _scaled_type(stored: np.dtype[Any], attrs: dict[str, Any]) -> np.dtype[Any]:
+    """Single precision where the packing says so, for only then are its labels whole."""
+    types = {np.asarray(attrs[key]).dtype for key in ("scale_factor", "add_offset") if key in attrs}
+    narrow = stored.itemsize <= 2 or stored == np.float32
+    return np.dtype(np.float32 if narrow and types == {np.dtype(np.float32)} else np.float64)
+
+
+def _ids(node: Node, source: Source) -> Iterator[Ids]:
+    for dim in filter(None, source.dims or ()):
+        with suppress(InputError, StorageError):  # most dimensions have no coordinate
+            coordinate = node.parent().child(dim)
+            # Times are stored as counts from some origin, which each file chooses.
+            timed = "since" in str(coordinate.attrs.get("units"))
+            placeholder = "not a netCDF variable" in str(coordinate.attrs.get("NAME"))
+            if not (timed or placeholder) and (values := open_xarray(coordinate)):
+                yield from stored_ids(dim, values)

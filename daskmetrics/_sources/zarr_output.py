@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +12,8 @@ import zarr
 
 from daskmetrics._files import Location
 from daskmetrics._kernels import Array
+from daskmetrics._sources.zarr_groups import Surroundings, where
 from daskmetrics.errors import InputError, PathNotFoundError, StorageError
-
-
-def _where(location: Location) -> dict[str, Any]:
-    return {"store": location.url, "storage_options": dict(location.options) or None}
 
 
 @dataclass(frozen=True)
@@ -26,36 +23,62 @@ class RowOutput:
     target: Location
     draft: Location
     zarr_format: Literal[2, 3]
+    attributes: dict[str, Any]
 
     def create(self, n_rows: int, chunk_rows: int, dtype: np.dtype[Any]) -> None:
         with self.target.failures(f"create {self.target}"):
             zarr.create_array(
-                **_where(self.draft),
+                **where(self.draft),
                 shape=n_rows,
                 chunks=(chunk_rows,),
                 dtype=dtype,
                 fill_value=np.nan,
                 zarr_format=self.zarr_format,
+                attributes=self.attributes,
             )
 
     def write(self, start: int, values: Array) -> None:
         """Write whole chunks."""
         try:
             with self.target.failures(f"write rows from {start:,} of {self.target}"):
-                zarr.open_array(**_where(self.draft), mode="r+")[start : start + len(values)] = (
-                    values
-                )
+                draft = zarr.open_array(**where(self.draft), mode="r+")
+                draft[start : start + len(values)] = values
         except PathNotFoundError:
             raise StorageError(
                 f"A worker cannot see {self.target.parent}. Give `out` a path that workers share."
             ) from None
 
     def result(self) -> Any:
-        return zarr.open_array(**_where(self.target), mode="r")
+        return zarr.open_array(**where(self.target), mode="r")
 
 
 @contextmanager
-def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
+def row_output(target: Location, n_rows: int, overwrite: bool) -> Iterator[RowOutput]:
+    taken = _check_target(target, overwrite)
+    with target.failures(f"check {target}"):
+        around = Surroundings.of(target)
+        around.check_column(n_rows)
+    # In a plain folder, which no reader of the group takes for a member.
+    scratch = target.parent / f".daskmetrics-{uuid.uuid4().hex}"
+    output = RowOutput(target, scratch / "new", around.zarr_format, around.member_attributes)
+    try:
+        yield output
+        with target.failures(f"write {target}"), ExitStack() as undo:
+            if taken:
+                _move(target, scratch / "old")
+                undo.callback(_move, scratch / "old", target)
+            undo.callback(_remove, target)
+            _remove(target)
+            _move(output.draft, target)
+            around.enter_member(undo)
+            undo.pop_all()
+    finally:
+        with suppress(OSError):
+            _remove(scratch)
+
+
+def _check_target(target: Location, overwrite: bool) -> bool:
+    """Whether there is an array to replace."""
     filesystem, path = target.filesystem()
     with target.failures(f"check {target}"):
         taken = filesystem.isfile(path) or (filesystem.exists(path) and filesystem.ls(path))
@@ -67,31 +90,25 @@ def row_output(target: Location, overwrite: bool) -> Iterator[RowOutput]:
         )
     if target.is_local and not Path(target.parent.url).is_dir():
         raise PathNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
-    with target.failures(f"check {target}"):  # a group of format 2 shows no array of format 3
-        in_format_2 = filesystem.exists((target.parent / ".zgroup").filesystem()[1])
-    beside = target.parent / f".daskmetrics-{uuid.uuid4().hex}"
-    output = RowOutput(target, beside, 2 if in_format_2 else 3)
-    draft = output.draft.filesystem()[1]
-    try:
-        yield output
-        with target.failures(f"write {target}"):
-            if filesystem.exists(path):
-                filesystem.rm(path, recursive=True)
-            if target.is_local:
-                Path(draft).rename(path)
-            else:
-                _copy_array(filesystem, draft, path)
-    finally:
-        with suppress(OSError):
-            filesystem.rm(draft, recursive=True)
+    return bool(taken)
 
 
-def _copy_array(filesystem: Any, source: str, target: str) -> None:
-    """Metadata goes last, so that nobody can open an array that lacks chunks."""
-    files = filesystem.find(source)
+def _remove(location: Location) -> None:
+    filesystem, path = location.filesystem()
+    if filesystem.exists(path):
+        filesystem.rm(path, recursive=True)
+
+
+def _move(source: Location, target: Location) -> None:
+    """A bucket copies it, with the metadata last so that nobody opens it without its chunks."""
+    if source.is_local:
+        Path(source.url).rename(target.url)
+        return
+    (filesystem, old), new = source.filesystem(), target.filesystem()[1]
+    files = filesystem.find(old)
     for metadata in (False, True):
         if batch := [f for f in files if f.endswith(("/zarr.json", "/.zarray")) == metadata]:
-            filesystem.copy(batch, [target + file.removeprefix(source) for file in batch])
+            filesystem.copy(batch, [new + file.removeprefix(old) for file in batch])
 
 
 def _is_array(location: Location) -> bool:
@@ -99,7 +116,7 @@ def _is_array(location: Location) -> bool:
     if filesystem.isfile(path):
         return False
     with location.failures(f"check {location}"), suppress(FileNotFoundError, ValueError):
-        zarr.open_array(**_where(location), mode="r")
+        zarr.open_array(**where(location), mode="r")
         return True
     return False
 

@@ -12,10 +12,12 @@ from zipfile import ZipFile
 
 import numpy as np
 import zarr
+from zarr.errors import NodeTypeValidationError
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore, ZipStore
 
 from daskmetrics._files import Location, fingerprint, marks, redact
 from daskmetrics._internals import is_store_open, memory_store_objects, wrapped_store
+from daskmetrics._sources.anndata import refuse_before_0_7
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
 from daskmetrics._sources.zarr_guard import Guard
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
@@ -94,7 +96,7 @@ class Address:
     def open(self, zarr_format: Any = None) -> Iterator[tuple[Any, Guard]]:
         store = self.live
         if store is None and not self.location.is_local:
-            options = {"use_listings_cache": False, **self.location.options}
+            options = self.location.reading_options
             store = FsspecStore.from_url(self.location.url, options, read_only=True)
         elif store is None:
             zipped = Path(self.location.url).is_file()
@@ -104,9 +106,16 @@ class Address:
             where: dict[str, Any] = {"path": self.path, "mode": "r", "zarr_format": zarr_format}
             try:
                 node: Any = zarr.open_array(guard, **where)
-            except (FileNotFoundError, ValueError):
+            except (FileNotFoundError, NodeTypeValidationError):
                 # Consolidated metadata goes stale after an append.
                 node = zarr.open_group(guard, use_consolidated=False, **where)
+            except (KeyError, ValueError) as error:
+                if "codec" not in f"{type(error)} {error}".lower():
+                    raise
+                raise InputError(
+                    f"{self} needs a codec that is not installed ({error}). Install the package "
+                    "that provides it, also on the workers."
+                ) from None
             yield node, guard
         finally:
             if self.live is None and is_store_open(store):
@@ -190,6 +199,8 @@ class ZarrNode:
             inside = listing(sorted(entry.name for entry in Path(location.url).iterdir()))
             return f"{self.name} is a folder but not a Zarr array or group. It holds {inside}."
         above = self.address.parent
+        if re.search(r"/(obs|var)m?$", repr(above)) and _is_record_array(above):
+            return str(refuse_before_0_7(self.name))
         message = f"{self.name} does not exist."
         siblings = _children(above)
         return message + (
@@ -233,6 +244,12 @@ def _children(address: Address) -> list[str]:
     return []
 
 
+def _is_record_array(address: Address) -> bool:
+    with suppress(Exception), address.open() as (node, _):
+        return bool(node.dtype.names)
+    return False
+
+
 def _in_zip(archive: Location, path: str) -> Address:
     """Zipping a store's folder puts the store one level down."""
     with archive.failures(f"open {archive}"), ZipFile(archive.url) as file:
@@ -253,6 +270,6 @@ def open_zarr(location: Location, inner: str) -> ZarrNode:
     if location.is_local and Path(location.url).is_file():
         raise InputError(
             f"{location} is not in a known layout. Use Zarr, zipped Zarr, or a file that ends in "
-            ".npy, .parquet, .csv, .tsv, .h5 or .h5ad."
+            ".npy, .parquet, .csv, .tsv, .h5, .h5ad, .nc, .tif or .png."
         )
     return ZarrNode(Address(location / inner if inner else location))

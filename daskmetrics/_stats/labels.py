@@ -27,6 +27,12 @@ class Labels:
         """The user's labels for some keys."""
         return _widened(keys if self.names is None else self.names[keys])
 
+    def in_order(self) -> list[Any]:
+        """The user's label of each row that has one."""
+        return list(
+            self.name(self.keys if self.missing is None else self.keys[~self.missing]).tolist()
+        )
+
     def encode(self, keep: Array | None = None) -> tuple[Array, Array]:
         """The vocabulary of the kept rows, and each kept row's index in it."""
         keys, codes = encode(self.keys if keep is None else self.keys[keep])

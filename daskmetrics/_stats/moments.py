@@ -1,7 +1,7 @@
 """Each cluster's size, mean and scatter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -119,6 +119,16 @@ def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
     zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
     means = _split_means(anchors, offsets)
     return Moments(labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]))
+
+
+def gapped_moments(max_values: int, unit: bool, block: Block) -> Moments:
+    """A cluster with values that are not finite gets a scatter of NaN."""
+    X = block.features
+    if not is_dense(X) or (finite := np.isfinite(X)).all():
+        return block_moments(max_values, unit, block)
+    moments = block_moments(max_values, unit, replace(block, features=np.where(finite, X, 0)))
+    moments.scatters[block.clusters[1][~np.isfinite(block.X).all(axis=1)]] = np.nan
+    return moments
 
 
 def _dense_sums(X: Array, codes: Array, k: int, unit: bool) -> tuple[Array, Array, Array, Array]:

@@ -153,6 +153,13 @@ class Pairwise:
                 f"{columns[column]:,} of X is {tile[row, column]}. Leave out such rows, or choose "
                 "another distance."
             )
+        if callable(self.distance.metric) and tile.min() < -max(1e-12, 1e-7 * tile.max()):
+            row, column = np.unravel_index(tile.argmin(), tile.shape)
+            raise InputError(
+                f"{self.distance.name} gives {tile.min():.3g} for rows {rows[row]:,} and "
+                f"{columns[column]:,} of X, but a distance is never negative. If it is a "
+                "similarity, subtract it from its greatest value."
+            )
 
     def with_estimate(self, covariance: Array) -> Self:
         """Fix the option that the distance would otherwise estimate anew from each tile."""

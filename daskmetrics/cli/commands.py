@@ -37,8 +37,8 @@ def main() -> None:
     """Score clusterings that are too large for memory.
 
     \b
-    A PATH is a Zarr array (run.zarr/labels, s3://bucket/run.zarr/X), a .npy file,
-    or a column (cells.h5ad#obs/leiden, pairs.parquet#cluster, labels.csv#cluster).
+    A PATH is a Zarr array (run.zarr/labels, s3://bucket/run.zarr/X), a .npy, .tif or .png file,
+    or columns (cells.h5ad#obs/leiden, pairs.parquet#cluster, table.csv#pc1,pc2).
 
     \b
     Exit status: 0 done, 1 a bug, 2 bad usage or input,

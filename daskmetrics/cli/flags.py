@@ -24,6 +24,7 @@ def _json_flag(name: str, text: str) -> Any:
     return click.option(name, metavar="JSON", callback=_json_object, help=text)
 
 
+_INPUTS = {"true": "labels_true", "pred": "labels_pred", "features": "X"}
 FORMAT = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv"]), help="For stdout. [table]"
 )
@@ -55,6 +56,13 @@ _SHARED = [
         "--ignore-pred", metavar="A,B", multiple=True, help="Leave out rows in these clusters."
     ),
     click.option("--strict", is_flag=True, default=None, help="Refuse a store that lacks chunks."),
+    click.option(
+        "--allow-absent",
+        type=click.Choice(list(_INPUTS)),
+        multiple=True,
+        callback=lambda context, flag, names: [_INPUTS[name] for name in names],
+        help="This store's absent chunks are background. Repeatable.",
+    ),
     _json_flag("--storage-options", "For fsspec, where a path is a URL."),
     FORMAT,
     click.option("--output", metavar="FILE", help="Also write a .json, .csv, .html or .txt file."),

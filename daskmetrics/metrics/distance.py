@@ -89,7 +89,7 @@ def silhouette_samples(
 
     target = Location.parse(out, storage_options)
     check_apart(target, inputs.paths, "out")
-    with row_output(target, overwrite) as output:
+    with row_output(target, inputs.shape[0], overwrite) as output:
         compute_one(inputs, row_values(output), options)
     return output.result()
 

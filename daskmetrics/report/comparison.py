@@ -34,7 +34,9 @@ class Comparison(Displayed, Mapping[Any, Report]):
 
     def __init__(self, reports: Mapping[Any, Report]) -> None:
         self._reports = {public_name(name): report for name, report in reports.items()}
-        self._metrics = list(dict.fromkeys(name for report in reports.values() for name in report))
+        names = dict.fromkeys(name for report in reports.values() for name in report)
+        # A later release's metric stays in its reports, but has no known direction to rank by.
+        self._metrics = [name for name in names if name in DEFINITIONS]
 
     def __getitem__(self, name: Any) -> Report:
         return self._reports[public_name(name)]

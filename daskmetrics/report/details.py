@@ -1,6 +1,7 @@
 """What the computed statistics say about single clusters. No data is read for this."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ _LABEL_COLUMNS = ("cluster", "class", "best_class", "best_cluster", "nearest_clu
 
 @dataclass(frozen=True)
 class Listing:
-    """A row for each cluster or class, in order of label. The first column holds the labels."""
+    """A row for each cluster or class, in order of label or category. Labels come first."""
 
     columns: dict[str, Array]
     total: int
@@ -28,6 +29,14 @@ class Listing:
 
     def __len__(self) -> int:
         return len(self.columns["size"])
+
+    def ordered(self, categories: Sequence[Any]) -> Self:
+        if not categories:
+            return self
+        ranks = {label: rank for rank, label in enumerate(categories)}
+        labels = next(iter(self.columns.values())).tolist()
+        order = np.argsort([ranks.get(label, len(ranks)) for label in labels], kind="stable")
+        return replace(self, columns={name: column[order] for name, column in self.columns.items()})
 
     def worst(self, most: int) -> Array:
         signs = {"merge_error": 1, "split_error": 1, "silhouette": -1, "spread": 1, "size": 1}
@@ -75,7 +84,12 @@ class Details:
 
     @classmethod
     def of(
-        cls, table: Table | None, moments: Moments | None, silhouettes: Silhouettes | None
+        cls,
+        table: Table | None,
+        moments: Moments | None,
+        silhouettes: Silhouettes | None,
+        class_order: Sequence[Any],
+        cluster_order: Sequence[Any],
     ) -> Self:
         columns: dict[str, Array] = {}
         if table:
@@ -90,8 +104,10 @@ class Details:
         sizes = np.sort(columns["size"])[::-1]
         ranks = np.unique(np.geomspace(1, len(sizes), 200).round().astype(np.int64))
         return cls(
-            Listing(columns, len(sizes)),
-            Listing(_matches(table, by_class=True), table.shape[0]) if table else None,
+            Listing(columns, len(sizes)).ordered(cluster_order),
+            Listing(_matches(table, by_class=True), table.shape[0]).ordered(class_order)
+            if table
+            else None,
             Corner.of(table, _PLOTTED) if table else None,
             _histograms(silhouettes) if silhouettes else None,
             [ranks.tolist(), sizes[ranks - 1].tolist()],

@@ -80,7 +80,11 @@ class Report(Displayed, Mapping[str, float]):
         rows = []
         for name, value in self.items():
             low, high = self.intervals.get(name, (math.nan, math.nan))
-            facts = {"family": DEFINITIONS[name].family, "better": DEFINITIONS[name].better}
+            known = DEFINITIONS.get(name)  # a later release may have saved others
+            facts = {
+                "family": known.family if known else "",
+                "better": known.better if known else "",
+            }
             extras = {"low": low, "high": high, "note": self.notes.get(name, "")}
             rows.append({"metric": name, "value": value, **facts, **extras})
         return rows

@@ -32,11 +32,16 @@ def cautions(report: Any) -> Iterator[str]:
 
 def _scores(report: Any) -> Iterator[Section]:
     rows, remarks = [], []
-    for family, metrics in by_family(DEFINITIONS[name] for name in report):
+    for family, metrics in by_family(DEFINITIONS[name] for name in report if name in DEFINITIONS):
         for metric in metrics:
             name, heading = metric.name, family * (metric is metrics[0])
             value = Figure(number(report[name]) + "*" * (name in report.notes))
             rows.append([heading, name, value, describe_bounds(metric), metric.better])
+    later = [name for name in report if name not in DEFINITIONS]
+    rows += [
+        ["Of a later release" * (n == later[0]), n, Figure(number(report[n])), "", ""]
+        for n in later
+    ]
     remarks += [f"* {name} is {note}." for name, note in report.notes.items()]
     for name, (low, high) in report.intervals.items():
         sampled = min(report.n_rows, report.options["sample_size"])

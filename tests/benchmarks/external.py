@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import zarr
+from pyarrow import csv
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
@@ -115,7 +117,21 @@ def external_memory(bench):
     yield Line(work, large.peak / small.peak, "× the peak at 1e8", most=1.2)
 
 
+def text_table(bench):
+    labels, path = data.labelings(bench.rows(1e7), 100)[0], bench.folder / "labels.csv"
+    csv.write_csv(pa.table({"cluster": labels}), path)
+    ours, theirs = bench.race(
+        lambda: dm.plan(labels_true=labels, labels_pred=path).n_rows,
+        lambda: csv.read_csv(path).num_rows,
+    )
+    agree(ours.value, theirs.value)
+    yield time_ratio("Reading 1e7 labels from CSV", ours, theirs, "pyarrow's reader", most=3)
+    run = in_new_process(partial(dm.adjusted_rand_score, path, path))
+    yield Line("ARI of two such columns", run.peak / 1e9, " GB at peak")
+
+
 BENCHMARKS = [
+    text_table,
     external_from_zarr,
     external_from_quick_zarr,
     dropping_missing,

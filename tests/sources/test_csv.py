@@ -1,6 +1,11 @@
+import random
+
+import pandas as pd
 import pytest
 
 import daskmetrics as dm
+from daskmetrics._sources import csv_rows
+from tests.support import clustered
 
 CLEAN = "id,cluster\n1,a\n2,a\n3,é\n4,b\n"
 
@@ -53,7 +58,8 @@ def test_gaps_among_numbers_are_missing(tmp_path, gap):
 
 
 def test_any_run_of_spaces_is_one_space(tmp_path):
-    assert read(tmp_path, "cluster\nB cell\nB\u00a0cell\nB  cell\n") == ["B cell"] * 3
+    with pytest.warns(dm.DataWarning, match="scored as one label"):
+        assert read(tmp_path, "cluster\nB cell\nB\u00a0cell\nB  cell\n") == ["B cell"] * 3
 
 
 @pytest.mark.parametrize(
@@ -134,3 +140,63 @@ def test_a_file_without_a_header(tmp_path):
         read(tmp_path, "0\n5\n6\n", "")
     with pytest.warns(dm.DataWarning, match="line 1 is taken for the header"):
         assert read(tmp_path, "0\n5\n6\n", "0") == [5, 6]
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "tsv.bz2", "csv.xz", "csv.zip"])
+def test_compressed_tables_as_labels_and_features(tmp_path, suffix):
+    X, labels, _ = clustered()
+    frame = pd.DataFrame(X, columns=["pc1", "pc2", "pc3"]).assign(cluster=labels)
+    frame.to_csv(path := tmp_path / f"a.{suffix}", sep="\t" if "tsv" in suffix else ",")
+    for columns in ("pc*", "pc1,pc2,pc3"):
+        assert dm.silhouette_score(f"{path}#{columns}", f"{path}#cluster") == dm.silhouette_score(
+            X, labels
+        )
+
+
+def features(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    return dm.silhouette_score(f"{tmp_path}/a.csv#x", [0, 0, 1, 1])
+
+
+def test_features_with_decimal_commas(tmp_path):
+    expected = dm.silhouette_score([[0.5], [1], [5.25], [7]], [0, 0, 1, 1])
+    assert features(tmp_path, "id;x\na;0,5\nb; 1\n\nc;5,25\nd;7\n") == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("mm 1 2 3", "'mm'.*units"),
+        ("1 2 NA 4", "missing value in row 2"),
+        ("1 2 1,234 4.5", "decimals or thousands"),
+        (f"1 2 3 {2**60 + 1}", "would round"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*units")
+def test_features_that_are_no_plain_numbers(tmp_path, cells, message):
+    with pytest.raises(dm.InputError, match=message):
+        features(tmp_path, "id;x\n" + "".join(f"a;{cell}\n" for cell in cells.split()))
+
+
+@pytest.mark.parametrize("text", ["cluster\n7\n0\n", ",cluster\n0,7\n1,0\n"])
+def test_one_column_needs_no_name(tmp_path, text):
+    assert read(tmp_path, text, "") == [7, 0]
+
+
+def test_a_row_of_units_is_named(tmp_path):
+    with pytest.warns(dm.DataWarning, match="line 2 looks like a row of units"):
+        read(tmp_path, "size,cluster\nmm,name\n1,a\n2,b\n")
+
+
+@pytest.mark.parametrize("header", ["cluster", "id,cluster,note"])
+def test_untidy_rows_across_many_batches_keep_their_order(tmp_path, monkeypatch, header):
+    monkeypatch.setattr(csv_rows, "_BATCH_BYTES", 64)
+    rng = random.Random(0)
+    labels = [rng.choice([None, None, 1, 2, 30]) for _ in range(400)] + [1]
+    cells = ["" if label is None else str(label) for label in labels]
+    if header != "cluster":
+        endings = ["", ",", ",,", "\n", "\n,,", "\n ,", '"two\nlines"']
+        cells = [f"r,{cell},{rng.choice(endings)}" for cell in cells]
+    found = read(tmp_path, "\n".join([header, *cells]) + "\n" * 200, missing="drop")
+    assert found == [label for label in labels if label]
+    assert dm.plan(labels_true=f"{tmp_path}/a.csv#cluster", labels_pred=range(401)).n_rows == 401

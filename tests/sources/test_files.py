@@ -191,7 +191,7 @@ def test_parquet_mistakes(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "path", "extra"),
-    [("h5py", "a.h5ad#X", "hdf5"), ("pyarrow.parquet", "a.parquet#X", "tables")],
+    [("h5py", "a.h5ad#X", "hdf5"), ("tifffile", "a.tif", "images")],
 )
 def test_a_missing_extra_is_named(here, monkeypatch, module, path, extra):
     monkeypatch.setitem(sys.modules, module, None)

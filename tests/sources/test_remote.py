@@ -13,6 +13,7 @@ import pytest
 import s3fs
 import zarr
 from click.testing import CliRunner
+from deltalake import write_deltalake
 
 import daskmetrics as dm
 from daskmetrics._recipes.checks import Checks
@@ -102,6 +103,14 @@ def test_a_served_store_rewritten_during_the_run(folder, address, monkeypatch):
     monkeypatch.setattr(Checks, "after_pass", lambda _: array.set_basic_selection(..., 1))
     with pytest.raises(dm.DamagedDataError, match="changed during the run"):
         dm.davies_bouldin_score(f"http://{address}/rewritten.zarr?token={SECRET}", TRUE)
+
+
+def test_a_delta_table_on_s3(options, tmp_path):
+    for labels in (TRUE, PRED):
+        write_deltalake(tmp_path / "t", pd.DataFrame({"a": labels}), mode="overwrite")
+    s3fs.S3FileSystem(**options).put(f"{tmp_path}/t/", "bucket/delta", recursive=True)
+    found = dm.contingency("s3://bucket/delta#a", PRED, storage_options=options)
+    assert found == dm.contingency(PRED, PRED)
 
 
 def test_a_missing_key_on_s3_lists_its_neighbours(options):

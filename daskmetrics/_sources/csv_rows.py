@@ -1,0 +1,204 @@
+"""The data rows of a text table, a batch at a time, through Arrow's reader."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from daskmetrics._files import RangedFile
+from daskmetrics._sources.csv_header import Opening, extent, split_rows
+from daskmetrics._sources.csv_labels import clean
+from daskmetrics._sources.row_ids import SAMPLE
+from daskmetrics._warnings import warn
+from daskmetrics.errors import InputError
+
+_TOTAL = re.compile(r"(grand |sub)?totals?( \w+)?:?|sum:?", re.IGNORECASE)
+_BATCH_BYTES = 2**22
+
+
+class Rows:
+    """Iterating gives the chosen columns of each batch, without blank rows."""
+
+    def __init__(self, stored: RangedFile, opening: Opening, name: str) -> None:
+        self._stored, self._opening, self._name = stored, opening, name
+        self._places = [opening.header.index(column) for column in opening.columns]
+        self._odd: deque[tuple[int, str]] = deque()
+        self._line, self.n_rows = opening.line, 0
+        self._first: list[Any] = []
+        self._last: list[Any] = []
+
+    def head(self) -> list[Any]:
+        """The first rows of every column."""
+        return self._first
+
+    def tail(self) -> list[Any]:
+        return self._last
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        checked_quotes, waiting, last_line = False, list[Any](), 0
+        for columns in self._batches():
+            if not checked_quotes and any(map(_spans_lines, columns)):
+                checked_quotes = self._check_quotes()
+            start, self._line = self._line + 1, self._line + len(columns[0])
+            self._check_rows(columns, start)
+            blank = _blank_rows(columns, self._places[0])
+            filled = np.flatnonzero(~blank) if blank is not None else range(len(columns[0]))
+            last_line = start + filled[-1] if len(filled) else last_line
+            batches = [columns]
+            if blank is not None and len(self._opening.header) > 1:
+                batches = [[column.filter(~blank) for column in columns]]
+            elif blank is not None or waiting:
+                # With one column a blank line is an empty cell, unless no label follows it.
+                end = filled[-1] + 1 if len(filled) else 0
+                batches = [*waiting, [column[:end] for column in columns]] if end else []
+                waiting = [*([] if end else waiting), [column[end:] for column in columns]]
+            for batch in batches:
+                self._keep_ends(batch)
+                yield [batch[place] for place in self._places]
+        if self.n_rows and _TOTAL.fullmatch(next(filter(None, _cells(self._last, -1)), "")):
+            warn(
+                f"{self._name}: line {last_line} looks like a total, but is scored. If it is one, "
+                "remove it."
+            )
+
+    def _batches(self) -> Iterator[list[Any]]:
+        """Every record after the header, in order."""
+        opening, names = self._opening, list(map(str, range(self._opening.width)))
+
+        def set_aside(row: Any) -> str:
+            self._odd.append((row.number, row.text))
+            return "skip"
+
+        with self._stored.stream() as file:
+            if not opening.has_rows:
+                return
+            file.read(opening.n_bytes)
+            reader = arrow_csv.open_csv(
+                file,
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=_BATCH_BYTES, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=opening.delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+            seen = 0
+            for batch in reader:
+                columns = self._with_odd_rows(list(map(_unquoted, batch.columns)), seen)
+                seen += len(columns[0])
+                yield columns
+            if self._odd:
+                yield self._with_odd_rows([pa.array([], pa.string()) for _ in names], seen)
+
+    def _with_odd_rows(self, columns: list[Any], seen: int) -> list[Any]:
+        """Arrow sets aside the rows of another width. They go back if no cell is in doubt."""
+        places, rows, n = [], list[Any](), len(columns[0])
+        header, width = self._opening.header, len(columns)
+        while self._odd and self._odd[0][0] - seen <= n + len(rows) + 1:
+            number, text = self._odd.popleft()
+            line = self._opening.line + number
+            cells = next(self._strictly(io.StringIO(text, newline=""), line - 1), [])
+            if "".join(cells).strip() and len(cells) < extent(header):
+                raise self._ragged(line, len(cells))
+            if "".join(cells[len(header) :]).strip():
+                raise self._ragged(line, len(cells))
+            places.append(number - seen - 1 - len(rows))
+            rows.append([*cells, *[""] * width][:width])
+        if not rows:
+            return columns
+        order = np.insert(np.arange(n), places, n + np.arange(len(rows)))
+        pairs = zip(columns, zip(*rows, strict=True), strict=True)
+        return [pa.concat_arrays([c, pa.array(more, pa.string())]).take(order) for c, more in pairs]
+
+    def _check_rows(self, columns: list[Any], start: int) -> None:
+        header, place = self._opening.header, self._places[0]
+        for extra in columns[len(header) :]:
+            if len(filled := np.flatnonzero(~_is_blank(extra))):
+                raise self._ragged(start + filled[0], len(columns))
+        if header[place].split()[0].encode() in _bytes(columns[place]):
+            named = pc.match_substring(columns[place], header[place].split()[0])
+            likely = pc.and_(named, pc.match_substring(columns[0], "".join(header[0].split()[:1])))
+            for row in np.flatnonzero(likely.to_numpy(zero_copy_only=False)).tolist():
+                if _cells(columns, row)[: extent(header)] == header[: extent(header)]:
+                    raise InputError(
+                        f"{self._name}: line {start + row} repeats the header. Remove it."
+                    )
+
+    def _ragged(self, line: int, n_cells: int) -> InputError:
+        return InputError(
+            f"{self._name}: line {line} has {n_cells} cells but the header has "
+            f"{len(self._opening.header)}. Remove notes and totals, and quote cells that contain "
+            f"{self._opening.delimiter!r}."
+        )
+
+    def _check_quotes(self) -> bool:
+        """Arrow lets an unclosed quote swallow the following lines."""
+        with self._stored.stream() as file:
+            deque(self._strictly(io.TextIOWrapper(file, "utf-8-sig", newline=""), 0), 0)
+        return True
+
+    def _strictly(self, lines: Any, before: int) -> Iterator[list[str]]:
+        line = 0
+        try:
+            for line, cells in split_rows(lines, self._opening.delimiter):  # noqa: B007
+                yield cells
+        except csv.Error as error:
+            cure = "Check the quotes there."
+            raise InputError(f"{self._name}: after line {before + line}, {error}. {cure}") from None
+
+    def _keep_ends(self, columns: list[Any]) -> None:
+        empty = [column[:0] for column in columns]
+        if self.n_rows < SAMPLE:
+            pairs = zip(self._first or empty, columns, strict=True)
+            self._first = [pa.concat_arrays([kept, c[:SAMPLE]])[:SAMPLE] for kept, c in pairs]
+        pairs = zip(self._last or empty, columns, strict=True)
+        self._last = [pa.concat_arrays([kept, c[-SAMPLE:]])[-SAMPLE:] for kept, c in pairs]
+        self.n_rows += len(columns[0])
+
+
+def _bytes(column: Any) -> bytes:
+    """All its cells end to end, in which a search is far quicker than in each."""
+    content = column.buffers()[2]
+    return b"" if content is None else bytes(content.to_pybytes())
+
+
+def _spans_lines(column: Any) -> bool:
+    return any(end in _bytes(column) for end in (b"\n", b"\r"))
+
+
+def _unquoted(column: Any) -> Any:
+    """Arrow takes quotes after a space for part of the cell."""
+    if b' "' not in _bytes(column):
+        return column
+    inner = pc.replace_substring_regex(column, r'^ +"(.*)"$', r"\1")
+    return pc.if_else(pc.equal(inner, column), column, pc.replace_substring(inner, '""', '"'))
+
+
+def _is_blank(column: Any) -> Any:
+    blank = pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
+    return blank.to_numpy(zero_copy_only=False)
+
+
+def _blank_rows(columns: list[Any], first: int) -> Any:
+    """None if there are none."""
+    blank = _is_blank(columns[first])
+    for column in columns:
+        if not blank.any():
+            return None
+        blank = blank & _is_blank(column)
+    return blank if blank.any() else None
+
+
+def _cells(columns: list[Any], row: int) -> list[str]:
+    return [clean(column[row].as_py()) for column in columns]

@@ -1,0 +1,106 @@
+"""Label images in TIFF and PNG."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._extras import require
+from daskmetrics._files import Location, RangedFile, fingerprint, marks
+from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, extent
+from daskmetrics._sources.memory import in_memory
+from daskmetrics.errors import InputError
+
+
+def _in_colour(location: Location, kind: str) -> InputError:
+    return InputError(
+        f"{location} is a colour image ({kind}), with several values per pixel. Save the labels as "
+        "a greyscale or palette image; with tifffile, pass photometric='minisblack'."
+    )
+
+
+def open_png(location: Location) -> Source:
+    pillow = require("PIL.Image", extra="images", purpose=f"Reading {location}")
+    with (
+        location.failures(f"read {location}"),
+        RangedFile.of(location).stream() as file,
+        pillow.open(file) as image,
+    ):
+        if len(image.getbands()) > 1:
+            raise _in_colour(location, image.mode)
+        if image.format != "PNG" or image.is_animated:
+            raise InputError(f"{location} is not a still PNG image. Save it as PNG or TIFF.")
+        return in_memory(np.asarray(image), str(location))
+
+
+@contextmanager
+def _open(file: RangedFile, action: str) -> Iterator[Any]:
+    tifffile = require("tifffile", extra="images", purpose=f"Reading {file.location}")
+    path = file.location.url if file.location.is_local else None  # by it an OME-TIFF finds its set
+    with (
+        file.location.failures(action),
+        file.open() as opened,
+        tifffile.TiffFile(path or opened) as tiff,
+    ):
+        yield tiff
+
+
+@dataclass(kw_only=True, repr=False)
+class Tiff(Source):
+    file: RangedFile
+    series: list[int]
+    """Several, if pages were appended one at a time."""
+    n_outer: int
+    """How many leading axes number the pages."""
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        outer, inner = region[: self.n_outer], region[self.n_outer :]
+        pages = np.arange(math.prod(self.shape[: self.n_outer])).reshape(self.shape[: self.n_outer])
+        values = np.empty((pages[outer].size, *extent(inner)), self.dtype)
+        with _open(self.file, f"read {describe(region)} of {self.name}") as tiff:
+            for place, page in enumerate(pages[outer].ravel().tolist()):
+                number, within = divmod(page, pages.size // len(self.series))
+                series = tiff.series[self.series[number]]
+                stored = series if pages.size == len(self.series) else series[within]
+                if stored is None:
+                    raise InputError(f"{self.name} lacks its page {page:,}. Export it again.")
+                values[place] = stored.asarray().reshape(self.shape[self.n_outer :])[inner]
+        return values.reshape(extent(region))
+
+    def fingerprint(self) -> str | None:
+        return fingerprint(self.file.location)
+
+    def marks(self) -> list[str | None]:
+        return [marks(self.file.location)]
+
+
+def open_tiff(location: Location, asked: str) -> Source:
+    file = RangedFile.of(location)
+    with _open(file, f"open {location}") as tiff:
+        numbers = [n for n in range(len(tiff.series)) if asked in ("", str(n))]
+        if len({(tiff.series[n].shape, tiff.series[n].dtype) for n in numbers}) != 1:
+            shapes = ", ".join(f"#{n} {series.shape}" for n, series in enumerate(tiff.series))
+            raise InputError(f"{location} holds different images. Add one's number: {shapes}.")
+        series = tiff.series[numbers[0]]
+        page, stacked = series.keyframe, (len(numbers),) * (len(numbers) > 1)
+        if page.samplesperpixel > 1:
+            raise _in_colour(location, f"{page.samplesperpixel} samples")
+        if "JPEG" in page.compression.name and "2000" not in page.compression.name:
+            raise InputError(
+                f"{location} is JPEG-compressed, which alters labels. Export it again."
+            )
+        shape, outer = (*stacked, *series.shape), len(stacked)
+        if len(series) > 1 and len(series) * page.size == series.size:
+            outer = next(a for a in range(len(shape)) if math.prod(shape[a:]) == page.size)
+    return Tiff(
+        name=f"{location}#{asked}".rstrip("#"),
+        shape=shape,
+        dtype=series.dtype,
+        chunks=(*(1,) * outer, *shape[outer:]),
+        file=file,
+        series=numbers,
+        n_outer=outer,
+    )

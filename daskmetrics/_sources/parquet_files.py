@@ -1,0 +1,164 @@
+"""Which files make up a Parquet table, in which order, and what their folders say of their rows."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+
+from daskmetrics._files import Location, RangedFile
+from daskmetrics._sources.csv_labels import read_cells
+from daskmetrics._sources.delta import live_files
+from daskmetrics._warnings import warn
+from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
+
+# Hidden files and folders are not data, but a partition's name may begin with an underscore.
+_NOT_DATA = re.compile(r"(^|/)(\.|_[^/=]*(/|$))|\.(md|txt|json|ya?ml|crc)$|_\$folder\$$")
+_OTHER_FORMATS = {
+    "an Iceberg table": r"metadata/.*\.metadata\.json",
+    "a Hudi table": r"\.hoodie/.*",
+    "the sink of a Spark stream": r"_spark_metadata/.*",
+}
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True)
+class Part:
+    file: RangedFile
+    partition: dict[str, Any]
+    """The columns that have one value in all its rows, and are not stored in it."""
+
+
+@dataclass(frozen=True)
+class TableFiles:
+    parts: list[Part]
+    watched: list[Location]
+    """Where a rewrite would show."""
+    doubt: str = ""
+    """Why another reader may give the rows in another order."""
+    is_delta: bool = False
+
+
+def is_pattern(location: Location) -> bool:
+    if location.is_http or not _WILDCARD.search(location.url):
+        return False
+    filesystem, path = location.filesystem()
+    with location.failures(f"list {location}"):
+        return not filesystem.exists(path)
+
+
+def find_files(location: Location) -> TableFiles:
+    filesystem, path = location.filesystem()
+    pattern, folder = is_pattern(location), location
+    while pattern and _WILDCARD.search(folder.url):
+        folder = folder.parent
+    with location.failures(f"open {location}"):
+        if not pattern and (location.is_http or not filesystem.isdir(path)):
+            return TableFiles([Part(RangedFile.of(location), {})], [location])
+        root = _table_root(folder)
+        top = f"{root.filesystem()[1].rstrip('/')}/"
+        found = (filesystem.glob if pattern else filesystem.find)(path, detail=True)
+        infos = {
+            n.removeprefix(top): info for n, info in found.items() if info["type"] != "directory"
+        }
+        for inner in [n for n, info in found.items() if pattern and info["type"] == "directory"]:
+            infos |= {
+                n.removeprefix(top): i for n, i in filesystem.find(inner, detail=True).items()
+            }
+        around = set(infos) if root == location else _bookkeeping(root)
+    _check_format(root, around)
+    if any(name.startswith("_delta_log/") for name in around):
+        live = live_files(root).items()
+        wanted = {name: values for name, values in live if root == location or name in infos}
+        parts = [
+            Part(RangedFile.of(root / n, infos.get(n)), values) for n, values in wanted.items()
+        ]
+        doubt = "is a Delta table, whose files have no fixed order" * (len(parts) > 1)
+        return _some(TableFiles(parts, [], doubt, is_delta=True), location)
+    names = sorted((name for name in infos if not _NOT_DATA.search(name)), key=_natural)
+    partitions = zip(names, _partitions(names), strict=True)
+    parts = [Part(RangedFile.of(root / name, infos[name]), values) for name, values in partitions]
+    watched = [part.file.location for part in parts] if pattern else [location]
+    return _some(TableFiles(parts, watched, _doubt_order(names)), location)
+
+
+def _some(table: TableFiles, location: Location) -> TableFiles:
+    if not table.parts:
+        raise PathNotFoundError(f"{location} holds no Parquet files. Check the path.")
+    return table
+
+
+def _table_root(folder: Location) -> Location:
+    """A path may lead into a table, whose records lie further up."""
+    filesystem, root = folder.filesystem()[0], folder
+    while "=" in root.url.rpartition("/")[2]:
+        root = root.parent
+    root = root.parent if root.url.endswith("/data") else root
+    owned = ("_delta_log", ".hoodie", "metadata", "_spark_metadata", "_temporary")
+    inside = root != folder and any(filesystem.isdir((root / n).filesystem()[1]) for n in owned)
+    return root if inside else folder
+
+
+def _bookkeeping(root: Location) -> set[str]:
+    filesystem, path = root.filesystem()
+    tops = [name.rstrip("/").rpartition("/")[2] for name in filesystem.ls(path, detail=False)]
+    owned = [top for top in tops if top == "metadata" or re.match(r"_[^=]*$|\.hoodie|\.spark", top)]
+    found = (name for top in owned for name in filesystem.find(f"{path}/{top}"))
+    return {name.removeprefix(path).lstrip("/") for name in found}
+
+
+def _check_format(root: Location, names: set[str]) -> None:
+    for kind, pattern in _OTHER_FORMATS.items():
+        if any(re.fullmatch(pattern, name) for name in names):
+            raise InputError(
+                f"{root} is {kind}, whose folder also holds files that are no longer part of it. "
+                "Export its rows to Parquet or Delta."
+            )
+    drafts = [name for name in names if re.search(r"(^|/)(_temporary|\.spark-staging[^/]*)/", name)]
+    begun = (name for name in names if re.search(r"(^|/)_started_\d+$", name))
+    drafts += [name for name in begun if name.replace("_started_", "_committed_") not in names]
+    if drafts:
+        cause = f"{root} holds {min(drafts)}, so a Spark job has not finished writing to it."
+        if "_SUCCESS" not in names:
+            raise DamagedDataError(f"{cause} Wait for it, or run it again.")
+        warn(f"{cause} The files that are there are scored.")
+
+
+def _natural(name: str) -> list[Any]:
+    """Sorts part.2 before part.10, the order in which they were written."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _doubt_order(names: list[str]) -> str:
+    for ours, theirs in zip(names, sorted(names), strict=True):
+        if ours != theirs:
+            return (
+                f"is read in natural order, with {ours} before {theirs}, but pandas, polars and "
+                "DuckDB read them the other way round"
+            )
+    return ""
+
+
+def _partitions(names: list[str]) -> list[dict[str, Any]]:
+    """From folders such as month=3."""
+    keys = dict.fromkeys(key for name in names for key in re.findall(r"([^/=]+)=[^/]*/", name))
+    if not keys:
+        return [{} for _ in names]
+    from pyarrow import dataset
+
+    hive = dataset.HivePartitioning(pa.schema([(key, pa.string()) for key in keys]))
+    texts = [dataset.get_partition_keys(hive.parse(name)) for name in names]
+    return [{key: found.get(key) for key in keys} for found in texts]
+
+
+def typed_partitions(table: TableFiles, column: str, name: str) -> list[Any]:
+    """A partition column's value in each part. Folders spell numbers as text."""
+    values = [part.partition[column] for part in table.parts]
+    if table.is_delta:  # its log has their types, and a date is a label only as text
+        return [str(value) if isinstance(value, date) else value for value in values]
+    texts = list(dict.fromkeys(value for value in values if isinstance(value, str)))
+    if not all(re.fullmatch(r"-?\d+(\.0)?|nan", text) for text in texts):
+        return values
+    numbers = dict(zip(texts, read_cells(texts, name), strict=True))
+    return [numbers.get(value, value) for value in values]
