@@ -1,6 +1,7 @@
 """Columns of a text table, as `labels.csv#cluster`."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,8 @@ def open_csv(location: Location, asked: str, role: Role) -> Source:
 
 
 def _labels(rows: Rows, name: str) -> Coded:
-    parts = [column.dictionary_encode() for (column,) in rows]
+    with ThreadPoolExecutor(1) as coder:  # while the next batch is parsed
+        parts = list(coder.map(lambda batch: batch[0].dictionary_encode(), rows))
     kind = pa.dictionary(pa.int32(), pa.string())
     coded = pa.chunked_array(parts, kind).combine_chunks()
     codes, cells = coded.indices.to_numpy(), coded.dictionary

@@ -16,7 +16,7 @@ from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
 _DELIMITERS = ",;\t|"
-_OPENING_ROWS, _OPENING_CHARACTERS = 50, 2**20
+_OPENING_ROWS, _OPENING_LINES = 50, 500
 
 
 class Row(NamedTuple):
@@ -50,14 +50,14 @@ def extent(cells: list[str]) -> int:
 
 def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
     """The header is the first widest row that names the columns."""
-    with stored.stream() as file:
-        lines = io.TextIOWrapper(file, "utf-8", newline="").readlines(_OPENING_CHARACTERS)
+    with stored.stream() as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        lines = list(islice(text, _OPENING_LINES))
     bare = [line.removeprefix("\ufeff") for line in lines]
     if not "".join(bare).strip():
         raise InputError(f"{name} is in an empty file. Export the table again.")
     rows = [row for delimiter in _DELIMITERS for row in _opening_rows(bare, delimiter)]
-    spelt = {cell for row in rows for cell in row.cells if cell.casefold() == asked.casefold()}
-    asked, widest = spelt.pop() if len(spelt) == 1 else asked, _first_widest(rows)
+    cells, widest = {cell for row in rows for cell in row.cells}, _first_widest(rows)
+    asked = _as_spelt(asked, cells) or ",".join(_as_spelt(p, cells) or p for p in asked.split(","))
     candidates = rows if asked else [] if _all_numbers(widest) else [widest]
     header = _first_widest([row for row in candidates if match_columns(asked, row.cells)])
     if not (columns := match_columns(asked, header.cells)):
@@ -69,6 +69,12 @@ def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
     width = max(extent(header.cells), mode(len(row.cells) for row in (*below, header)))
     n_bytes, has_rows = len("".join(lines[: header.line]).encode()), len(lines) > header.line
     return Opening(header.delimiter, header.line, header.cells, columns, n_bytes, width, has_rows)
+
+
+def _as_spelt(asked: str, cells: set[str]) -> str | None:
+    """People type a name in any case."""
+    spelt = [cell for cell in cells if cell.casefold() == asked.strip().casefold()]
+    return spelt[0] if len(spelt) == 1 else None
 
 
 def _opening_rows(lines: list[str], delimiter: str) -> Iterator[Row]:

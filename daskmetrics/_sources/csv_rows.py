@@ -144,8 +144,8 @@ class Rows:
 
     def _check_quotes(self) -> bool:
         """Arrow lets an unclosed quote swallow the following lines."""
-        with self._stored.stream() as file:
-            deque(self._strictly(io.TextIOWrapper(file, "utf-8-sig", newline=""), 0), 0)
+        with self._stored.stream() as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+            deque(self._strictly(text, 0), 0)
         return True
 
     def _strictly(self, lines: Any, before: int) -> Iterator[list[str]]:
@@ -186,8 +186,10 @@ def _unquoted(column: Any) -> Any:
 
 
 def _is_blank(column: Any) -> Any:
-    blank = pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
-    return blank.to_numpy(zero_copy_only=False)
+    blank = pc.binary_length(column).to_numpy() == 0
+    if (np.frombuffer(_bytes(column), np.int8) <= ord(" ")).any():  # spaces, or beyond ASCII
+        blank |= pc.utf8_is_space(column).to_numpy(zero_copy_only=False)
+    return blank
 
 
 def _blank_rows(columns: list[Any], first: int) -> Any:

@@ -147,7 +147,7 @@ def test_compressed_tables_as_labels_and_features(tmp_path, suffix):
     X, labels, _ = clustered()
     frame = pd.DataFrame(X, columns=["pc1", "pc2", "pc3"]).assign(cluster=labels)
     frame.to_csv(path := tmp_path / f"a.{suffix}", sep="\t" if "tsv" in suffix else ",")
-    for columns in ("pc*", "pc1,pc2,pc3"):
+    for columns in ("pc*", "PC1,pc2, pc3"):
         assert dm.silhouette_score(f"{path}#{columns}", f"{path}#cluster") == dm.silhouette_score(
             X, labels
         )
