@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, Self
+from zipfile import ZipFile
 
 from daskmetrics._files.location import Location
+from daskmetrics.errors import InputError
 
 _CACHE_BYTES, _LARGEST_CACHED = 2**26, 2**23
 
@@ -53,7 +55,16 @@ class RangedFile:
 
         with self.open() as raw:
             file = io.BufferedReader(raw, _LARGEST_CACHED // 2) if isinstance(raw, _Ranges) else raw
-            yield compr[infer_compression(self.location.url)](file, mode="r")
+            if (compression := infer_compression(self.location.url)) != "zip":
+                yield compr[compression](file, mode="r")
+                return
+            archive = ZipFile(file)
+            names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX/" not in n]
+            if len(names) != 1:
+                raise InputError(
+                    f"{self.location} holds {len(names)} files. Unzip the one to score."
+                )
+            yield archive.open(names[0])
 
 
 class _Ranges(io.RawIOBase):

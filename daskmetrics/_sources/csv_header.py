@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -55,7 +56,15 @@ def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
     bare = [line.removeprefix("\ufeff") for line in lines]
     if not "".join(bare).strip():
         raise InputError(f"{name} is in an empty file. Export the table again.")
-    rows = [row for delimiter in _DELIMITERS for row in _opening_rows(bare, delimiter)]
+    delimiters = "\t,;|" if ".tsv" in name.lower() else _DELIMITERS  # the first wins a tie
+    rows = [row for delimiter in delimiters for row in _opening_rows(bare, delimiter)]
+    if not asked or "*" in asked:  # no name shows the header, so it fits the rows below it
+        fitting = [
+            d
+            for d in _DELIMITERS
+            if len({len(r.cells) for r in rows if r.delimiter == d and r.cells}) == 1
+        ]
+        rows = [row for row in rows if row.delimiter in fitting] or rows
     cells, widest = {cell for row in rows for cell in row.cells}, _first_widest(rows)
     asked = _as_spelt(asked, cells) or ",".join(_as_spelt(p, cells) or p for p in asked.split(","))
     candidates = rows if asked else [] if _all_numbers(widest) else [widest]
@@ -66,6 +75,9 @@ def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
     _doubt(header, header.cells.index(columns[0]), rows, name)
     below = [row for row in rows if row.line > header.line and any(row.cells)]
     _doubt_units(below, name)
+    shapes = {re.sub(r"\d+", "0", row.cells[-1]) for row in below}
+    if not asked and re.sub(r"\d+", "0", columns[0]) in shapes:
+        warn(f"{name}: {columns[0]!r} is taken for the header. If it is a label, add a line above.")
     width = max(extent(header.cells), mode(len(row.cells) for row in (*below, header)))
     n_bytes, has_rows = len("".join(lines[: header.line]).encode()), len(lines) > header.line
     return Opening(header.delimiter, header.line, header.cells, columns, n_bytes, width, has_rows)

@@ -19,7 +19,7 @@ from daskmetrics._sources.row_ids import SAMPLE
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
-_TOTAL = re.compile(r"(grand |sub)?totals?( \w+)?:?|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _BATCH_BYTES = 2**22
 
 

@@ -63,10 +63,11 @@ def _follow_links(file: RangedFile, path: str) -> tuple[RangedFile, str]:
                 return file, path
         path = posixpath.normpath(posixpath.join("/", above, link.path, rest)).strip("/")
         if other := getattr(link, "filename", None):
-            beside = (
-                posixpath.basename(other) if posixpath.isabs(other) else posixpath.normpath(other)
-            )
-            file = RangedFile.of(file.location.parent / beside)
+            if posixpath.isabs(other):
+                raise InputError(
+                    f"{file.location} links to {other}, which no URL reaches. Name that file."
+                )
+            file = RangedFile.of(file.location.parent / posixpath.normpath(other))
             path = posixpath.join(link.path, rest).strip("/")
     raise DamagedDataError(f"The links in {file.location} lead in a circle. Write it again.")
 
@@ -125,6 +126,17 @@ class Dataset(Source):
         return [marks(location) for location in (self.file.location, *self.other_files)]
 
 
+def _needs_other_files(file: RangedFile, dataset: Any, depth: int = 0) -> bool:
+    sources = dataset.virtual_sources() if dataset.is_virtual else []
+    if dataset.external or depth > _MOST_LINKS or any(s.file_name != "." for s in sources):
+        return True
+    return any(
+        _follow_links(file, name)[0] != file
+        or (name in dataset.file and _needs_other_files(file, dataset.file[name], depth + 1))
+        for name in {source.dset_name for source in sources}
+    )
+
+
 class Hdf5Node:
     def __init__(self, file: RangedFile, path: str) -> None:
         self._file, self._path = file, path.strip("/")
@@ -152,10 +164,7 @@ class Hdf5Node:
         )
 
     def _dataset(self, file: RangedFile, path: str, node: Any, root: Any) -> Source:
-        sources = node.virtual_sources() if node.is_virtual else []
-        if not file.location.is_local and (
-            node.external or any(s.file_name != "." for s in sources)
-        ):
+        if not file.location.is_local and _needs_other_files(file, node):
             raise InputError(
                 f"{self.name} is a virtual or external dataset, whose other files HDF5 cannot "
                 "reach from a URL. Download them all, or name the dataset in its own file."

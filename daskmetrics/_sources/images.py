@@ -12,7 +12,7 @@ from daskmetrics._extras import require
 from daskmetrics._files import Location, RangedFile, fingerprint, marks
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, extent
 from daskmetrics._sources.memory import in_memory
-from daskmetrics.errors import InputError
+from daskmetrics.errors import DamagedDataError, InputError
 
 
 def _in_colour(location: Location, kind: str) -> InputError:
@@ -77,9 +77,18 @@ class Tiff(Source):
         return [marks(self.file.location)]
 
 
+def _check_complete(tiff: Any, location: Location) -> None:
+    """tifffile only logs that a file ends early, and gives the pages that are left."""
+    promised = (tiff.imagej_metadata or {}).get("images", 0) * tiff.pages.first.size
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    if any(tiff.filehandle.read(tiff.tiff.offsetsize)) or promised > tiff.series[0].size:
+        raise DamagedDataError(f"{location} ends before its last page. Copy or export it again.")
+
+
 def open_tiff(location: Location, asked: str) -> Source:
     file = RangedFile.of(location)
     with _open(file, f"open {location}") as tiff:
+        _check_complete(tiff, location)
         numbers = [n for n in range(len(tiff.series)) if asked in ("", str(n))]
         if len({(tiff.series[n].shape, tiff.series[n].dtype) for n in numbers}) != 1:
             shapes = ", ".join(f"#{n} {series.shape}" for n, series in enumerate(tiff.series))
@@ -92,6 +101,7 @@ def open_tiff(location: Location, asked: str) -> Source:
             raise InputError(
                 f"{location} is JPEG-compressed, which alters labels. Export it again."
             )
+        axes = tuple(series.axes.lower()) if tiff.is_ome and not stacked else None
         shape, outer = (*stacked, *series.shape), len(stacked)
         if len(series) > 1 and len(series) * page.size == series.size:
             outer = next(a for a in range(len(shape)) if math.prod(shape[a:]) == page.size)
@@ -100,6 +110,7 @@ def open_tiff(location: Location, asked: str) -> Source:
         shape=shape,
         dtype=series.dtype,
         chunks=(*(1,) * outer, *shape[outer:]),
+        dims=axes,
         file=file,
         series=numbers,
         n_outer=outer,

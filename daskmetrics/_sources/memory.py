@@ -65,6 +65,9 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
         cure = "Pass one label per row, not each cluster's members or several labels for a row."
         cure = cure if role == "labels" else "Pass a regular array."
         raise InputError(f"{name} has rows of different lengths. {cure}") from error
+    rounded = role == "features" and isinstance(data, Sequence) and values.dtype.kind == "f"
+    if rounded and (abs(values) >= 2**53).any():  # so that whole numbers can be checked
+        values = np.array(data, object)
     if listed and values.dtype.kind not in "iubO":
         values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
     return in_memory(values, name)

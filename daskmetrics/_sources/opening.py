@@ -103,7 +103,7 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
 
 def _holds_parquet(location: Location, inner: str) -> bool:
     """By its content, since Hive and others give their files no suffix."""
-    if re.search(r"\.(zarr|zip)\b", location.url) or not (inner or location.is_local):
+    if re.search(r"\.(zarr|zip)(/|$)", location.url) or not (inner or location.is_local):
         return False
     filesystem, path = location.filesystem()
     with location.failures(f"list {location}"), suppress(FileNotFoundError):

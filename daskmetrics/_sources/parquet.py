@@ -1,6 +1,8 @@
 """Columns of a Parquet file, folder or Delta table, as `pairs.parquet#cluster`."""
 
 import json
+import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -147,7 +149,8 @@ def _index_of(schema: Any) -> list[Any]:
 def open_parquet(location: Location, asked: str, role: Role) -> Source:
     table, name = find_files(location), f"{location}#{asked}".rstrip("#")
     footers = [_read_footer(part, asked) for part in table.parts]
-    stored = max((footer.schema.names for footer in footers), key=len)
+    stored = list(footers[0].schema.names)
+    stored += dict.fromkeys(n for f in footers for n in f.schema.names if n not in stored)
     names = [*stored, *(key for key in table.parts[0].partition if key not in stored)]
     index = _index_of(footers[0].schema)
     columns = match_columns(asked, [n for n in names if n not in index]) or match_columns(
@@ -156,11 +159,13 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
     if not columns:
         raise InputError(f"{location} has no column {asked!r}. Add # and one of {listing(names)}.")
     check_columns(columns, names, role, name)
-    source = _columns(f"{location}#{asked or columns[0]}", table, footers, columns)
+    source = _columns(f"{location}#{asked or columns[0]}", table, footers, columns, role)
+    paths = [str(part.file.location) for part in table.parts]
+    common = posixpath.commonpath(paths)
     origin = Origin(
         str(location),
         partial(_ids, source, table, footers),
-        tuple(str(part.file.location).removeprefix(str(location)) for part in table.parts),
+        tuple(posixpath.relpath(path, common) for path in paths),
         table.doubt,
         tuple(sum(footer.sizes) for footer in footers),
     )
@@ -185,10 +190,10 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
 
 
 def _columns(
-    name: str, table: TableFiles, footers: list[_Footer], columns: list[str]
+    name: str, table: TableFiles, footers: list[_Footer], columns: list[str], role: Role
 ) -> ParquetColumns:
     keys = [column for column in columns if column in table.parts[0].partition]
-    partitions = {key: typed_partitions(table, key, name) for key in keys}
+    partitions = {key: typed_partitions(table, key, name, role) for key in keys}
     groups, sizes = [], list[int]()
     for place, (part, footer) in enumerate(zip(table.parts, footers, strict=True)):
         lacking = [column for column in columns if column not in footer.schema.names]
@@ -225,17 +230,27 @@ def _ids(source: ParquetColumns, table: TableFiles, footers: list[_Footer]) -> I
         group = source.starts[np.searchsorted(source.starts, rows.start, "right") - 1]
         if rows.start - group > n / 4:  # it would have to read most of the column to get there
             return None
-        (values,) = _columns(source.name, table, footers, [column]).arrow_columns(rows, True)
+        (values,) = _columns(source.name, table, footers, [column], "labels").arrow_columns(
+            rows, True
+        )
         return list(arrow.as_objects(values))
 
     if len(index) == len(footers) == 1 and isinstance(index[0], dict):
         steps = range(index[0]["start"], index[0]["stop"], index[0]["step"])
         yield Ids(index[0]["name"] or "", len(steps), steps.__getitem__, is_index=True)
+
+    def read_levels(rows: slice) -> list[Any] | None:
+        levels = [read(level, rows) for level in index]
+        return None if None in levels else list(zip(*filter(None, levels), strict=True))
+
+    if len(index) > 1 and all(level in schema.names for level in index):
+        yield Ids("", n, read_levels, is_index=True)
     for field in schema:
         kind, everywhere = field.type, all(f.schema.names.count(field.name) == 1 for f in footers)
-        measured = (
-            pa.types.is_floating(kind) or pa.types.is_temporal(kind) or pa.types.is_nested(kind)
-        )
+        # Scores and times of writing are distinct too, and differ between any two runs.
+        measured = pa.types.is_floating(kind) or pa.types.is_temporal(kind)
+        named_id = re.search(r"(^|[_ ])(id|key|time|timestamp|date)$", field.name, re.IGNORECASE)
+        measured = pa.types.is_nested(kind) or (measured and not named_id)
         is_index = index == [field.name]
         if everywhere and (is_index or not (measured or field.name in source.columns)):
             title = "" if field.name.startswith("__index_level_") else field.name

@@ -1,14 +1,16 @@
 """Which files make up a Parquet table, in which order, and what their folders say of their rows."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 
 from daskmetrics._files import Location, RangedFile
-from daskmetrics._sources.csv_labels import read_cells
+from daskmetrics._sources.base import Role
+from daskmetrics._sources.csv_labels import is_number, read_cells
 from daskmetrics._sources.delta import live_files
 from daskmetrics._warnings import warn
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
@@ -16,7 +18,7 @@ from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
 # Hidden files and folders are not data, but a partition's name may begin with an underscore.
 _NOT_DATA = re.compile(r"(^|/)(\.|_[^/=]*(/|$))|\.(md|txt|json|ya?ml|crc)$|_\$folder\$$")
 _OTHER_FORMATS = {
-    "an Iceberg table": r"metadata/.*\.metadata\.json",
+    "an Iceberg table": r"metadata/[^/]*\.metadata\.json",
     "a Hudi table": r"\.hoodie/.*",
     "the sink of a Spark stream": r"_spark_metadata/.*",
 }
@@ -66,7 +68,11 @@ def find_files(location: Location) -> TableFiles:
             infos |= {
                 n.removeprefix(top): i for n, i in filesystem.find(inner, detail=True).items()
             }
-        around = set(infos) if root == location else _bookkeeping(root)
+        around = set(infos) | (set() if root == location else _bookkeeping(root))
+        for inner in {
+            str(up) for name in infos if pattern for up in PurePosixPath(name).parents[:-1]
+        }:
+            around |= {f"{inner}/{name}" for name in _bookkeeping(root / inner)}
     _check_format(root, around)
     if any(name.startswith("_delta_log/") for name in around):
         live = live_files(root).items()
@@ -94,10 +100,11 @@ def _table_root(folder: Location) -> Location:
     filesystem, root = folder.filesystem()[0], folder
     while "=" in root.url.rpartition("/")[2]:
         root = root.parent
-    root = root.parent if root.url.endswith("/data") else root
-    owned = ("_delta_log", ".hoodie", "metadata", "_spark_metadata", "_temporary")
-    inside = root != folder and any(filesystem.isdir((root / n).filesystem()[1]) for n in owned)
-    return root if inside else folder
+    owned = ("_delta_log", ".hoodie", "_spark_metadata", "_temporary")
+    records = [root / name for name in owned if root != folder]
+    if above_data := re.fullmatch(r"(.+)/data(/.*)?", folder.url):
+        records += [replace(folder, url=above_data[1]) / name for name in ("metadata", ".hoodie")]
+    return next((r.parent for r in records if filesystem.isdir(r.filesystem()[1])), folder)
 
 
 def _bookkeeping(root: Location) -> set[str]:
@@ -110,11 +117,16 @@ def _bookkeeping(root: Location) -> set[str]:
 
 def _check_format(root: Location, names: set[str]) -> None:
     for kind, pattern in _OTHER_FORMATS.items():
-        if any(re.fullmatch(pattern, name) for name in names):
+        if any(re.fullmatch(f"(.*/)?{pattern}", name) for name in names):
             raise InputError(
-                f"{root} is {kind}, whose folder also holds files that are no longer part of it. "
-                "Export its rows to Parquet or Delta."
+                f"{root} is or holds {kind}, whose folder also holds files that are no "
+                "longer part of it. Export its rows to Parquet or Delta."
             )
+    if inner := min((name for name in names if "/_delta_log/" in name), default=None):
+        table = root / inner.partition("/_delta_log/")[0]
+        raise InputError(
+            f"{table} is a Delta table, which holds replaced files too. Name it alone."
+        )
     drafts = [name for name in names if re.search(r"(^|/)(_temporary|\.spark-staging[^/]*)/", name)]
     begun = (name for name in names if re.search(r"(^|/)_started_\d+$", name))
     drafts += [name for name in begun if name.replace("_started_", "_committed_") not in names]
@@ -152,12 +164,14 @@ def _partitions(names: list[str]) -> list[dict[str, Any]]:
     return [{key: found.get(key) for key in keys} for found in texts]
 
 
-def typed_partitions(table: TableFiles, column: str, name: str) -> list[Any]:
+def typed_partitions(table: TableFiles, column: str, name: str, role: Role) -> list[Any]:
     """A partition column's value in each part. Folders spell numbers as text."""
     values = [part.partition[column] for part in table.parts]
     if table.is_delta:  # its log has their types, and a date is a label only as text
         return [str(value) if isinstance(value, date) else value for value in values]
     texts = list(dict.fromkeys(value for value in values if isinstance(value, str)))
+    if role == "features" and all(map(is_number, texts)):
+        return [value and float(value) for value in values]
     if not all(re.fullmatch(r"-?\d+(\.0)?|nan", text) for text in texts):
         return values
     numbers = dict(zip(texts, read_cells(texts, name), strict=True))

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, StorageError
@@ -43,7 +46,11 @@ class Ids:
     def is_count(self) -> bool:
         """Row numbers say nothing of the records."""
         first = self.head if self.whole is None else self.spelt(slice(0, 16)) or []
-        return first in ([str(start + row) for row in range(len(first))] for start in (0, 1))
+        return (
+            bool(first)
+            and first[0].isdigit()
+            and first == [str(int(first[0]) + row) for row in range(len(first))]
+        )
 
     @property
     def title(self) -> str:
@@ -56,9 +63,12 @@ class Ids:
 
 def _spell(value: Any) -> str:
     value = value.item() if hasattr(value, "item") and not hasattr(value, "year") else value
-    if isinstance(value, float):  # coordinates may be single precision in one file
-        return str(int(value)) if value.is_integer() else f"{value:.6g}"
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value).strip()
+    if isinstance(value, tuple):
+        return ", ".join(map(_spell, value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value).strip()
+    return (text.lstrip("0") or "0") if text.isdigit() else text.removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True)
@@ -131,11 +141,22 @@ def _comparable(lefts: list[Ids], rights: list[Ids], n: int) -> Iterator[tuple[I
         # Beside names, the row numbers that a frame has by default tell nothing.
         telling = (a.whole is not None and b.whole is not None) or not (a.is_count or b.is_count)
         telling = telling or all(re.fullmatch(r"-?\d+", text) for text in (*a.head, *b.head))
+        if a.whole is None or b.whole is None:  # R counts rows from 1, and pandas from 0
+            telling &= not (
+                a.is_count
+                and b.is_count
+                and {a.head[0], b.head[0]} == {"0", "1"}
+                and not (a.name or b.name)
+            )
         if telling and (a.length == n or (a.name and a.name == b.name)):
             yield a, b
     others = [(a, b) for a, b in pairs if not (a.is_index and b.is_index)]
-    for a, b in [(a, b) for a, b in others if a.name and a.name == b.name][:_MOST_COMPARED]:
-        if _are_distinct(a.head) and _are_distinct(b.head):
+    for a, b in [(a, b) for a, b in others if a.name and a.name.lower() == b.name.lower()][
+        :_MOST_COMPARED
+    ]:
+        # Numbers that share no value, with every row seen, are two runs' measurements.
+        unrelated = a.length <= 2 * SAMPLE and not a.is_text and not _ends(a) & _ends(b)
+        if _are_distinct(a.head) and _are_distinct(b.head) and not unrelated:
             yield a, b
     mixed = [(a, b) for a, b in others if a.name != b.name and (a.is_index or b.is_index)]
     for a, b in [(a, b) for a, b in mixed if a.is_text or b.is_text][:_MOST_COMPARED]:
@@ -157,17 +178,27 @@ def _ends(ids: Ids) -> set[str]:
     return {*ids.head, *(ids.spelt(_tail(ids)) or ())}
 
 
+def _differ_by_precision(*texts: str) -> bool:
+    """Coordinates may be single precision in one file."""
+    with suppress(ValueError, FloatingPointError), np.errstate(over="raise"):
+        ours, theirs = map(float, texts)
+        narrowed = float(np.float32(ours)) == theirs or float(np.float32(theirs)) == ours
+        return narrowed and not (ours.is_integer() and theirs.is_integer())
+    return False
+
+
 def _difference(left: Ids, right: Ids) -> str:
     samples = [slice(0, min(left.length, SAMPLE)), _tail(left)]
     if left.whole is not None and right.whole is not None:
         if left.whole.equals(right.whole):
             return ""
-        first = int((left.whole.to_numpy(object) != right.whole.to_numpy(object)).argmax())
+        pairs = enumerate(zip(map(_spell, left.whole), map(_spell, right.whole), strict=True))
+        first = next((row for row, (ours, theirs) in pairs if ours != theirs), 0)
         samples.append(slice(first, first + 1))
     for rows in samples:
-        pairs = zip(left.spelt(rows) or (), right.spelt(rows) or (), strict=False)
-        for row, (ours, theirs) in enumerate(pairs, rows.start):
-            if ours != theirs:
+        both = zip(left.spelt(rows) or (), right.spelt(rows) or (), strict=False)
+        for row, (ours, theirs) in enumerate(both, rows.start):
+            if ours != theirs and not _differ_by_precision(ours, theirs):
                 return (
                     f"at place {row:,}, {left.title} has {ours!r} and {right.title} has {theirs!r}"
                 )

@@ -108,8 +108,11 @@ def _ids(node: Node, source: Source) -> Iterator[Ids]:
     for dim in filter(None, source.dims or ()):
         with suppress(InputError, StorageError):  # most dimensions have no coordinate
             coordinate = node.parent().child(dim)
-            # Times are stored as counts from some origin, which each file chooses.
-            timed = "since" in str(coordinate.attrs.get("units"))
             placeholder = "not a netCDF variable" in str(coordinate.attrs.get("NAME"))
-            if not (timed or placeholder) and (values := open_xarray(coordinate)):
-                yield from stored_ids(dim, values)
+            if not placeholder and (values := open_xarray(coordinate)):
+                # Each file counts times from its own origin, so only like ones compare.
+                if "since" in (units := str(coordinate.attrs.get("units"))):
+                    ids = stored_ids(f"{dim} in {units}", values)
+                    yield from (replace(times, is_index=False) for times in ids)
+                else:
+                    yield from stored_ids(dim, values)

@@ -91,12 +91,31 @@ class Surroundings:
         in_anndata = "encoding-type" in self._attributes
         return {"encoding-type": "array", "encoding-version": "0.2.0"} if in_anndata else {}
 
+    def row_dimension(self, n_rows: int) -> str | None:
+        """xarray opens a group only if every array in it names its dimensions."""
+        if not self.groups or "encoding-type" in self._attributes:
+            return None
+        with warnings.catch_warnings(action="ignore"):  # of files that are no members
+            keys = [key for key in self.groups[0].open("r").array_keys() if key != self._name]
+        arrays = (ZarrNode(Address(self.member.parent / key)).array() for key in sorted(keys))
+        lengths = {
+            d: n for a in arrays if a and a.dims for d, n in zip(a.dims, a.shape, strict=True)
+        }
+        fitting = (dim for dim, length in lengths.items() if dim and length == n_rows)
+        return next(fitting, f"{self._name}_row") if lengths else None
+
     def check_column(self, n_rows: int) -> None:
         """AnnData would no longer open a store that had an element out of place."""
+        roots = [g for g in self.groups if g.open("r").attrs.get("encoding-type") == "anndata"]
+        if not roots:
+            return
+        place = self.member.parent.url.removeprefix(roots[0].location.url).strip("/")
         attributes = self._attributes
-        if attributes.get("encoding-type") == "anndata" or attributes.get("_index") == self._name:
+        if place.startswith("uns") and attributes.get("encoding-type") == "dict":
+            return
+        if place not in ("obs", "obsm", "var", "varm") or attributes.get("_index") == self._name:
             raise InputError(f"{self.member} is no place for a column. Write to obs/<name>.")
-        index = index_of(ZarrNode(Address(self.member.parent))) if attributes else None
+        index = index_of(ZarrNode(Address(roots[0].location / place[:3])))
         if index and index[1].shape != (n_rows,):
             raise InputError(
                 f"{self.member.parent} has {index[1].shape[0]:,} rows, so it cannot take a column "

@@ -24,8 +24,10 @@ class RowOutput:
     draft: Location
     zarr_format: Literal[2, 3]
     attributes: dict[str, Any]
+    dimension: str | None
 
     def create(self, n_rows: int, chunk_rows: int, dtype: np.dtype[Any]) -> None:
+        dims, old = [self.dimension] if self.dimension else None, self.zarr_format == 2
         with self.target.failures(f"create {self.target}"):
             zarr.create_array(
                 **where(self.draft),
@@ -34,7 +36,8 @@ class RowOutput:
                 dtype=dtype,
                 fill_value=np.nan,
                 zarr_format=self.zarr_format,
-                attributes=self.attributes,
+                attributes=self.attributes | ({"_ARRAY_DIMENSIONS": dims} if dims and old else {}),
+                dimension_names=None if old else dims,
             )
 
     def write(self, start: int, values: Array) -> None:
@@ -58,9 +61,10 @@ def row_output(target: Location, n_rows: int, overwrite: bool) -> Iterator[RowOu
     with target.failures(f"check {target}"):
         around = Surroundings.of(target)
         around.check_column(n_rows)
+        described = around.zarr_format, around.member_attributes, around.row_dimension(n_rows)
     # In a plain folder, which no reader of the group takes for a member.
     scratch = target.parent / f".daskmetrics-{uuid.uuid4().hex}"
-    output = RowOutput(target, scratch / "new", around.zarr_format, around.member_attributes)
+    output = RowOutput(target, scratch / "new", *described)
     try:
         yield output
         with target.failures(f"write {target}"), ExitStack() as undo:

@@ -120,3 +120,33 @@ def test_ome_axes_in_another_order(axes, level):
         scales = {"axes": [{"name": axis} for axis in name], "datasets": [{"path": "0"}]}
         group.attrs["ome"] = {"image-label": {}, "multiscales": [scales]}
     assert dm.phi_score(f"zyx.zarr{level}", f"{axes}.zarr{level}") == 1
+
+
+@pytest.mark.parametrize(
+    ("stored", "held"),
+    [
+        (range(1, 21), range(20)),
+        (pd.date_range("2020", periods=20), pd.date_range("2020", periods=20)),
+        ([f"{5 * row:04}" for row in range(20)], range(0, 100, 5)),
+    ],
+    ids=["R's row names", "dates", "leading zeros"],
+)
+def test_ids_that_are_only_spelt_differently(stored, held):
+    frame = FRAME[:20]
+    assert dm.phi_score(in_csv(frame.set_axis(stored), "a"), frame["a"].set_axis(held)) == 1
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.MultiIndex.from_product([list("abcd"), range(5)]),
+        pd.Index(4_500_000.25 + 0.3 * np.arange(20)),
+        pd.Index([pd.NA, *"abcdefghijklmnopqrs"], "string"),
+    ],
+    ids=["two levels", "fine coordinates", "a gap"],
+)
+def test_other_kinds_of_index(index):
+    frame = FRAME[:20].set_axis(index)
+    for first in (in_parquet(frame, "a"), frame["a"]):
+        with pytest.warns(dm.DataWarning, match="same order first"):
+            dm.phi_score(first, frame["a"][::-1])

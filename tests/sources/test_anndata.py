@@ -119,7 +119,18 @@ def test_a_failure_midway_leaves_the_store_as_it_was(here, monkeypatch, zarr_for
     assert content() == before
 
 
-@pytest.mark.parametrize("path", ["silhouette", "obs/_index", "var/silhouette"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "silhouette",
+        "obs/_index",
+        "var/silhouette",
+        "layers/a",
+        "obsp/a",
+        "varm/a",
+        "obs/n/values",
+    ],
+)
 def test_places_that_would_break_the_store(path):
     write("a.zarr")
     with pytest.raises(dm.InputError, match=r"no place|3 rows|not a Zarr array"):

@@ -10,7 +10,9 @@ import pytest
 import xarray as xr
 import zarr
 
+import daskmetrics as dm
 from daskmetrics._sources.opening import open_source
+from tests.support import clustered
 
 MARKERS = [
     {},
@@ -70,3 +72,13 @@ def test_the_fill_value_of_a_zarr_3_array_marks_nothing(tmp_path):
     group = zarr.create_group(tmp_path / "a.zarr")
     group.create_array("a", data=np.arange(3), dimension_names=["row"], attributes=attributes)
     np.testing.assert_array_equal(ours(tmp_path / "a.zarr/a"), xr.open_zarr(tmp_path / "a.zarr").a)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated")
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_row_values_join_an_xarray_store(tmp_path, zarr_format):
+    X, labels, _ = clustered()
+    path, arrays = tmp_path / "a.zarr", {"X": (("row", "band"), X), "zone": ("row", labels)}
+    xr.Dataset(arrays).to_zarr(path, zarr_format=zarr_format)
+    values = dm.silhouette_samples(path / "X", path / "zone", out=path / "fit")
+    xr.testing.assert_equal(xr.open_zarr(path)["fit"], xr.DataArray(values[:], dims="row"))

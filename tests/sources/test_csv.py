@@ -1,4 +1,5 @@
 import random
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -200,3 +201,17 @@ def test_untidy_rows_across_many_batches_keep_their_order(tmp_path, monkeypatch,
     found = read(tmp_path, "\n".join([header, *cells]) + "\n" * 200, missing="drop")
     assert found == [label for label in labels if label]
     assert dm.plan(labels_true=f"{tmp_path}/a.csv#cluster", labels_pred=range(401)).n_rows == 401
+
+
+def test_a_zip_of_several_tables_is_refused(tmp_path):
+    with ZipFile(tmp_path / "a.csv.zip", "w") as archive:
+        archive.writestr("old.csv", CLEAN)
+        archive.writestr("a.csv", CLEAN)
+    with pytest.raises(dm.InputError, match="holds 2 files"):
+        dm.phi_score(f"{tmp_path}/a.csv.zip#cluster", [0, 0, 1, 1])
+
+
+def test_one_column_whose_labels_hold_delimiters_or_look_like_its_header(tmp_path):
+    assert read(tmp_path, "taxon\nA;x\nB;y\n", "") == ["A;x", "B;y"]
+    with pytest.warns(dm.DataWarning, match="'c0' is taken for the header"):
+        read(tmp_path, "c0\nc1\nc2\n", "")

@@ -111,7 +111,13 @@ def test_hdf5_links_lead_to_the_other_file(server):
         view = h5py.VirtualLayout((N,), np.int8)
         view[:] = h5py.VirtualSource("other.h5", "run/labels", (N,))
         file.create_virtual_dataset("virtual", view)
+        for name, source in (("nested", "virtual"), ("through", "linked/labels")):
+            view = h5py.VirtualLayout((N,), np.int8)
+            view[:] = h5py.VirtualSource(".", source, (N,))
+            file.create_virtual_dataset(name, view)
+        file["absolute"] = h5py.ExternalLink("/data/other.h5", "/run/labels")
     for path in ("linked/labels", "soft/labels"):
         assert dm.phi_score(f"{server.url}/a.h5#{path}", PRED) == 1
-    with pytest.raises(dm.InputError, match="virtual"):
-        dm.phi_score(f"{server.url}/a.h5#virtual", PRED)
+    for path in ("virtual", "nested", "through", "absolute"):
+        with pytest.raises(dm.InputError, match="URL"):
+            dm.phi_score(f"{server.url}/a.h5#{path}", PRED)

@@ -56,3 +56,19 @@ def test_grey_palette_and_colour(suffix):
     painted.convert("RGB").save(f"colour.{suffix}")
     with pytest.raises(dm.InputError, match="colour image"):
         dm.phi_score(f"colour.{suffix}", f"colour.{suffix}")
+
+
+def test_ome_tiff_axes_are_matched_by_name():
+    cube = VOLUME[0].reshape(5, 5, 10, 12)
+    for axes, values in (("TZYX", cube), ("ZTYX", cube.swapaxes(0, 1))):
+        tifffile.imwrite(f"{axes}.ome.tif", values, metadata={"axes": axes})
+    assert dm.phi_score("TZYX.ome.tif", "ZTYX.ome.tif") == 1
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"metadata": None, "compression": "zlib"}])
+def test_a_tiff_that_is_cut_short(here, options):
+    tifffile.imwrite("a.tif", VOLUME[0], **options)
+    content = (here / "a.tif").read_bytes()
+    (here / "a.tif").write_bytes(content[: len(content) * 6 // 10])
+    with pytest.raises(dm.DamagedDataError):
+        dm.phi_score("a.tif", "a.tif")

@@ -71,6 +71,7 @@ def test_a_callable_may_handle_nan_itself():
         lambda times: times[:, None],
         lambda times: times[:, None].astype("u8"),
         lambda times: times[:, None].astype(object),
+        lambda times: [[time, 0.5] for time in times.tolist()],
         lambda times: sparse.csr_array(times[:, None]),
         lambda times: pd.DataFrame({"time": times, "size": X[:, 0]}),
     ],

@@ -53,6 +53,13 @@ def test_a_delta_table_gives_its_live_rows(partitions):
         assert labels_of("t/site=e#true") == [7]
 
 
+@pytest.mark.parametrize("path", ["all", "all/t*", "all/*/*.parquet"])
+def test_a_delta_table_is_not_read_from_above(path):
+    write_deltalake("all/t1", pa.table({"a": TRUE}))
+    with pytest.raises(dm.InputError, match="t1 is a Delta table"):
+        labels_of(f"{path}#a")
+
+
 def test_delta_features_that_are_not_applied_are_refused_by_name():
     write_deltalake(
         "t", pa.table({"a": TRUE}), configuration={"delta.enableDeletionVectors": "true"}
@@ -61,7 +68,7 @@ def test_delta_features_that_are_not_applied_are_refused_by_name():
         labels_of("t#a")
 
 
-@pytest.mark.parametrize("path", ["t", "t/data", "t/data/*.parquet"])
+@pytest.mark.parametrize("path", ["t", "t/data", "t/data/*.parquet", ".", "*/data/*"])
 @pytest.mark.parametrize(
     ("record", "name"),
     [("metadata/v2.metadata.json", "Iceberg"), (".hoodie/hoodie.properties", "Hudi")],
