@@ -69,15 +69,17 @@ class Resources:
         )
 
     @property
+    def _fitting_block(self) -> int:
+        return _power_of_two_below(self.thread_memory // _BLOCKS_PER_THREAD)
+
+    @property
     def block_bytes(self) -> int:
-        fitting = _power_of_two_below(self.thread_memory // _BLOCKS_PER_THREAD)
-        return size("block-size") or min(_LARGEST_BLOCK, fitting)
+        return size("block-size") or min(_LARGEST_BLOCK, self._fitting_block)
 
     @property
     def result_bytes(self) -> int:
         """For the sums that a task keeps. Small blocks are no reason to keep few."""
-        fitting = _power_of_two_below(self.thread_memory // _BLOCKS_PER_THREAD)
-        return max(self.block_bytes, min(2**22, fitting))
+        return max(self.block_bytes, min(2**22, self._fitting_block))
 
     @property
     def max_cells(self) -> int:
@@ -119,10 +121,10 @@ def row_bytes(inputs: Inputs, features: bool) -> int:
     """The memory that one row of a block takes."""
     total, in_turn = _WORKING_BYTES, 0
     for key, source in inputs.sources.items():
-        n_bytes = value_bytes(key, source, False) if key != FEATURES else 0
-        if key == FEATURES and features:
-            total += value_bytes(key, source, inputs.keeps_sparse)
-        elif key == TRUE or isinstance(source, LazyArray):
+        if key == FEATURES and not features:
+            continue
+        n_bytes = value_bytes(key, source, inputs.keeps_sparse)
+        if key in (TRUE, FEATURES) or isinstance(source, LazyArray):
             total += n_bytes
         else:  # clusterings are read one after the other
             in_turn = max(in_turn, n_bytes)

@@ -15,7 +15,7 @@ _ENOUGH_TILES, _MOST_TILES = 256, 16_384
 _SHORTEST_TILE = 2e8  # in pairs, skipped or not
 _LONG_SWEEP = 2.5e11  # in pairs. Below it, more tiles cost a few workers more than many gain
 _LONGEST_TILE = 2.0**29  # in distances that are computed, about a second's worth
-_CANDIDATES = 3  # the clusters that bounds usually leave a row
+USUAL_CANDIDATES = 3  # the clusters that bounds usually leave a row
 _LEAST_SHARE = 1 / 32
 _FEWEST_MEMBERS = 512  # of a cluster in a stripe, below which products are slow
 
@@ -85,7 +85,7 @@ def _count_tiles(n_pairs: float, demand: Demand) -> int:
     for_a_laptop = min(8, n_pairs / 1e7)
     enough = _ENOUGH_TILES if demand.n_queries or work > _LONG_SWEEP else _ENOUGH_TILES // 2
     for_a_cluster = min(enough, work / _SHORTEST_TILE)
-    share = min(1, max(_LEAST_SHARE, _CANDIDATES / demand.n_clusters)) if demand.skips else 1
+    share = min(1, max(_LEAST_SHARE, USUAL_CANDIDATES / demand.n_clusters)) if demand.skips else 1
     for_short_tasks = work * share / _LONGEST_TILE
     return min(_MOST_TILES, _power_of_two(max(for_a_laptop, for_a_cluster, for_short_tasks)))
 

@@ -109,7 +109,7 @@ def compare(given: Arguments) -> Comparison:
 
 @called_like(Arguments)
 def plan(given: Arguments) -> Plan:
-    """What `evaluate` or `compare` would do with the same arguments. Reads no values.
+    """What `evaluate` or `compare` would do with the same arguments. Runs no pass.
 
     >>> [step.stages for step in plan(labels_true=[0, 0, 1], labels_pred=[0, 1, 1]).passes]
     [('contingency',)]

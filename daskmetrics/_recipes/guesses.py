@@ -3,6 +3,7 @@
 import numpy as np
 
 from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._engine.tiling import USUAL_CANDIDATES
 from daskmetrics._kernels import Array
 from daskmetrics._recipes.statistic import Scope
 from daskmetrics._sources.inputs import FEATURES
@@ -14,7 +15,6 @@ from daskmetrics._stats.shapes import Shapes
 from daskmetrics._stats.table import Table, tabulate
 
 N_CLUSTERS = 100
-_CANDIDATES = 3  # of a row, where bounds apply
 _MOST_MEAN_VALUES = 2**24
 
 
@@ -47,7 +47,7 @@ def shapes(moments: Moments, clusters: range) -> Shapes:
 
 
 def workload(moments: Moments) -> Workload:
-    return Workload(float(moments.n) ** 2 * _CANDIDATES / moments.k, _CANDIDATES)
+    return Workload(float(moments.n) ** 2 * USUAL_CANDIDATES / moments.k, USUAL_CANDIDATES)
 
 
 def sample(scope: Scope, size: int) -> Queries:

@@ -34,6 +34,13 @@ class Ids:
     def head(self) -> list[str]:
         return self.spelt(slice(0, min(self.length, SAMPLE))) or []
 
+    @cached_property
+    def tail(self) -> list[str]:
+        """Empty if it is costly to reach."""
+        if self.length <= SAMPLE:
+            return self.head
+        return self.spelt(slice(self.length - SAMPLE, self.length)) or []
+
     def spelt(self, rows: slice) -> list[str] | None:
         """As text, since one format stores as numbers what another stores as text."""
         try:
@@ -170,12 +177,8 @@ def _are_distinct(values: Sequence[str]) -> bool:
     return len(set(values)) == len(values) > 1
 
 
-def _tail(ids: Ids) -> slice:
-    return slice(max(0, ids.length - SAMPLE), ids.length)
-
-
 def _ends(ids: Ids) -> set[str]:
-    return {*ids.head, *(ids.spelt(_tail(ids)) or ())}
+    return {*ids.head, *ids.tail}
 
 
 def _differ_by_precision(*texts: str) -> bool:
@@ -188,16 +191,17 @@ def _differ_by_precision(*texts: str) -> bool:
 
 
 def _difference(left: Ids, right: Ids) -> str:
-    samples = [slice(0, min(left.length, SAMPLE)), _tail(left)]
+    between = []
     if left.whole is not None and right.whole is not None:
         if left.whole.equals(right.whole):
             return ""
         pairs = enumerate(zip(map(_spell, left.whole), map(_spell, right.whole), strict=True))
         first = next((row for row, (ours, theirs) in pairs if ours != theirs), 0)
-        samples.append(slice(first, first + 1))
-    for rows in samples:
-        both = zip(left.spelt(rows) or (), right.spelt(rows) or (), strict=False)
-        for row, (ours, theirs) in enumerate(both, rows.start):
+        rows = slice(first, first + 1)
+        between = [(first, left.spelt(rows) or [], right.spelt(rows) or [])]
+    ends = (0, left.head, right.head), (max(0, left.length - SAMPLE), left.tail, right.tail)
+    for start, lefts, rights in (*ends, *between):
+        for row, (ours, theirs) in enumerate(zip(lefts, rights, strict=False), start):
             if ours != theirs and not _differ_by_precision(ours, theirs):
                 return (
                     f"at place {row:,}, {left.title} has {ours!r} and {right.title} has {theirs!r}"
