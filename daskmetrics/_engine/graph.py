@@ -93,14 +93,20 @@ class Graph:
         self.steps.add(ref.key)
         return ref
 
-    def part(self, name: str, n_steps: int, build: Callable[[], Ref]) -> Ref:
-        """What `build` computes in so many steps, or what a checkpoint kept of it."""
-        if (saved := self._saved(name)) is not None:
-            self.steps_saved += n_steps
-            return self.value("saved", saved)
-        ref = build()
+    def saved(self, name: str, n_steps: int) -> Ref:
+        """What a checkpoint has of a part that takes so many steps, or None."""
+        if (saved := self._saved(name)) is None:
+            return None
+        self.steps_saved += n_steps
+        return self.value("saved", saved)
+
+    def keep(self, name: str, ref: Ref) -> Ref:
         self.parts[ref.key] = name
         return ref
+
+    def part(self, name: str, n_steps: int, build: Callable[[], Ref]) -> Ref:
+        """What `build` computes, or what a checkpoint kept of it."""
+        return self.saved(name, n_steps) or self.keep(name, build())
 
     def merge_in_parts(
         self,

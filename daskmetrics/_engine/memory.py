@@ -24,6 +24,7 @@ SCATTER_VALUE_BYTES = 80
 SPARSE_VALUE_BYTES = 32
 ENTRY_BYTES = 12
 """Of one sum that a sweep keeps for a pair of query and cluster."""
+HELD_ENTRY_BYTES = 16
 
 _BLOCKS_PER_THREAD = 16
 _LARGEST_BLOCK = 2**26

@@ -17,7 +17,7 @@ _LONG_SWEEP = 2.5e11  # in pairs. Below it, more tiles cost a few workers more t
 _LONGEST_TILE = 2.0**29  # in distances that are computed, about a second's worth
 USUAL_CANDIDATES = 3  # the clusters that bounds usually leave a row
 _LEAST_SHARE = 1 / 32
-_FEWEST_MEMBERS = 512  # of a cluster in a stripe, below which products are slow
+_FEWEST_MEMBERS = 128  # of a cluster in a stripe, below which many lanes of a vector idle
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Demand:
             demands[0].n_queries,
         )
 
+    def held_bytes(self, inputs: Inputs, copies: int) -> int:
+        """Of all panels at once, with their running sums."""
+        per_row = copies * memory.row_bytes(inputs, True) + self.entries * memory.HELD_ENTRY_BYTES
+        return math.ceil(inputs.shape[0] * per_row)
+
 
 @dataclass(frozen=True)
 class Tiling:
@@ -66,6 +71,8 @@ class Tiling:
         fewest = n_queries / max(1, min(block_rows, int(most_entries / demand.entries)))
         wanted = math.sqrt(n_tiles * n_queries / n)  # square tiles read least
         if demand.n_queries is None:
+            # A query is laid out again for each cluster that it meets, and a member only once.
+            wanted *= 1 if demand.skips else math.sqrt(max(1, demand.n_clusters / USUAL_CANDIDATES))
             wanted = max(wanted, n_tiles / max(1, n / demand.n_clusters / _FEWEST_MEMBERS))
         n_panels = max(math.ceil(fewest), min(n_tiles, _power_of_two(max(wanted, fewest))))
         n_stripes = max(1, n_tiles // n_panels)
@@ -78,6 +85,19 @@ class Tiling:
         if len(members) % n_stripes and len(members) < 4 * n_stripes:
             n_stripes = len(members)
         return cls(panels if demand.n_queries else evened(panels, inputs), members, n_stripes)
+
+
+def mirrored_panels(
+    inputs: Inputs, resources: Resources, demand: Demand, copies: int
+) -> Grid | None:
+    """Panels of which each two make a tile, if they fit in memory and keep the vectors full."""
+    (n,), room = inputs.shape, min(resources.small_bytes // 2, resources.replica_bytes)
+    n_tiles, held = _count_tiles(float(n) * n, demand), demand.held_bytes(inputs, copies)
+    n_panels = max(math.ceil(math.sqrt(2 * n_tiles + 0.25) - 0.5), held // resources.block_bytes)
+    full = demand.effort > copies or n / demand.n_clusters / n_panels >= _FEWEST_MEMBERS / 2
+    if n_tiles < 4 or held > room or not full:
+        return None
+    return evened(Grid((n,), (-(-n // n_panels),)), inputs)
 
 
 def _count_tiles(n_pairs: float, demand: Demand) -> int:

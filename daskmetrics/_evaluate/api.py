@@ -35,8 +35,12 @@ def evaluate(given: Arguments) -> Report:
         By metric, as ``{"v_measure_score": {"beta": 2}}``.
     distance, distance_options
         For the silhouettes. The other internal metrics are Euclidean by definition.
-    sample_size, random_state
+    tolerance
+        Estimate every row's silhouette in linear time, and the score to within this much at 95%.
+    sample_size
         Estimate the silhouette from this many random rows, each scored against all rows.
+    random_state
+        The seed of either estimate.
     missing
         "raise", or "drop" to leave out rows that lack a label.
     ignore_true, ignore_pred

@@ -27,6 +27,7 @@ class Arguments:
     distance: str | Callable[..., float] = "euclidean"
     distance_options: Mapping[str, Any] | None = None
     sample_size: int | None = None
+    tolerance: float | None = None
     random_state: Any = None
     missing: str = "raise"
     ignore_true: Any = ()

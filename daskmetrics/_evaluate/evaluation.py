@@ -22,6 +22,7 @@ from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.table import Table
 from daskmetrics._version import __version__
+from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.report.details import Details
 from daskmetrics.report.model import Report
@@ -39,8 +40,11 @@ class Evaluation:
             raise InputError("Pass the clustering to score as labels_pred.")
         has_truth, has_features = given.labels_true is not None, given.X is not None
         distance = Distance.parse(given.distance, given.distance_options or {})
-        options = Options.parse(distance, given.sample_size, given.random_state)
+        options = Options.parse(distance, given.sample_size, given.random_state, given.tolerance)
         selection = Selection.parse(given.metrics, given.options, has_truth, has_features, distance)
+        if options.is_random and SILHOUETTES not in selection.statistics:
+            unused = "tolerance" if options.tolerance else "sample_size"
+            warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
         row_filter = RowFilter.parse(given.missing, given.ignore_true, given.ignore_pred)
         if row_filter.ignore_true and not has_truth:
             raise InputError("ignore_true needs labels_true. For clusters, use ignore_pred.")
@@ -91,19 +95,24 @@ class Evaluation:
             value, note = metric.score(findings, **self.selection.options.get(metric.name, {}))
             scores[metric.name] = math.nan if value is None else value
             notes |= {metric.name: note} if note else {}
-        intervals, pairs_computed = {}, None
+        intervals, pairs_computed, row_error = {}, None, None
         if silhouettes:
-            asked = silhouettes.profile.histogram.n * findings.n_rows
-            pairs_computed = silhouettes.profile.n_distances / asked
-            if self.options.sample_size and "silhouette_score" in scores:
+            profile, verdict = silhouettes.profile, silhouettes.verdict
+            asked = profile.histogram.n * findings.n_rows
+            pairs_computed = (profile.n_distances + verdict.n_distances) / asked
+            if self.options.is_random:
                 intervals["silhouette_score"] = silhouettes.interval()
+            if self.options.tolerance:
+                intervals["silhouette_w_index"] = silhouettes.interval_of_clusters()
+                row_error = verdict.row_error
         timings: dict[str, float] = {}
         for stage, seconds in findings.timings:
             timings[stage] = timings.get(stage, 0.0) + seconds
         return Report(
             _scores=scores,
             notes=notes,
-            intervals=intervals,
+            intervals={name: ends for name, ends in intervals.items() if name in scores},
+            row_error=row_error,
             n_rows=findings.n_rows,
             n_dropped=findings.n_dropped,
             n_clusters=_count_clusters(findings),
@@ -143,6 +152,7 @@ class Evaluation:
             "distance": self.options.distance.name,
             "distance_options": {k: repr(v) for k, v in self.options.distance.options.items()},
             "sample_size": self.options.sample_size,
+            "tolerance": self.options.tolerance,
             "missing": "drop" if row_filter.drop_missing else "raise",
             "ignore_true": sorted(set(map(str, row_filter.ignore_true))),
             "ignore_pred": sorted(set(map(str, row_filter.ignore_pred))),

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
+from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -15,6 +16,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Enough freedom to vectorise sums. `nnan` and `ninf` would break the checks for NaN.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 _compiling = threading.Lock()
+_unregistered: list[Callable[..., Any]] = []
+
+
+def helper(function: F) -> F:
+    """A function that kernels call, and whose code becomes part of theirs."""
+    _unregistered.append(function)
+    return function
 
 
 def kernel(function: F) -> F:
@@ -49,9 +57,19 @@ def _compile(function: Any, signature: tuple[Any, ...]) -> Any:
     import numba
     from llvmlite import binding
 
+    from daskmetrics._kernels import lowering  # noqa: F401 (teaches numba the lanes)
+
+    while _unregistered:
+        numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
     # numba's cache index has no lock, so processes that add different entries to one index can
     # swap their code. A name of its own for each signature and CPU keeps an index to one entry.
-    target = signature, binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    # It notices a change only in the kernel's own file, so the name covers those of helpers too.
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    target = (
+        signature,
+        processor,
+        [f.read_bytes() for f in sorted(Path(__file__).parent.glob("*.py"))],
+    )
     variant = FunctionType(function.__code__, function.__globals__)
     variant.__qualname__ += "_" + hashlib.sha256(repr(target).encode()).hexdigest()[:16]
     for damaged in (False, True):

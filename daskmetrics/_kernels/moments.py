@@ -10,8 +10,8 @@ from daskmetrics._kernels.compiler import kernel
 
 
 @kernel
-def group_rows(codes: Array, k: int) -> tuple[Array, Array]:
-    """A stable order by cluster, and where each cluster starts in it."""
+def group_rows(codes: Array, k: int, rows: Array | None) -> tuple[Array, Array]:
+    """The rows, or their places, in a stable order by cluster, and where each cluster starts."""
     starts = np.zeros(k + 1, np.int64)
     for code in codes:
         starts[code + 1] += 1
@@ -19,7 +19,7 @@ def group_rows(codes: Array, k: int) -> tuple[Array, Array]:
         starts[cluster + 1] += starts[cluster]
     filled, order = starts[:-1].copy(), np.empty(len(codes), np.int32)
     for row in range(len(codes)):
-        order[filled[codes[row]]] = row
+        order[filled[codes[row]]] = row if rows is None else rows[row]
         filled[codes[row]] += 1
     return order, starts
 
@@ -123,22 +123,42 @@ def sparse_squares_to_means(
 
 @kernel
 def centre_members(
-    X: Array, rows: Array, centre: Array, residual: Array, variance: float, out: Array, skew: Array
-) -> float:
-    """Write v = x - mean to `out`, add v(|v|² - variance) to `skew`, return Σ(|v|² - variance)²."""
-    offset, unevenness = np.empty(len(centre)), 0.0
-    for i in range(len(rows)):
-        for f in range(len(centre)):
-            offset[f] = X[rows[i], f] - centre[f]
-        excess = -variance
-        for f in range(len(centre)):
-            offset[f] -= residual[f]
-            excess += offset[f] * offset[f]
-        for f in range(len(centre)):
-            out[i, f] = offset[f]
-            skew[f] += offset[f] * excess
-        unevenness += excess * excess
-    return unevenness
+    X: Array,
+    members: Array,
+    starts: Array,
+    moments: tuple[Array, Array, Array],
+    scales: Array,
+    out: Array,
+) -> tuple[Array, Array, Array]:
+    """With v = x - mean and e = |v|² - variance: each cluster's Σ v e, Σ e² and greatest |v|².
+
+    Where a cluster has a scale, its v times that go to `out`, one after the other.
+    """
+    (centres, residuals, variances), d, filled = moments, X.shape[1], 0
+    skews, unevenness, squares = (
+        np.zeros(centres.shape),
+        np.zeros(len(scales)),
+        np.zeros(len(scales)),
+    )
+    offset = np.empty(d)
+    for j in range(len(scales)):
+        for row in members[starts[j] : starts[j + 1]]:
+            for f in range(d):
+                offset[f] = X[row, f] - centres[j, f]
+            square = 0.0
+            for f in range(d):
+                offset[f] -= residuals[j, f]
+                square += offset[f] * offset[f]
+            excess, scale = square - variances[j], scales[j]
+            for f in range(d):
+                skews[j, f] += offset[f] * excess
+            unevenness[j] += excess * excess
+            squares[j] = max(squares[j], square)
+            if scale:
+                for f in range(d):
+                    out[filled, f] = offset[f] * scale
+                filled += 1
+    return skews, unevenness, squares
 
 
 @kernel

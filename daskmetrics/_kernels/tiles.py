@@ -1,147 +1,181 @@
-"""Sums of distances from query rows to the members of clusters, a cache-sized tile at a time.
-
-Both kernels take the same lists. The members of the j-th cluster in `X` are
-`members[starts[j]:starts[j + 1]]`. The queries that want it are `rows[firsts[j]:ends[j]]`, and
-their results go to the same places in `sums` and, if given, `extremes` (least, greatest).
-"""
+"""Sums of distances from query rows to the members of clusters."""
 
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import kernel
+from daskmetrics._kernels.banks import (
+    HEIGHT,
+    MANHATTAN,
+    PRODUCTS,
+    aligned,
+    call_for,
+    centre_row,
+    centre_rows,
+    deposit,
+    fill_last_bank,
+    fill_tile,
+)
+from daskmetrics._kernels.compiler import helper, kernel
+from daskmetrics._kernels.lanes import (
+    MOST_LANES,
+    Lanes,
+    below,
+    least,
+    lesser,
+    load,
+    lowest_bit,
+    root,
+    store,
+    total,
+    width,
+)
+
+_QUERIES = 8 * HEIGHT
+_SLOTS = 1021
 
 
 @kernel
-def sum_by_products(
+def sum_distances(
     queries: Array,
     rows: Array,
-    firsts: Array,
-    ends: Array,
-    X: Array,
-    members: Array,
-    starts: Array,
+    segments: Array,
+    members: tuple[Array, Array, Array, Array],
     centres: Array,
     sums: Array,
     extremes: Array | None,
+    mirror: tuple[Array, Array],
+    method: int,
 ) -> None:
-    """Euclidean distances as |q|² + |v|² - 2q·v through BLAS, in the precision of `centres`.
+    """In the precision of `centres`. Both sides are taken from them, which keeps rounding small.
 
-    Both sides are centred on the cluster, so rounding errors scale with the distances summed.
+    `members` holds their features and weights, their order by cluster and where each starts in it.
+    A segment is a cluster and a range of the `rows` that want it. Their results go to the same
+    places in `sums` and, if given, `extremes` (least, greatest). It ends with a range of `mirror`,
+    which lists members and takes their sums of the same distances.
     """
-    d, real = X.shape[1], centres.dtype.type
-    height, width = (256, 512) if d <= 256 else (512, 1024)
-    batch = width * max(1, min(8, 2048 // d))
-    zero, too_close = real(0), real(1 / 256 if centres.itemsize == 4 else 1e-7)
-    height, batch = min(height, len(queries)), min(batch, len(X))
-    Q, q_norms = np.empty((height, d), real), np.empty(height, real)
-    V, v_norms = np.empty((batch, d), real), np.empty(batch, real)
-    buffer = np.empty(height * width, real)
+    (X, weights, order, starts), (mirror_rows, mirror_sums) = members, mirror
+    w, n_columns = width(centres), X.shape[1] + 2
+    most = min(len(X), max(512, min(2048, (1 << 17) // n_columns)))
+    most = -(-most // MOST_LANES) * MOST_LANES
+    banks, counts = aligned(most * n_columns, centres), aligned(most, centres)
+    held, places = np.empty(most, np.int32), np.empty(len(X), np.int32)
+    Q, slots = np.empty((_QUERIES, n_columns), centres.dtype), np.zeros(_SLOTS, np.int64)
+    tile, totals = aligned(HEIGHT * w, centres), aligned(_QUERIES * w, centres)
+    columns, column_sums = aligned(most, centres), np.empty(most)
+    too_close = 1 / 256 if centres.itemsize == 4 else 1e-7
+    ends = np.searchsorted(segments[:, 0], np.arange(len(centres) + 1))
     for cluster in range(len(centres)):
-        centre = centres[cluster]
-        if firsts[cluster] == ends[cluster]:
-            continue
-        for member in range(starts[cluster], starts[cluster + 1], batch):
-            n_members = min(batch, starts[cluster + 1] - member)
-            for j in range(n_members):
-                x, norm = X[members[member + j]], zero
-                for f in range(d):
-                    offset = real(x[f] - centre[f])
-                    V[j, f] = real(-2) * offset
-                    norm += offset * offset
-                v_norms[j] = norm
-            for entry in range(firsts[cluster], ends[cluster], height):
-                n_queries = min(height, ends[cluster] - entry)
-                for i in range(n_queries):
-                    x, norm = queries[rows[entry + i]], zero
-                    for f in range(d):
-                        Q[i, f] = offset = real(x[f] - centre[f])
-                        norm += offset * offset
-                    q_norms[i] = norm
-                for left in range(0, n_members, width):
-                    across = min(width, n_members - left)
-                    tile = buffer[: n_queries * across].reshape(n_queries, across)
-                    np.dot(Q[:n_queries], V[left : left + across].T, tile)
-                    norms = v_norms[left : left + across]
-                    for i in range(n_queries):
-                        line, norm = tile[i], q_norms[i]
-                        floor = too_close * norm
-                        total, doubtful = zero, np.int32(0)
-                        for j in range(across):
-                            line[j] = square = line[j] + norms[j] + norm
-                            total += np.sqrt(square if square >= floor else zero)
-                            doubtful = np.int32(doubtful + (square < floor))
-                        sums[entry + i] += total
-                        # Near zero the expansion is mostly rounding error, so subtract directly.
-                        j = 0
-                        while doubtful > 0:
-                            if line[j] < floor:
-                                x, y = queries[rows[entry + i]], X[members[member + left + j]]
-                                exact = 0.0
-                                for f in range(d):
-                                    exact += (np.float64(x[f]) - np.float64(y[f])) ** 2
-                                line[j] = exact
-                                sums[entry + i] += np.sqrt(exact)
-                                doubtful -= np.int32(1)
-                            j += 1
-                        if extremes is not None:
-                            found = extremes[entry + i]
-                            found[0] = min(found[0], np.sqrt(line.min()))
-                            found[1] = max(found[1], np.sqrt(line.max()))
+        centre, left = centres[cluster], order[starts[cluster] : starts[cluster + 1]]
+        while len(left) and ends[cluster] < ends[cluster + 1]:
+            room = banks, counts, held, places, slots
+            taken, n_held = _hold(X, left, weights, centre, Q, room, method)
+            for _, first, end, mirror_first, mirror_end in segments[
+                ends[cluster] : ends[cluster + 1]
+            ]:
+                n_mirrored = n_held if mirror_first < mirror_end else 0
+                column_sums[:n_mirrored] = 0
+                for entry in range(first, end, _QUERIES):
+                    some = rows[entry : min(end, entry + _QUERIES)]
+                    centre_rows(queries, some, centre, Q)
+                    totals[: (len(some) + HEIGHT) * w] = 0
+                    for at in range(0, n_held, w):
+                        floor = load(banks, (at + w) * n_columns - 2 * w) * too_close
+                        column = floor * 0.0
+                        for i in range(0, len(some), HEIGHT):
+                            if at == 0:
+                                call_for(queries, rows, entry + len(some) + i, HEIGHT)
+                            fill_tile(Q, i, banks, at, tile, w, method)
+                            if method == PRODUCTS and _reaches(tile, floor):
+                                _subtract(queries, some[i:], X, held[at:n_held], tile, floor)
+                            for r in range(min(HEIGHT, len(some) - i)):
+                                line = load(tile, r * w)
+                                line = line if method == MANHATTAN else root(line)
+                                column = column + line
+                                line = load(totals, (i + r) * w) + line * load(counts, at)
+                                store(totals, (i + r) * w, line)
+                            if extremes is not None:
+                                _widen(extremes[entry + i : entry + len(some)], tile)
+                        store(columns, at, column)
+                    for i in range(len(some)):
+                        sums[entry + i] += total(load(totals, i * w))
+                    for place in range(n_mirrored):
+                        column_sums[place] += columns[place]
+                for entry in range(mirror_first, mirror_end):
+                    if left[0] <= mirror_rows[entry] <= left[taken - 1]:
+                        mirror_sums[entry] += column_sums[places[mirror_rows[entry]]]
+            left = left[taken:]
 
 
-@kernel
-def sum_by_differences(
-    queries: Array,
-    rows: Array,
-    firsts: Array,
-    ends: Array,
+@helper
+def _hold(
     X: Array,
     members: Array,
-    starts: Array,
-    centres: Array,
-    sums: Array,
-    extremes: Array | None,
-    manhattan: bool,
+    weights: Array,
+    centre: Array,
+    Q: Array,
+    room: tuple[Array, Array, Array, Array, Array],
+    method: int,
+) -> tuple[int, int]:
+    """Fill the banks, with one place for rows that are equal. Gives the members and places used."""
+    banks, counts, held, places, slots = room
+    taken = n_held = 0
+    norms = Q[0, -1:].view(np.int32)
+    while taken < len(members) and n_held < len(held):
+        row = members[taken]
+        taken += 1
+        call_for(X, members, taken + 6, 1)
+        centre_row(X[row], centre, Q, 0)
+        slot = (np.int64(norms[0]) + norms[-1]) % _SLOTS
+        twin, f = slots[slot], 0
+        while twin < n_held and f < len(centre) and X[held[twin], f] == X[row, f]:
+            f += 1
+        if f == len(centre):
+            counts[twin] += weights[row]
+            places[row] = twin
+        else:
+            deposit(Q, 0, banks, n_held, method)
+            held[n_held], counts[n_held], slots[slot] = row, weights[row], n_held
+            places[row] = n_held
+            n_held += 1
+    fill_last_bank(banks, n_held, Q.shape[1])
+    counts[n_held : n_held + MOST_LANES] = 0
+    return taken, n_held
+
+
+@helper
+def _reaches(tile: Array, floor: Lanes) -> bool:
+    lowest = load(tile, 0)
+    for r in range(1, HEIGHT):
+        lowest = lesser(lowest, load(tile, r * width(tile)))
+    return below(lowest, floor) != 0
+
+
+@helper
+def _subtract(
+    queries: Array, rows: Array, X: Array, members: Array, tile: Array, floor: Lanes
 ) -> None:
-    """Euclidean or Manhattan distances by subtraction, in the precision of `centres`."""
-    d, real = X.shape[1], centres.dtype.type
-    padded = (d + 3) // 4 * 4  # four features at a time share one load and store of `line`
-    width = max(128, min(1024, 8192 // padded // 64 * 64))
-    V, q, line = np.zeros((padded, width), real), np.zeros(padded, real), np.empty(width, real)
-    for cluster in range(len(centres)):
-        if firsts[cluster] == ends[cluster]:
-            continue
-        for member in range(starts[cluster], starts[cluster + 1], width):
-            across = min(width, starts[cluster + 1] - member)
-            for j in range(across):
-                for f in range(d):
-                    V[f, j] = X[members[member + j], f]
-            for entry in range(firsts[cluster], ends[cluster]):
-                for f in range(d):
-                    q[f] = queries[rows[entry], f]
-                for j in range(across):
-                    line[j] = 0
-                for f in range(0, padded, 4):
-                    q0, q1, q2, q3 = q[f], q[f + 1], q[f + 2], q[f + 3]
-                    v0, v1, v2, v3 = V[f], V[f + 1], V[f + 2], V[f + 3]
-                    if manhattan:
-                        for j in range(across):
-                            line[j] += (abs(v0[j] - q0) + abs(v1[j] - q1)) + (
-                                abs(v2[j] - q2) + abs(v3[j] - q3)
-                            )
-                    else:
-                        for j in range(across):
-                            a, b, c, e = v0[j] - q0, v1[j] - q1, v2[j] - q2, v3[j] - q3
-                            line[j] += a * a + b * b + c * c + e * e
-                total = real(0)
-                if manhattan:
-                    for j in range(across):
-                        total += line[j]
-                else:
-                    for j in range(across):
-                        line[j] = np.sqrt(line[j])
-                        total += line[j]
-                sums[entry] += total
-                if extremes is not None:
-                    extremes[entry, 0] = min(extremes[entry, 0], line[:across].min())
-                    extremes[entry, 1] = max(extremes[entry, 1], line[:across].max())
+    """Near zero the products are mostly rounding error, so those squares are taken directly."""
+    w = width(tile)
+    for r in range(HEIGHT):
+        doubtful, query = below(load(tile, r * w), floor), queries[rows[min(r, len(rows) - 1)]]
+        exact, earlier = 0.0, -1
+        while doubtful:
+            lane = lowest_bit(doubtful)
+            doubtful &= doubtful - 1
+            place = min(lane, len(members) - 1)
+            if place != earlier:  # else it is a copy that fills the last bank
+                exact, earlier = 0.0, place
+                for f in range(len(query)):
+                    exact += (np.float64(query[f]) - np.float64(X[members[place], f])) ** 2
+            tile[r * w + lane] = exact
+
+
+@helper
+def _widen(extremes: Array, squares: Array) -> None:
+    w = width(squares)
+    for r in range(min(HEIGHT, len(extremes))):
+        line = load(squares, r * w)
+        if below(line, extremes[r, 0] ** 2):
+            extremes[r, 0] = min(extremes[r, 0], np.sqrt(least(line)))
+        if below(line * -1.0, -(extremes[r, 1] ** 2)):
+            extremes[r, 1] = max(extremes[r, 1], np.sqrt(-least(line * -1.0)))

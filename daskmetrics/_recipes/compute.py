@@ -68,7 +68,7 @@ def compute(
             from daskmetrics._recipes.resuming import attach_checkpoint
 
             seed = attach_checkpoint(runner, checkpoint, statistics, options, watch.marks)
-        if options.sample_size is not None and options.seed is None:
+        if options.is_random and options.seed is None:
             options = replace(options, seed=seed)
         checks = Checks(runner, bool(switch("strict")) if strict is None else strict, allow_absent)
         checks.before()

@@ -1,12 +1,20 @@
 """Preparing sums of pairwise distances: what can be skipped, and how much is too much."""
 
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from daskmetrics._engine.outcome import Merge
 from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._engine.passes.mirror import Mirror
 from daskmetrics._engine.settings import max_distances, switch
-from daskmetrics._engine.tiling import Demand, Tiling
+from daskmetrics._engine.tiling import USUAL_CANDIDATES, Demand, Tiling, mirrored_panels
+from daskmetrics._kernels import Array
 from daskmetrics._recipes import guesses
 from daskmetrics._recipes.means import SCATTER
 from daskmetrics._recipes.statistic import Recipe, Scope, Work, run
@@ -18,12 +26,13 @@ from daskmetrics._stats.candidates import (
     count_workload,
     merge_workloads,
 )
+from daskmetrics._stats.mirroring import HeldPanel, meet
 from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.pairwise import DistanceSums, Pairwise, Queries, Wanted
+from daskmetrics._stats.pairwise import DistanceSums, Pairwise, merge_sums
+from daskmetrics._stats.queries import Queries, Wanted
 from daskmetrics._stats.shapes import (
     Shapes,
-    cluster_ranges,
-    cost_in_distances,
+    Survey,
     finish_shapes,
     merge_shape_sums,
     sum_shapes,
@@ -44,12 +53,17 @@ def may_skip(scope: Scope, n: int, d: int) -> bool:
 
 
 def check_distances(scope: Scope, n_distances: float) -> None:
-    if n_distances > max_distances():
-        scope.refuse(
-            f"This silhouette needs at least {n_distances:.2g} distances, and the limit "
-            f"daskmetrics.max-distances is {max_distances():.2g}. Pass sample_size "
-            "(--sample-size) for an estimate from fewer rows, or raise the limit."
-        )
+    if n_distances <= max_distances():
+        return
+    cure = "Pass tolerance (--tolerance) to estimate every row, or sample_size to score a few"
+    if scope.options.tolerance:
+        cure = f"No quicker estimate meets a tolerance of {scope.options.tolerance:g}. Widen it"
+    elif scope.options.sample_size:
+        cure = "Lower sample_size (--sample-size), or pass tolerance in its place"
+    scope.refuse(
+        f"This silhouette needs at least {n_distances:.2g} distances, and the limit "
+        f"daskmetrics.max-distances is {max_distances():.2g}. {cure}, or raise the limit."
+    )
 
 
 def check_size(scope: Scope) -> None:
@@ -67,26 +81,35 @@ def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     if pairwise.distance.estimated_option:
         scatter = yield from SCATTER
         return pairwise.with_estimate((scatter.within + scatter.between) / (moments.n - 1))
-    if moments.k <= 2 or not may_skip(scope, moments.n, moments.d):
+    estimates = scope.options.tolerance is not None  # they need the shapes even to skip nothing
+    if (moments.k <= 2 and not estimates) or not may_skip(scope, moments.n, moments.d):
         return pairwise
-    n_distances = float(moments.n) * min(moments.n, scope.options.sample_size or moments.n)
-    if not switch("skip") and cost_in_distances(moments) > _MOST_FOR_BOUNDS * n_distances:
+    n_queries = min(moments.n, scope.options.sample_size or moments.n)
+    survey = Survey.of(moments, n_queries, rows_per_feature=4 if estimates else 16)
+    if not switch("skip") and survey.n_distances > _MOST_FOR_BOUNDS * moments.n * n_queries:
         return pairwise
-    budget = min(scope.resources.result_bytes, 2**25) // len(scope.inputs.clusterings)
-    ranges = cluster_ranges(moments, max(1, budget))
+    lanes = cluster_lanes(scope, survey.n_bytes)
     folds = [
         Fold(
             "bounds",
-            partial(sum_shapes, moments, clusters),
+            partial(sum_shapes, survey, clusters),
             merge_shape_sums,
-            partial(finish_shapes, moments, clusters),
+            partial(finish_shapes, survey, clusters),
             lane=lane,
-            memory=4 * min(budget, 4 * moments.n * moments.d),
+            memory=4 * n_bytes,
         )
-        for lane, clusters in enumerate(ranges)
+        for lane, (clusters, n_bytes) in enumerate(lanes)
     ]
-    shapes = yield Work(folds, lambda: [guesses.shapes(moments, clusters) for clusters in ranges])
+    shapes = yield Work(folds, lambda: [Shapes.of_points(len(c), moments.d) for c, _ in lanes])
     return replace(pairwise, bounds=Bounds.for_distances(moments, Shapes.join(shapes)))
+
+
+def cluster_lanes(scope: Scope, n_bytes: Array) -> list[tuple[range, int]]:
+    """From the size of each cluster's sums: ranges whose sums a task can merge, and their size."""
+    budget = max(1, min(scope.resources.result_bytes, 2**25) // len(scope.inputs.clusterings))
+    groups = (np.cumsum(n_bytes) - n_bytes) // budget
+    edges = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), len(n_bytes)]
+    return [(range(a, b), int(n_bytes[a:b].sum())) for a, b in itertools.pairwise(edges)]
 
 
 def _demand(scope: Scope, pairwise: Pairwise, n_queries: int | None = None) -> Demand:
@@ -107,33 +130,78 @@ def _is_crowded(scope: Scope, demand: Demand, tolerated: int) -> bool:
     return many > tolerated * few
 
 
-def demand_of_all(scope: Scope, pairwise: Pairwise) -> Recipe[Demand]:
+def _may_lose_mirror(scope: Scope, demand: Demand) -> bool:
+    """Whether only the room for those sums keeps the panels from being held together."""
+    copies = len(scope.inputs.clusterings)
+    many, few = (
+        mirrored_panels(scope.inputs, scope.resources, Demand.together([each] * copies), copies)
+        for each in (demand, replace(demand, entries=USUAL_CANDIDATES))
+    )
+    return bool(few and not many)
+
+
+def _demand_of_all(scope: Scope, pairwise: Pairwise) -> Recipe[Demand]:
     """It may take a pass, to count what the bounds leave."""
     moments, bounds, demand = pairwise.moments, pairwise.bounds, _demand(scope, pairwise)
     n_distances = float(moments.n) ** 2
-    if bounds and (n_distances > max_distances() or _is_crowded(scope, demand, 4)):
-        fold = Fold("workload", partial(block_workload, moments, bounds), merge_workloads)
+    if bounds and (
+        n_distances > max_distances()
+        or _is_crowded(scope, demand, 4)
+        or _may_lose_mirror(scope, demand)
+    ):
+        fold = Fold("workload", partial(block_workload, bounds), merge_workloads)
         workload: Workload = yield from run(fold, partial(guesses.workload, moments))
         demand, n_distances = replace(demand, entries=workload.densest), workload.n_distances
     check_distances(scope, n_distances)
     return demand
 
 
-def demand_of_sample(scope: Scope, pairwise: Pairwise, queries: Queries) -> Demand:
-    demand = _demand(scope, pairwise, len(queries.own))
+def demand_of_sample(scope: Scope, pairwise: Pairwise, queries: Queries, about: int) -> Demand:
+    demand = _demand(scope, pairwise, about)
     if pairwise.bounds and _is_crowded(scope, demand, 1):
-        workload = count_workload(pairwise.moments, pairwise.bounds, queries.X, queries.own)
+        workload = count_workload(pairwise.bounds, queries)
         return replace(demand, entries=workload.densest)
     return demand
 
 
-Panel = tuple[Block, Wanted]
-"""Query rows, without the features that `Wanted` holds."""
+class Panel(NamedTuple):
+    block: Block
+    """Without the features, which the others hold."""
+    wanted: Wanted
+    held: HeldPanel | None = None
 
 
-def begin_panel(pairwise: Pairwise, block: Block) -> Panel:
-    return replace(block, features=None), pairwise.want(Queries.of(pairwise.moments.labels, block))
+def sweep_all(
+    scope: Scope,
+    stage: str,
+    pairwise: Pairwise,
+    end: Callable[[Panel, DistanceSums], Any],
+    merge: Merge,
+) -> Recipe[Any]:
+    """Every row against every cluster that it needs. `end` gives the value of a panel."""
+    demand = yield from _demand_of_all(scope, pairwise)
+    steps = partial(_begin, pairwise), partial(_measure, pairwise), merge_sums, end, merge
+    return (
+        yield from run(
+            Mirror(stage, demand, *steps, partial(_hold, pairwise), partial(_meet, pairwise))
+        )
+    )
 
 
-def measure_panel(pairwise: Pairwise, panel: Panel, members: Block) -> DistanceSums:
-    return pairwise.measure(panel[1], members)
+def _begin(pairwise: Pairwise, block: Block) -> Panel:
+    queries = Queries.of(pairwise.moments.labels, block)
+    return Panel(replace(block, features=None), pairwise.want(queries))
+
+
+def _measure(pairwise: Pairwise, panel: Panel, members: Block) -> DistanceSums:
+    return pairwise.measure(panel.wanted, members)
+
+
+def _hold(pairwise: Pairwise, block: Block) -> Panel:
+    held = HeldPanel.of(pairwise, queries := Queries.of(pairwise.moments.labels, block))
+    return Panel(replace(block, features=None), held.unsorted(queries), held)
+
+
+def _meet(pairwise: Pairwise, first: Panel, second: Panel | None) -> tuple[DistanceSums, ...]:
+    assert first.held
+    return meet(pairwise, first.held, second.held if second else None)

@@ -3,10 +3,9 @@
 from functools import partial
 
 from daskmetrics._engine.passes.fold import Fold
-from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._engine.settings import max_distances
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.distance_sums import Panel, begin_panel, demand_of_all, measure_panel
+from daskmetrics._recipes.distance_sums import Panel, sweep_all
 from daskmetrics._recipes.means import MOMENTS
 from daskmetrics._recipes.statistic import Recipe, Scope, Soon, run, statistic
 from daskmetrics._stats.centroids import gap_to_earlier_means
@@ -14,7 +13,7 @@ from daskmetrics._stats.degenerate import Degenerate, Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.extents import Extents
 from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.pairwise import DistanceSums, Pairwise, merge_sums
+from daskmetrics._stats.pairwise import DistanceSums, Pairwise
 
 
 def _check_size(n: int) -> None:
@@ -39,15 +38,13 @@ def _moments_within_limit(scope: Scope) -> Recipe[Moments]:
 def EXTENTS(scope: Scope) -> Recipe[Extents]:
     moments = yield from _moments_within_limit(scope)
     pairwise = Pairwise(moments, Distance(), track_extremes=True)
-    demand = yield from demand_of_all(scope, pairwise)
-    steps = partial(begin_panel, pairwise), partial(measure_panel, pairwise), merge_sums
-    sweep = Sweep("extents", demand, *steps, partial(_end, moments.sizes), Extents.merge)
-    extents: Extents = yield from run(sweep)
+    end = partial(_end, moments.sizes)
+    extents: Extents = yield from sweep_all(scope, "extents", pairwise, end, Extents.merge)
     return extents
 
 
 def _end(sizes: Array, panel: Panel, found: DistanceSums) -> Extents:
-    return Extents.of(sizes, panel[1], found)
+    return Extents.of(sizes, panel.wanted, found)
 
 
 @statistic

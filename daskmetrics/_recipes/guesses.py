@@ -7,11 +7,12 @@ from daskmetrics._engine.tiling import USUAL_CANDIDATES
 from daskmetrics._kernels import Array
 from daskmetrics._recipes.statistic import Scope
 from daskmetrics._sources.inputs import FEATURES
+from daskmetrics._stats.audit import Draw
 from daskmetrics._stats.candidates import Workload
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.pairwise import Queries
-from daskmetrics._stats.shapes import Shapes
+from daskmetrics._stats.queries import Queries
+from daskmetrics._stats.stand_ins import Cells, Members
 from daskmetrics._stats.table import Table, tabulate
 
 N_CLUSTERS = 100
@@ -41,11 +42,6 @@ def packed_scatter(moments: Moments) -> Array:
     return packed
 
 
-def shapes(moments: Moments, clusters: range) -> Shapes:
-    k = len(clusters)
-    return Shapes(np.zeros(k), np.zeros((k, moments.d)), np.zeros(k))
-
-
 def workload(moments: Moments) -> Workload:
     return Workload(float(moments.n) ** 2 * USUAL_CANDIDATES / moments.k, USUAL_CANDIDATES)
 
@@ -53,3 +49,15 @@ def workload(moments: Moments) -> Workload:
 def sample(scope: Scope, size: int) -> Queries:
     d = scope.inputs.sources[FEATURES].shape[1]
     return Queries(np.broadcast_to(0.0, (size, d)), np.zeros(size, np.int32), np.arange(size))
+
+
+def members(scope: Scope, moments: Moments, size: int) -> Members:
+    return Members(sample(scope, 0), np.empty(0), np.minimum(moments.sizes, size))
+
+
+def cells() -> list[Cells]:
+    return [Cells(*np.empty((4, 0)))]
+
+
+def estimates(scope: Scope, n_audited: int) -> tuple[None, Draw]:
+    return None, Draw(sample(scope, n_audited), *np.zeros((3, n_audited)))

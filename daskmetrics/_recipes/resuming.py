@@ -40,7 +40,7 @@ def attach_checkpoint(
         [statistic.name for statistic in statistics],
         distance.metric,
         sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),
-        (options.sample_size, options.seed, switch("skip")),
+        (options.sample_size, options.tolerance, options.seed, switch("skip")),
         (resources.block_bytes, resources.result_bytes, resources.max_cells),
     )
     runner.checkpoint = Checkpoint(root, identity)

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.silhouettes import CENSUS, score_all
+from daskmetrics._recipes.routes import CENSUS
+from daskmetrics._recipes.silhouettes import score_all
 from daskmetrics._recipes.statistic import Recipe, Scope, Statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._sources.values import feature_type
 from daskmetrics._stats.block import Block
+from daskmetrics._stats.labels import is_text
 from daskmetrics._stats.silhouettes import RowScores
 
 if TYPE_CHECKING:
@@ -26,14 +28,23 @@ Run = tuple[int, Array]
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Column:
+    """The rows' values or, if it has labels, their nearest clusters."""
+
+    n: int
     dtype: np.dtype[Any]
     output: "RowOutput | None"
-    n: int
+    labels: Array | None
 
     def take(self, block: Block, scores: RowScores) -> list[Run]:
-        values = block.spread_out(scores.values.astype(self.dtype, copy=False), np.nan)
+        if self.labels is None:
+            values = block.spread_out(scores.values.astype(self.dtype, copy=False), np.nan)
+        else:
+            values = block.spread_out(scores.nearest, -1)
         return self._unwritten((block.start, values))
+
+    def shown(self, values: Array) -> Array:
+        return values if self.labels is None else self.labels[values]
 
     def merge(self, parts: Sequence[list[Run]]) -> list[Run]:
         groups: list[list[Run]] = []
@@ -51,25 +62,51 @@ class _Rows:
         last = len(values) if stop == self.n else len(values) - stop % size
         if self.output is None or first >= last:
             return [run]
-        self.output.write(start + first, values[first:last])
+        self.output.write(start + first, self.shown(values[first:last]))
         rests = (start, values[:first].copy()), (start + last, values[last:].copy())
         return [rest for rest in rests if len(rest[1])]
+
+
+@dataclass(frozen=True)
+class _Columns:
+    columns: Sequence[_Column]
+    keeps_rows = True
+
+    def take(self, block: Block, scores: RowScores) -> list[list[Run]]:
+        return [column.take(block, scores) for column in self.columns]
+
+    def merge(self, parts: Sequence[list[list[Run]]]) -> list[list[Run]]:
+        return [column.merge([p[i] for p in parts]) for i, column in enumerate(self.columns)]
 
 
 def _chunk_rows(n: int) -> int:
     return min(n, max(_FEWEST_CHUNK_ROWS, min(2**20, n // 256)))
 
 
-def _row_values(output: "RowOutput | None", scope: Scope) -> Recipe[Array]:
+def _with_blank(labels: Array) -> Array:
+    """Followed by what stands for a row that is left out."""
+    if labels.dtype == object:
+        return np.array([*labels, "" if is_text(labels) else -1], object)
+    return np.append(labels, np.array(-1).astype(np.uint64 if labels.dtype.kind == "u" else int))
+
+
+def _row_values(outputs: Sequence["RowOutput | None"], scope: Scope) -> Recipe[list[Array]]:
     census = yield from CENSUS
-    X = scope.inputs.sources[FEATURES]
-    rows = _Rows(feature_type(X.dtype), output, X.shape[0])
-    if output:
-        output.create(rows.n, _chunk_rows(rows.n), rows.dtype)
-    unwritten: list[Run] = yield from score_all(scope, census, rows)
-    return unwritten[0][1] if unwritten else np.empty(0)
+    X, labels = scope.inputs.sources[FEATURES], _with_blank(census.labels)
+    kinds = (feature_type(X.dtype), None), (labels.dtype, labels)
+    columns = [
+        _Column(X.shape[0], t, out, names) for out, (t, names) in zip(outputs, kinds, strict=False)
+    ]
+    for column in columns:
+        if column.output:
+            column.output.create(column.n, _chunk_rows(column.n), column.dtype)
+    unwritten, _ = yield from score_all(scope, _Columns(columns))
+    return [
+        column.shown(runs[0][1]) if runs else np.empty(0)
+        for column, runs in zip(columns, unwritten, strict=True)
+    ]
 
 
-def row_values(output: "RowOutput | None" = None) -> Statistic[Array]:
-    """The values, with NaN for rows that are left out. Empty if they go to `output`."""
-    return Statistic("ROW_VALUES", partial(_row_values, output))
+def row_values(outputs: Sequence["RowOutput | None"] = (None,)) -> Statistic[list[Array]]:
+    """The values and, given a second output, the nearest clusters. Empty where they are written."""
+    return Statistic("ROW_VALUES", partial(_row_values, outputs))

@@ -1,8 +1,9 @@
 """A statistic's recipe is a generator, so that a driver can pool the passes of many."""
 
+import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -26,18 +27,31 @@ class Options:
     distance: Distance = field(default_factory=Distance)
     sample_size: int | None = None
     seed: int | None = None
+    tolerance: float | None = None
 
     @classmethod
-    def parse(cls, distance: Distance, sample_size: Any = None, random_state: Any = None) -> Self:
-        if sample_size is None:
-            return cls(distance)
-        if (
-            not isinstance(sample_size, Integral)
-            or isinstance(sample_size, bool)
-            or sample_size < 1
-        ):
-            raise InputError(f"sample_size is {sample_size!r}. Pass a positive number of rows.")
-        return cls(distance, int(sample_size), _seed(random_state))
+    def parse(cls, distance: Distance, sample_size: Any, random_state: Any, tolerance: Any) -> Self:
+        if sample_size is not None and tolerance is not None:
+            raise InputError(
+                "Pass either tolerance, to estimate every row, or sample_size, to score a few."
+            )
+        if tolerance is not None:
+            if not _is(Real, tolerance) or not 0 < tolerance < math.inf:
+                raise InputError(f"tolerance is {tolerance!r}. Pass a positive error, as 1e-4.")
+            return cls(distance, None, _seed(random_state), float(tolerance))
+        if sample_size is not None:
+            if not _is(Integral, sample_size) or sample_size < 1:
+                raise InputError(f"sample_size is {sample_size!r}. Pass a positive number of rows.")
+            return cls(distance, int(sample_size), _seed(random_state))
+        return cls(distance)
+
+    @property
+    def is_random(self) -> bool:
+        return self.sample_size is not None or self.tolerance is not None
+
+
+def _is(kind: type, value: Any) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
 
 
 def _seed(random_state: Any) -> int | None:

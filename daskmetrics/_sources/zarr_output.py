@@ -28,15 +28,18 @@ class RowOutput:
 
     def create(self, n_rows: int, chunk_rows: int, dtype: np.dtype[Any]) -> None:
         dims, old = [self.dimension] if self.dimension else None, self.zarr_format == 2
+        attributes = self.attributes | ({"_ARRAY_DIMENSIONS": dims} if dims and old else {})
+        if dtype.kind == "O" and "encoding-type" in attributes:
+            attributes["encoding-type"] = "string-array"
         with self.target.failures(f"create {self.target}"):
             zarr.create_array(
                 **where(self.draft),
                 shape=n_rows,
                 chunks=(chunk_rows,),
-                dtype=dtype,
-                fill_value=np.nan,
+                dtype=str if dtype.kind == "O" else dtype,
+                fill_value=np.nan if dtype.kind == "f" else None,
                 zarr_format=self.zarr_format,
-                attributes=self.attributes | ({"_ARRAY_DIMENSIONS": dims} if dims and old else {}),
+                attributes=attributes,
                 dimension_names=None if old else dims,
             )
 
@@ -45,7 +48,11 @@ class RowOutput:
         try:
             with self.target.failures(f"write rows from {start:,} of {self.target}"):
                 draft = zarr.open_array(**where(self.draft), mode="r+")
-                draft[start : start + len(values)] = values
+                values = values.astype("T") if values.dtype.kind == "O" else values
+                # A chunk that is left out would later be reported as absent.
+                draft.with_config({"write_empty_chunks": True})[start : start + len(values)] = (
+                    values
+                )
         except PathNotFoundError:
             raise StorageError(
                 f"A worker cannot see {self.target.parent}. Give `out` a path that workers share."

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.sparse_tiles import sparse_distances
 from daskmetrics._stats.block import Features
-from daskmetrics._stats.features import dense, is_dense, slabs, squared_norms
+from daskmetrics._stats.features import dense
 from daskmetrics.errors import InputError
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "matching": "hamming"}
@@ -84,8 +83,6 @@ class Distance:
     def tile(self, queries: Features, members: Features) -> Array:
         from scipy.spatial.distance import cdist
 
-        if not is_dense(queries) and self.is_plain("euclidean", "manhattan"):
-            return _sparse_tile(queries, members, self.metric == "manhattan")
         if self.is_plain("haversine"):
             return _haversine(dense(queries), dense(members))
         dtype = bool if self.metric in _ON_BOOLEANS else np.float64
@@ -113,14 +110,3 @@ def _haversine(queries: Array, members: Array) -> Array:
     squares = halves[..., 0] + np.cos(first[..., 0]) * np.cos(second[:, 0]) * halves[..., 1]
     angles: Array = 2 * np.arcsin(np.sqrt(np.clip(squares, 0, 1)))
     return angles
-
-
-def _sparse_tile(queries: Features, members: Features, manhattan: bool) -> Array:
-    norm = (lambda rows: abs(rows).sum(axis=1)) if manhattan else squared_norms
-    left, right = ((s.data, s.indices, s.indptr, norm(s)) for s in (queries, members.tocsc()))
-    tile = sparse_distances(*left, *right, manhattan)
-    rows, columns = np.divmod(np.flatnonzero(tile < 0), tile.shape[1])
-    for slab in slabs(len(rows), 1 + queries.nnz // queries.shape[0]):
-        exact = norm(queries[rows[slab]] - members[columns[slab]])
-        tile[rows[slab], columns[slab]] = exact if manhattan else np.sqrt(exact)
-    return tile

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._stats.pairwise import DistanceSums, Wanted
+from daskmetrics._stats.pairwise import DistanceSums
+from daskmetrics._stats.queries import Wanted
 from daskmetrics._stats.table import total_by
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from daskmetrics._kernels import Array
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.labels import Labels
-from daskmetrics._stats.pairwise import Queries
+from daskmetrics._stats.queries import Queries
 from daskmetrics._stats.table import Table, tabulate
 
 

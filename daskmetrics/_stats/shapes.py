@@ -12,9 +12,10 @@ from daskmetrics._kernels.moments import centre_members, group_rows
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.moments import Moments
 
-# For smaller clusters the variance, which also bounds the top eigenvalue, costs less in all.
 _FEWEST_FOR_EIGENVALUE = 32
 _MOST_FOR_EIGENVALUE = 4096
+_EIGENVALUE_DISTANCES = 100_000  # what the least takes, as a number of distances
+_MOST_COVARIANCE_VALUES = 2**23
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Shapes:
     """E[v |v|²]."""
     unevenness: Array
     """Var |v|²."""
+    radii: Array
+    """The greatest |v|."""
+    has_covariance: Array
+    covariances: Array
+    """Σ over its trace, for the clusters that have one."""
+
+    @classmethod
+    def of_points(cls, k: int, d: int) -> Self:
+        zeros, none = np.zeros(k), np.empty((0, d, d), np.float32)
+        return cls(zeros, np.zeros((k, d)), zeros, zeros, np.zeros(k, bool), none)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -41,55 +52,63 @@ class ShapeSums:
 
     skews: Array
     unevenness: Array
+    greatest_squares: Array
     offsets: dict[int, Array]
     """Members not yet in `outer`. Fewer than d of them are smaller than their d × d sum."""
     outer: dict[int, Array]
 
 
-def _wants_eigenvalue(moments: Moments) -> Array:
-    order = np.minimum(moments.sizes, moments.d)
-    variances = moments.variances
-    fits_float32 = (variances > 1e-50) & (moments.scatters < 1e50)
-    wanted: Array = (moments.sizes >= _FEWEST_FOR_EIGENVALUE) & fits_float32
-    return wanted & (order > 4) & (order <= _MOST_FOR_EIGENVALUE)
+@dataclass(frozen=True)
+class Survey:
+    """What is worth finding out about each cluster. The variance bounds the eigenvalue for free."""
+
+    moments: Moments
+    wants_eigenvalue: Array
+    wants_covariance: Array
+
+    @classmethod
+    def of(cls, moments: Moments, n_queries: int, rows_per_feature: int) -> Self:
+        """A covariance costs each query d distances, so a cluster must have several times those."""
+        sizes, d = moments.sizes, moments.d
+        repays = (sizes > 2) & (sizes * float(n_queries) > 5 * _EIGENVALUE_DISTANCES)
+        fits_float32 = (moments.variances > 1e-50) & (moments.scatters < 1e50)
+        eigenvalue = (repays | (sizes >= _FEWEST_FOR_EIGENVALUE)) & fits_float32
+        eigenvalue &= np.minimum(sizes, d) <= _MOST_FOR_EIGENVALUE
+        covariance = eigenvalue & (sizes >= rows_per_feature * max(d, 32))
+        covariance[np.argsort(-sizes, kind="stable")[_MOST_COVARIANCE_VALUES // d**2 :]] = False
+        return cls(moments, eigenvalue, covariance)
+
+    @property
+    def n_distances(self) -> float:
+        """The arithmetic of the Gram matrices and their factors, as a number of distances."""
+        sizes = self.moments.sizes[self.wants_eigenvalue].astype(np.float64)
+        order = np.minimum(sizes, self.moments.d)
+        return float((sizes * order + order**3 / self.moments.d).sum() / 2)
+
+    @property
+    def n_bytes(self) -> Array:
+        """Of each cluster's part of a `ShapeSums`."""
+        sizes, d = self.moments.sizes, self.moments.d
+        n_bytes: Array = 4 * d * np.minimum(sizes, 2 * d) * self.wants_eigenvalue
+        return n_bytes
 
 
-def cost_in_distances(moments: Moments) -> float:
-    """The arithmetic of the Gram matrices and their factors, as a number of distances."""
-    sizes = moments.sizes[_wants_eigenvalue(moments)].astype(np.float64)
-    order = np.minimum(sizes, moments.d)
-    return float((sizes * order + order**3 / moments.d).sum() / 2)
-
-
-def cluster_ranges(moments: Moments, budget: int) -> list[range]:
-    """Ranges of clusters whose `ShapeSums` take about `budget` bytes each."""
-    costs = 4 * moments.d * np.minimum(moments.sizes, 2 * moments.d) * _wants_eigenvalue(moments)
-    groups = (np.cumsum(costs) - costs) // budget
-    edges = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), moments.k]
-    return list(map(range, edges[:-1], edges[1:]))
-
-
-def sum_shapes(moments: Moments, clusters: range, block: Block) -> ShapeSums:
-    order, starts = group_rows(block.codes(moments.labels), moments.k)
-    sums = ShapeSums(np.zeros((len(clusters), moments.d)), np.zeros(len(clusters)), {}, {})
-    wanted, variances = _wants_eigenvalue(moments), moments.variances
-    for place in np.flatnonzero(np.diff(starts)[clusters.start : clusters.stop]).tolist():
-        cluster = clusters[place]
-        rows = order[starts[cluster] : starts[cluster + 1]]
-        offsets = np.empty((len(rows), moments.d), np.float32)
-        mean = moments.centres[cluster], moments.residuals[cluster]
-        sums.unevenness[place] = centre_members(
-            block.X, rows, *mean, variances[cluster], offsets, sums.skews[place]
-        )
-        if wanted[cluster]:
-            offsets *= np.float32(moments.scatters[cluster] ** -0.5)
-            _include(sums, place, offsets)
+def sum_shapes(survey: Survey, clusters: range, block: Block) -> ShapeSums:
+    moments, span = survey.moments, slice(clusters.start, clusters.stop)
+    order, starts = group_rows(block.codes(moments.labels), moments.k, None)
+    starts, wanted = starts[clusters.start : clusters.stop + 1], survey.wants_eigenvalue[span]
+    counts = np.diff(starts) * wanted
+    scales = np.where(wanted, moments.scatters[span], np.inf) ** -0.5
+    offsets = np.empty((counts.sum(), moments.d), np.float32)
+    means = moments.centres[span], moments.residuals[span], moments.variances[span]
+    sums = ShapeSums(*centre_members(block.X, order, starts, means, scales, offsets), {}, {})
+    places, ends = np.flatnonzero(counts).tolist(), np.cumsum(counts[counts > 0]).tolist()
+    for place, first, end in zip(places, [0, *ends], ends, strict=False):
+        _include(sums, place, offsets[first:end].copy())
     return sums
 
 
 def _include(sums: ShapeSums, place: int, offsets: Array) -> None:
-    if place in sums.offsets:
-        offsets = np.concatenate([sums.offsets.pop(place), offsets])
     if len(offsets) < offsets.shape[1]:
         sums.offsets[place] = offsets
     else:
@@ -98,7 +117,8 @@ def _include(sums: ShapeSums, place: int, offsets: Array) -> None:
 
 def merge_shape_sums(parts: Sequence[ShapeSums]) -> ShapeSums:
     skews, unevenness = sum(p.skews for p in parts), sum(p.unevenness for p in parts)
-    merged = ShapeSums(np.asarray(skews), np.asarray(unevenness), {}, {})
+    squares = np.max([part.greatest_squares for part in parts], axis=0)
+    merged = ShapeSums(np.asarray(skews), np.asarray(unevenness), squares, {}, {})
     for part in parts:
         for place, outer in part.outer.items():
             merged.outer[place] = merged.outer.get(place, 0) + outer
@@ -108,17 +128,23 @@ def merge_shape_sums(parts: Sequence[ShapeSums]) -> ShapeSums:
     return merged
 
 
-def finish_shapes(moments: Moments, clusters: range, sums: ShapeSums) -> Shapes:
-    span = slice(clusters.start, clusters.stop)
-    shares = np.ones(len(clusters))
-    for place in sums.offsets.keys() | sums.outer.keys():
-        rest = sums.offsets.get(place, np.empty((0, moments.d), np.float32))
+def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
+    moments, span = survey.moments, slice(clusters.start, clusters.stop)
+    shares, kept, d = np.ones(len(clusters)), survey.wants_covariance[span], moments.d
+    covariances = []
+    for place in sorted(sums.offsets.keys() | sums.outer.keys()):
+        rest = sums.offsets.get(place, np.empty((0, d), np.float32))
         # V Vᵀ and Vᵀ V have the same top eigenvalue.
         gram = sums.outer[place] + rest.T @ rest if place in sums.outer else rest @ rest.T
         # Room for float32 rounding in the Gram matrix and in its factor.
         slack = 1e-4 / len(gram) + 2e-7 * len(gram) ** 0.5
         shares[place] = certify_top_eigenvalue(gram, slack) * 1.01
-    sizes = moments.sizes[span]
+        covariances += [gram] * bool(kept[place])
     return Shapes(
-        shares * moments.variances[span], sums.skews / sizes[:, None], sums.unevenness / sizes
+        shares * moments.variances[span],
+        sums.skews / moments.sizes[span, None],
+        sums.unevenness / moments.sizes[span],
+        np.sqrt(sums.greatest_squares),
+        kept,
+        np.array(covariances, np.float32).reshape(-1, d, d),
     )

@@ -1,4 +1,4 @@
-"""Each row's silhouette, by every route, and the summary of them by cluster."""
+"""Each row's silhouette, by each exact route."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +10,10 @@ from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import nearest_other
 from daskmetrics._stats.candidates import Bounds
 from daskmetrics._stats.features import CACHED_VALUES, are_zero, dense, is_dense, slabs, unit_rows
-from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.pairwise import DistanceSums, Queries, Wanted
-from daskmetrics._stats.table import Table, merge_tables, tabulate, total_by
+from daskmetrics._stats.pairwise import DistanceSums
+from daskmetrics._stats.queries import Queries, Wanted
 from daskmetrics.errors import InputError
-
-N_BINS = 40
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,8 @@ class RowScores:
     own: Array
     values: Array
     nearest: Array
+    scales: Array
+    """The greater of the two mean distances, or 0 for a row that is alone."""
     n_distances: float = 0.0
 
     @classmethod
@@ -37,7 +36,7 @@ class RowScores:
         larger = np.maximum(inside, outside)
         defined = (companions > 0) & (larger > 0)
         values = np.divide(outside - inside, larger, out=np.zeros(len(own)), where=defined)
-        return cls(own, values, nearest, cost)
+        return cls(own, values, nearest, larger * defined, cost)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -45,6 +44,7 @@ class RowScores:
             np.concatenate([np.empty(0, np.int32), *(part.own for part in parts)]),
             np.concatenate([np.empty(0), *(part.values for part in parts)]),
             np.concatenate([np.empty(0, np.int32), *(part.nearest for part in parts)]),
+            np.concatenate([np.empty(0), *(part.scales for part in parts)]),
             sum(part.n_distances for part in parts),
         )
 
@@ -84,7 +84,7 @@ class Squared:
         X = unit_rows(queries.X) if self.cosine else queries.X
         zero = are_zero(X) if self.cosine else np.zeros(len(own), bool)
         parts = []
-        for rows, clusters in self.bounds.candidates(X, own):
+        for rows, clusters, _ in self.bounds.candidates(X, own):
             means = self.moments.squares_to_means(X, rows, clusters)
             means += self.bounds.variances[clusters]
             # A zero row is at distance 1 from every row but itself.
@@ -130,65 +130,3 @@ def _check_distances(distances: Array, positions: Array, columns: Array) -> None
                 f"The precomputed X has {fault} in row {positions[rows.argmax()]:,}. Pass "
                 "distances, not similarities, and clear the diagonal with np.fill_diagonal(X, 0)."
             )
-
-
-@dataclass(frozen=True)
-class Profile:
-    """The silhouettes of each cluster, in a size that does not grow with the rows."""
-
-    sums: Array
-    histogram: Table
-    """Cluster against bin. The bins split -1 to 1 evenly."""
-    neighbours: Table
-    """Cluster against nearest other cluster."""
-    n_distances: float
-
-    @classmethod
-    def of(cls, k: int, scores: RowScores) -> Self:
-        own, half = Labels(scores.own), N_BINS // 2
-        bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
-        return cls(
-            total_by(scores.own, scores.values, k),
-            tabulate(own, Labels(bins)),
-            tabulate(own, Labels(scores.nearest)),
-            scores.n_distances,
-        )
-
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            np.asarray(sum(part.sums for part in parts)),
-            merge_tables([part.histogram for part in parts]),
-            merge_tables([part.neighbours for part in parts]),
-            sum(part.n_distances for part in parts),
-        )
-
-    @property
-    def counts(self) -> Array:
-        """The rows scored in each cluster."""
-        return total_by(self.histogram.true_labels, self.histogram.true_sizes(), len(self.sums))
-
-
-@dataclass(frozen=True)
-class Silhouettes:
-    labels: Array
-    sizes: Array
-    profile: Profile
-    sample: Array | None = None
-    """The values of the sampled rows, if not all rows were scored."""
-
-    @property
-    def mean(self) -> float:
-        return float(self.profile.sums.sum() / self.profile.histogram.n)
-
-    def interval(self) -> tuple[float, float]:
-        """Student's 95% interval for a sample drawn without replacement."""
-        from scipy.special import stdtrit
-
-        if self.sample is None:
-            return self.mean, self.mean
-        m, n = len(self.sample), int(self.sizes.sum())
-        if m < 2:
-            return -1.0, 1.0
-        reach = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
-        return max(-1.0, self.mean - reach), min(1.0, self.mean + reach)

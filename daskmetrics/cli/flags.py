@@ -40,9 +40,12 @@ _SHARED = [
     ),
     _json_flag("--distance-options", """As '{"p": 3}' for minkowski."""),
     click.option(
+        "--tolerance", type=float, metavar="E", help="Estimate the silhouette to within E, as 1e-4."
+    ),
+    click.option(
         "--sample-size", type=int, metavar="M", help="Estimate the silhouette from M random rows."
     ),
-    click.option("--random-state", "--seed", type=int, metavar="N", help="The sample's seed."),
+    click.option("--random-state", "--seed", type=int, metavar="N", help="An estimate's seed."),
     click.option(
         "--missing",
         type=click.Choice(["raise", "drop"]),

@@ -6,7 +6,7 @@ is the front's, followed by the formula's own options.
 
 import inspect
 from collections.abc import Callable
-from functools import update_wrapper
+from functools import partial, update_wrapper, wraps
 from typing import (
     Any,
     Concatenate,
@@ -17,6 +17,7 @@ from typing import (
     TypedDict,
     TypeVar,
     Unpack,
+    cast,
 )
 
 from daskmetrics._recipes.compute import compute
@@ -221,6 +222,7 @@ class ByDistance(Protocol):
         *,
         metric: str | Callable[..., float] = "euclidean",
         sample_size: int | None = None,
+        tolerance: float | None = None,
         random_state: Any = None,
         **kwds: Any,
     ) -> float: ...
@@ -229,7 +231,7 @@ class ByDistance(Protocol):
 def by_distance(
     statistic: Statistic[S], **facts: Unpack[Facts]
 ) -> Callable[[Callable[[S], float]], ByDistance]:
-    """Like `internal`, for any distance and for a sample of rows."""
+    """Like `internal`, for any distance, and with the choice of an estimate."""
 
     def front(
         definition: Definition,
@@ -238,10 +240,29 @@ def by_distance(
         *,
         metric: str | Callable[..., float] = "euclidean",
         sample_size: int | None = None,
+        tolerance: float | None = None,
         random_state: Any = None,
         **kwds: Any,
     ) -> float:
-        choices = Options.parse(Distance.parse(metric, kwds), sample_size, random_state)
+        choices = Options.parse(Distance.parse(metric, kwds), sample_size, random_state, tolerance)
         return score(definition, Inputs.open({"labels": labels, "X": X}), choices)
 
-    return _publisher(front, statistic, False, "none", facts)
+    publish = _publisher(front, statistic, False, "none", facts)
+    return lambda formula: callables_take("tolerance")(publish(formula))
+
+
+def callables_take(*names: str) -> Callable[[F], F]:
+    """Keywords that belong to the `metric` if it is a callable, as all unknown ones do."""
+
+    def decorate(function: F) -> F:
+        @wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if callable(metric := keywords.get("metric")) and (its := keywords.keys() & names):
+                bound = partial(metric, **{name: keywords.pop(name) for name in its})
+                vars(bound)["__name__"] = Distance(metric).name
+                keywords["metric"] = bound
+            return function(*arguments, **keywords)
+
+        return cast(F, call)
+
+    return decorate

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from daskmetrics._files import Location, PathLike, StorageOptions, check_apart
@@ -15,8 +16,8 @@ from daskmetrics._sources.inputs import Inputs
 from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.extents import Extents
-from daskmetrics._stats.silhouettes import Silhouettes
-from daskmetrics.metrics._declare import by_distance, define, internal
+from daskmetrics._stats.profiles import Silhouettes
+from daskmetrics.metrics._declare import by_distance, callables_take, define, internal
 from daskmetrics.metrics._definition import ratio
 
 __all__ = [
@@ -36,8 +37,8 @@ def silhouette_score(silhouettes: Silhouettes) -> float:
     its least mean distance to another cluster. A row alone in its cluster scores 0.
 
     `metric` is a name that SciPy's `cdist` knows, "manhattan", "haversine", "precomputed" or a
-    callable, and `kwds` are its options. `sample_size` scores that many random rows, each against
-    all rows.
+    callable, and `kwds` are its options. `tolerance` gives an estimate in linear time, within that
+    much of the score 95 times in 100. `sample_size` scores that many random rows against all rows.
 
     >>> round(silhouette_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     0.6844
@@ -52,18 +53,22 @@ def silhouette_w_index(silhouettes: Silhouettes) -> float:
     >>> round(silhouette_w_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     0.6858
     """
-    counted, profile = silhouettes.sizes > 1, silhouettes.profile
-    if not profile.counts[counted].all():
+    if not silhouettes.profile.counts[silhouettes.sizes > 1].all():
         raise Unavailable("the sample has no row of some cluster. Raise sample_size")
-    return float((profile.sums[counted] / profile.counts[counted]).mean())
+    return silhouettes.mean_of_clusters
 
 
+@callables_take("tolerance", "random_state")
 def silhouette_samples(
     X: Any,
     labels: Any,
     *,
     metric: str | Callable[..., float] = "euclidean",
+    tolerance: float | None = None,
+    random_state: Any = None,
+    return_nearest: bool = False,
     out: PathLike | None = None,
+    nearest_out: PathLike | None = None,
     overwrite: bool = False,
     missing: str = "raise",
     ignore_pred: Any = (),
@@ -75,23 +80,34 @@ def silhouette_samples(
     Returns a NumPy array, float32 if X is. With `out`, a path or URL, the workers write a Zarr
     array there and that is returned. An existing array is replaced only with `overwrite`.
 
+    `tolerance` gives estimates in linear time, whose root-mean-square error is at most that.
+
+    With `return_nearest`, or `nearest_out` to write them, the result is a pair. Its second part
+    has the label of each row's nearest other cluster.
+
     >>> silhouette_samples([[0], [1], [5], [7]], [0, 0, 1, 1]).round(2)
     array([0.83, 0.8 , 0.56, 0.69])
+    >>> silhouette_samples([[0], [1], [4], [9]], [7, 7, 8, 9], return_nearest=True)[1]
+    array([8, 8, 7, 8])
     """
-    options, row_filter = (
-        Options(Distance.parse(metric, kwds)),
-        RowFilter.parse(missing, (), ignore_pred),
-    )
+    options = Options.parse(Distance.parse(metric, kwds), None, random_state, tolerance)
+    row_filter = RowFilter.parse(missing, (), ignore_pred)
     inputs = Inputs.open({"labels": labels, "X": X}, row_filter, storage_options)
-    if out is None:
-        return compute_one(inputs, row_values(), options)
-    from daskmetrics._sources.zarr_output import row_output
+    paths = {"out": out} | ({"nearest_out": nearest_out} if return_nearest or nearest_out else {})
+    outputs, taken = [], inputs.paths
+    with ExitStack() as stack:
+        for name, path in paths.items():
+            output = None
+            if path is not None:
+                from daskmetrics._sources.zarr_output import row_output
 
-    target = Location.parse(out, storage_options)
-    check_apart(target, inputs.paths, "out")
-    with row_output(target, inputs.shape[0], overwrite) as output:
-        compute_one(inputs, row_values(output), options)
-    return output.result()
+                check_apart(target := Location.parse(path, storage_options), taken, name)
+                output = stack.enter_context(row_output(target, inputs.shape[0], overwrite))
+                taken = [*taken, str(target)]
+            outputs.append(output)
+        held = compute_one(inputs, row_values(outputs), options)
+    found = [out.result() if out else array for out, array in zip(outputs, held, strict=True)]
+    return found[0] if len(found) == 1 else tuple(found)
 
 
 def _dunn_index(extents: Extents) -> float:

@@ -161,5 +161,4 @@ class Comparison(Displayed, Mapping[Any, Report]):
         for key, report in self.items():
             yield from (f"* {label(key)}: {name} is {note}." for name, note in report.notes.items())
             yield from (f"{label(key)}: {caution}" for caution in sections.cautions(report))
-            for name, (low, high) in report.intervals.items():
-                yield f"{label(key)}: {name} has the 95% interval {number(low)} to {number(high)}."
+            yield from (f"{label(key)}: {remark}" for remark in sections.estimates(report))

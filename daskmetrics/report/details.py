@@ -11,11 +11,14 @@ from daskmetrics._stats.corner import Corner, largest
 from daskmetrics._stats.labels import vocabulary
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.overlap import Mixtures
-from daskmetrics._stats.silhouettes import N_BINS, Silhouettes
+from daskmetrics._stats.profiles import N_BINS, Silhouettes
 from daskmetrics._stats.table import Table, total_by
 
 MAX_SAVED = 10_000
+FEWEST_SAMPLED = 10
+"""A cluster's silhouette from fewer rows is too uncertain to rank or draw."""
 _PLOTTED = 24
+_COUNT_COLUMNS = ("size", "parts", "sampled", "row")
 _LABEL_COLUMNS = ("cluster", "class", "best_class", "best_cluster", "nearest_cluster")
 
 
@@ -28,7 +31,7 @@ class Listing:
     """More than the rows listed, if some were left out when the report was saved."""
 
     def __len__(self) -> int:
-        return len(self.columns["size"])
+        return len(next(iter(self.columns.values())))
 
     def ordered(self, categories: Sequence[Any]) -> Self:
         if not categories:
@@ -38,9 +41,18 @@ class Listing:
         order = np.argsort([ranks.get(label, len(ranks)) for label in labels], kind="stable")
         return replace(self, columns={name: column[order] for name, column in self.columns.items()})
 
+    @property
+    def too_few_sampled(self) -> Array:
+        if "sampled" not in self.columns:
+            return np.zeros(len(self), bool)
+        return _too_few(self.columns["sampled"], self.columns["size"])
+
     def worst(self, most: int) -> Array:
+        columns = dict(self.columns)
+        if "silhouette" in columns:  # NaN sorts last
+            columns["silhouette"] = np.where(self.too_few_sampled, np.nan, columns["silhouette"])
         signs = {"merge_error": 1, "split_error": 1, "silhouette": -1, "spread": 1, "size": 1}
-        keys = [-sign * self.columns[name] for name, sign in signs.items() if name in self.columns]
+        keys = [-sign * columns[name] for name, sign in signs.items() if name in columns]
         return np.lexsort(keys[::-1])[:most]
 
     def rows(self, places: Array) -> dict[str, list[Any]]:
@@ -58,7 +70,7 @@ class Listing:
         def restore(name: str, values: list[Any]) -> Array:
             if name in _LABEL_COLUMNS:
                 return vocabulary(values)
-            return np.array(values, np.int64 if name in ("size", "parts") else np.float64)
+            return np.array(values, np.int64 if name in _COUNT_COLUMNS else np.float64)
 
         return cls({name: restore(name, c) for name, c in saved["columns"].items()}, saved["total"])
 
@@ -81,6 +93,7 @@ class Details:
     histograms: Histograms | None = None
     size_by_rank: list[list[int]] | None = None
     """Some ranks, and the sizes of the clusters at them."""
+    worst_rows: Listing | None = None
 
     @classmethod
     def of(
@@ -111,6 +124,7 @@ class Details:
             Corner.of(table, _PLOTTED) if table else None,
             _histograms(silhouettes) if silhouettes else None,
             [ranks.tolist(), sizes[ranks - 1].tolist()],
+            _worst_rows(silhouettes) if silhouettes else None,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -120,6 +134,7 @@ class Details:
             "corner": self.corner and asdict(self.corner),
             "histograms": self.histograms and asdict(self.histograms),
             "size_by_rank": self.size_by_rank,
+            "worst_rows": self.worst_rows and self.worst_rows.to_dict(),
         }
 
     @classmethod
@@ -130,6 +145,7 @@ class Details:
             saved["corner"] and Corner(**saved["corner"]),
             saved["histograms"] and Histograms(**saved["histograms"]),
             saved["size_by_rank"],
+            Listing.from_dict(saved["worst_rows"]) if saved.get("worst_rows") else None,
         )
 
 
@@ -177,15 +193,36 @@ def _silhouette_columns(silhouettes: Silhouettes) -> dict[str, Array]:
     return {
         "cluster": labels,
         "size": silhouettes.sizes,
+        **({} if silhouettes.sample is None else {"sampled": profile.counts}),
         "silhouette": profile.sums / counts,
         "negative": negative / counts,
         "nearest_cluster": neighbours,
     }
 
 
-def _histograms(silhouettes: Silhouettes) -> Histograms:
+def _too_few(sampled: Array, sizes: Array) -> Array:
+    too_few: Array = sampled < np.minimum(sizes, FEWEST_SAMPLED)
+    return too_few
+
+
+def _worst_rows(silhouettes: Silhouettes) -> Listing:
+    worst, labels = silhouettes.profile.worst, silhouettes.labels
+    columns = {
+        "row": worst.positions,
+        "cluster": labels[worst.own],
+        "nearest_cluster": labels[worst.nearest],
+        "silhouette": worst.values,
+    }
+    return Listing(columns, len(worst.values))
+
+
+def _histograms(silhouettes: Silhouettes) -> Histograms | None:
     profile, bins = silhouettes.profile, silhouettes.profile.histogram
-    rows = largest(silhouettes.sizes[bins.true_labels], _PLOTTED)
+    sizes = silhouettes.sizes[bins.true_labels]
+    known = np.flatnonzero(~_too_few(bins.true_sizes(), sizes))
+    if not len(known):
+        return None
+    rows = known[largest(sizes[known], _PLOTTED)]
     clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), np.int64)
     counts[:, bins.pred_labels] = bins.sparse()[rows].toarray()
     means = profile.sums[clusters] / profile.counts[clusters]

@@ -25,7 +25,9 @@ class Report(Displayed, Mapping[str, float]):
     notes: Mapping[str, str]
     """Why a score is degenerate."""
     intervals: Mapping[str, tuple[float, float]]
-    """95% intervals of the scores that come from a sample."""
+    """95% intervals of the scores that are estimates."""
+    row_error: float | None = None
+    """With a tolerance: the measured root-mean-square error of the rows' silhouettes."""
     n_rows: int
     n_dropped: int
     n_clusters: int
@@ -62,13 +64,16 @@ class Report(Displayed, Mapping[str, float]):
         """A pandas frame with a row per true class, which shows what was split."""
         return _frame(self._listing("classes"))
 
+    def worst_rows(self) -> Any:
+        """A pandas frame of the 100 rows with the lowest silhouettes, by position in the input."""
+        return _frame(self._listing("worst_rows"))
+
     def _listing(self, kind: str) -> Listing:
+        if kind not in _LISTINGS:
+            raise InputError(f"table is {kind!r}. Pass one of: scores, {', '.join(_LISTINGS)}.")
         listing: Listing | None = getattr(self._details, kind)
         if listing is None:
-            raise InputError(
-                f"This report does not list its {kind}. That needs an external metric and a table "
-                "within daskmetrics.max-cells" + (", or features." if kind == "clusters" else ".")
-            )
+            raise InputError(f"This report does not list its {kind}. That needs {_LISTINGS[kind]}.")
         if len(listing) < listing.total:
             message = (
                 f"The saved report holds the worst {len(listing):,} of {listing.total:,} {kind}."
@@ -94,13 +99,13 @@ class Report(Displayed, Mapping[str, float]):
         pandas = require("pandas", extra="tables", purpose="A frame")
         return pandas.DataFrame(self._score_rows()).set_index("metric")
 
-    def to_csv(self, table: Literal["scores", "clusters", "classes"] = "scores") -> str:
+    def to_csv(
+        self, table: Literal["scores", "clusters", "classes", "worst_rows"] = "scores"
+    ) -> str:
         """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
         if table == "scores":
             rows = self._score_rows()
             return formats.dump_csv([rows[0], *(row.values() for row in rows)])
-        if table not in ("clusters", "classes"):
-            raise InputError(f"table is {table!r}. Pass 'scores', 'clusters' or 'classes'.")
         listing = self._listing(table)
         columns = listing.rows(np.arange(len(listing)))
         return formats.dump_csv([columns, *zip(*columns.values(), strict=True)])
@@ -125,6 +130,7 @@ class Report(Displayed, Mapping[str, float]):
     @classmethod
     def _from_dict(cls, saved: dict[str, Any]) -> Self:
         try:
+            saved = _LATER_FIELDS | saved
             public = {name: saved[name] for name in _PUBLIC}
             public["intervals"] = {name: tuple(ends) for name, ends in saved["intervals"].items()}
             scores = {name: math.nan if v is None else v for name, v in saved["scores"].items()}
@@ -153,6 +159,14 @@ class Report(Displayed, Mapping[str, float]):
 
 
 _PUBLIC = [entry.name for entry in fields(Report) if not entry.name.startswith("_")]
+_LATER_FIELDS: dict[str, Any] = {"row_error": None}
+"""What stands for the fields that earlier releases did not save."""
+_A_TABLE = "an external metric and a table within daskmetrics.max-cells"
+_LISTINGS = {
+    "clusters": f"{_A_TABLE}, or features",
+    "classes": _A_TABLE,
+    "worst_rows": "a silhouette",
+}
 
 
 def _frame(listing: Listing) -> Any:

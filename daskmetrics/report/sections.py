@@ -6,10 +6,11 @@ from typing import Any
 
 from daskmetrics._display import Figure, Section, label, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS, by_family, describe_bounds
-from daskmetrics.report.details import Listing
+from daskmetrics.report.details import FEWEST_SAMPLED, Listing
 
 _WORST = 5
 _SHARES = ("purity", "coverage", "merge_error", "split_error", "negative")
+_FROM_SAMPLE = ("silhouette", "negative", "nearest_cluster")
 
 
 def describe_report(report: Any) -> tuple[str, list[Section]]:
@@ -20,7 +21,28 @@ def describe_report(report: Any) -> tuple[str, list[Section]]:
         *_scores(report),
         *_worst("Worst clusters", details.clusters),
         *_worst("Most split classes", details.classes),
+        *_worst("Worst rows" + " of the sample" * _is_sampled(report), details.worst_rows),
     ]
+
+
+def _is_sampled(report: Any) -> bool:
+    return bool((report.options["sample_size"] or math.inf) < report.n_rows)
+
+
+def estimates(report: Any) -> Iterator[str]:
+    source = (
+        f"from {report.options['sample_size']:,} rows" if _is_sampled(report) else "for all rows"
+    )
+    for name, (low, high) in report.intervals.items():
+        if low == high and not _is_sampled(report):
+            yield f"{name} is exact, since an estimate would not have been quicker."
+        else:
+            places = max(4, min(12, 1 - math.floor(math.log10(max(high - low, 1e-12)))))
+            ends = f"{low:.{places}f} to {high:.{places}f}"
+            yield f"{name} is an estimate {source}, with the 95% interval {ends}."
+    if report.row_error:
+        error = f"{report.row_error:.2g}"
+        yield f"Each row's silhouette is an estimate, with a root-mean-square error of {error}."
 
 
 def cautions(report: Any) -> Iterator[str]:
@@ -43,12 +65,7 @@ def _scores(report: Any) -> Iterator[Section]:
         for n in later
     ]
     remarks += [f"* {name} is {note}." for name, note in report.notes.items()]
-    for name, (low, high) in report.intervals.items():
-        sampled = min(report.n_rows, report.options["sample_size"])
-        remarks.append(
-            f"{name} is from {sampled:,} rows, with the 95% interval "
-            f"{number(low)} to {number(high)}."
-        )
+    remarks += estimates(report)
     if any(name.startswith("silhouette") for name in report):
         if report.options["distance"] != "euclidean":
             remarks.append(f"Silhouettes use the {report.options['distance']} distance.")
@@ -61,17 +78,28 @@ def _scores(report: Any) -> Iterator[Section]:
 def _worst(heading: str, listing: Listing | None) -> Iterator[Section]:
     if listing is None:
         return
-    places = listing.worst(_WORST)
+    places, unranked, remarks = listing.worst(_WORST), listing.too_few_sampled, []
+    if unranked.any():
+        remarks.append(
+            f"Clusters with under {FEWEST_SAMPLED} sampled rows show no silhouette, and are not "
+            f"ranked by it: {unranked.sum():,} of {len(listing):,}. Use tolerance instead."
+        )
+    if "merge_error" not in listing.columns:
+        places = places[~unranked[places]]
     if "spread" not in listing.columns and "silhouette" not in listing.columns:
         places = places[listing.columns["parts"][places] > 1]  # the others have no fault to show
     if not len(places):
+        yield from [Section(heading, remarks=remarks)] if remarks else []
         return
     columns = listing.rows(places)
+    for name in _FROM_SAMPLE if remarks else ():
+        columns[name] = [
+            None if unranked[at] else v for at, v in zip(places, columns[name], strict=True)
+        ]
     cells = [[_cell(name, value) for value in values] for name, values in columns.items()]
     header = [name.replace("_cluster", "" if "near" in name else " cluster") for name in columns]
-    yield Section(
-        heading, [name.replace("_", " ") for name in header], list(zip(*cells, strict=True))
-    )
+    header = [name.replace("_", " ") for name in header]
+    yield Section(heading, header, list(zip(*cells, strict=True)), remarks)
 
 
 def _cell(column: str, value: Any) -> str:

@@ -32,6 +32,46 @@ def grid_of_blobs(n):
     return 4 * np.c_[labels // 10, labels % 10] + rng.standard_normal((n, 2)), labels
 
 
+def elongated(n, d, k):
+    """Blobs that are drawn out, each along a direction of its own, to six times their width."""
+    (X, labels), rng = blobs(n, d, k), np.random.default_rng(1)
+    axes = rng.standard_normal((k, d), np.float32) * np.float32(6 / d**0.5)
+    return X + rng.standard_normal((n, 1), np.float32) * axes[labels], labels
+
+
+def heavy_tails(n, k):
+    """Student's t with two degrees of freedom, which has no variance, in 16 features."""
+    rng = np.random.default_rng(0)
+    labels, radii = rng.integers(k, size=n), rng.chisquare(2, (n, 1)) ** -0.5
+    return 2 * rng.standard_normal((k, 16))[labels] + radii * rng.standard_normal((n, 16)), labels
+
+
+def duplicates(n, k):
+    """Copies of 5,000 rows, some of which are very common."""
+    X, labels = blobs(5000, 32, k)
+    rows = np.random.default_rng(1).zipf(1.2, n) % 5000
+    return X[rows], labels[rows]
+
+
+def giant_and_tiny(n, k):
+    """One cluster, and far from it ten times k of two to nine rows."""
+    rng = np.random.default_rng(0)
+    tiny = np.repeat(np.arange(1, 10 * k + 1), rng.integers(2, 10, 10 * k))
+    labels = rng.permutation(np.append(tiny, np.zeros(n - len(tiny), int)))
+    centres = np.r_[np.zeros((1, 32)), 30 * rng.standard_normal((10 * k, 32))]
+    return (centres[labels] + rng.standard_normal((n, 32))).astype(np.float32), labels
+
+
+AWKWARD = {
+    "blobs": lambda n, k: blobs(n, 64, k),
+    "elongated clusters": lambda n, k: elongated(n, 64, k),
+    "heavy tails": heavy_tails,
+    "duplicates": duplicates,
+    "a giant beside tiny far clusters": giant_and_tiny,
+}
+"""For the estimates of the silhouette, from the numbers of rows and of clusters."""
+
+
 def write(path, names, n, chunk_rows, make, **options):
     """`make(start, stop)` gives those rows of each array. Returns the arrays' paths."""
     group = zarr.open_group(path, mode="a")

@@ -56,17 +56,27 @@ with configured(skip=True):
         dm.evaluate(labels_true=(rows % 200 - 100).astype("i1"), labels_pred=rows % 7 * 1.0),
         dm.evaluate(labels_true=rows % 9 * 2**59, labels_pred=rows // 2 * 1000),
     ]
+from daskmetrics._recipes import estimates
+estimates._FEWEST_AUDITED = estimates._FIRST_AUDIT = 30
+estimates._FIRST_CELLS, estimates._READING = 8, 0
+X, _, pred = clustered(700, 6, 2)
+with configured(skip=True):
+    reports.append(dm.evaluate(X=X, labels_pred=pred, metrics="SI", tolerance=1, random_state=0))
+assert reports[-1].row_error
 print(json.dumps([score for report in reports for score in report.values()]))
 """
 
 
-def test_scores_are_the_same_with_the_compiler_turned_off():
-    def scores(off):
-        environment = os.environ | {"NUMBA_DISABLE_JIT": off}
+@pytest.mark.parametrize(
+    "setting", [{"NUMBA_DISABLE_JIT": "1"}, {"NUMBA_CPU_NAME": "generic"}], ids=str
+)
+def test_scores_are_the_same_without_the_compiler_or_wide_vectors(setting, tmp_path):
+    def scores(environment):
         command = [sys.executable, "-W", "error::RuntimeWarning", "-c", EVERY_KERNEL]
-        return json.loads(subprocess.check_output(command, env=environment, cwd=ROOT))
+        return json.loads(subprocess.check_output(command, env=os.environ | environment, cwd=ROOT))
 
-    assert scores("1") == pytest.approx(scores("0"), rel=1e-5, nan_ok=True)
+    found = scores(setting | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert found == pytest.approx(scores({}), rel=1e-5, nan_ok=True)
 
 
 @pytest.mark.parametrize("decay", [1, 0.99, 0.5, 0.01])

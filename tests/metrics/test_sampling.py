@@ -57,3 +57,23 @@ def test_a_sample_of_all_rows_is_exact():
 def test_bad_sizes_are_refused(size):
     with pytest.raises(dm.InputError, match="sample_size"):
         estimate(sample_size=size)
+
+
+def test_a_cluster_is_not_ranked_or_drawn_from_a_row_or_two():
+    X, labels, _ = clustered(6000, 2, 3, spread=8)
+    rare = np.arange(0, 6000, 100)
+    X[rare], labels[rare] = X[rare] / 20 + 30, 9
+    strays = rare[::3]
+    X[strays] = X[strays + 1]
+    reports = (
+        estimate(X=X, labels_pred=labels, sample_size=150, random_state=s) for s in range(99)
+    )
+    report = next(r for r in reports if r.clusters().loc[9, "negative"] == 1)
+    clusters = report.clusters()
+    assert (clusters["sampled"].sum(), clusters["sampled"][9] < 10) == (150, True)
+    for shown in (report, dm.Report.from_json(report.to_json())):
+        (worst,) = (part for part in shown._describe()[1] if part.heading == "Worst clusters")
+        assert sorted(row[0] for row in worst.rows) == ["0", "1", "2"]
+        assert "sampled" in worst.header
+        assert "not ranked by it: 1 of 4" in worst.remarks[0]
+        assert sorted(shown._details.histograms.labels) == [0, 1, 2]

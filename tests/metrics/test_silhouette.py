@@ -46,23 +46,23 @@ def attack(kind, rng, X, labels):
             labels[40:] = 0
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        "outliers",
-        "heavy tails",
-        "duplicates",
-        "near duplicates",
-        "singletons",
-        "near ties",
-        "offset",
-        "far apart",
-        "needles",
-        "skewed",
-        "shells",
-        "one giant",
-    ],
-)
+ATTACKS = [
+    "outliers",
+    "heavy tails",
+    "duplicates",
+    "near duplicates",
+    "singletons",
+    "near ties",
+    "offset",
+    "far apart",
+    "needles",
+    "skewed",
+    "shells",
+    "one giant",
+]
+
+
+@pytest.mark.parametrize("kind", ATTACKS)
 @settings(max_examples=12)
 @given(
     seed=st.integers(0, 10**6),
@@ -80,6 +80,24 @@ def test_skipping_is_exact(kind, seed, d, dtype, spread, block_size):
         with configured(skip=skip, block_size=block_size):
             values = dm.silhouette_samples(X, labels)
         np.testing.assert_allclose(values, expected, rtol=0, atol=TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("kind", ATTACKS)
+@pytest.mark.parametrize(("d", "dtype", "spread"), [(2, "f8", 1), (6, "f4", 0.3), (24, "f4", 0.5)])
+def test_skipping_by_covariances_is_exact(kind, d, dtype, spread):
+    """Only clusters of hundreds of rows keep one."""
+    X, labels, _ = clustered(3400, d, 3 if kind == "near ties" else 6, d, spread)
+    X = X.astype(dtype)
+    attack(kind, np.random.default_rng(d), X, labels)
+    sizes, own = np.bincount(labels), (np.arange(len(X)), labels)
+    sums = cdist(X, X) @ np.eye(len(sizes))[labels]
+    a, means = sums[own] / np.maximum(1, sizes[labels] - 1), sums / np.where(sizes, sizes, np.nan)
+    means[own] = np.nan
+    b = np.nanmin(means, axis=1)
+    with configured(skip=True):
+        values = dm.silhouette_samples(X, labels)
+    expected = (b - a) / np.maximum(a, b) * (sizes[labels] > 1)
+    np.testing.assert_allclose(values, expected, rtol=0, atol=TOLERANCE[X.dtype.name])
 
 
 @pytest.mark.usefixtures("scheduler")
@@ -279,3 +297,51 @@ def test_output_takes_the_format_of_the_group_that_holds_it(tmp_path, version):
     group = zarr.create_group(tmp_path, zarr_format=version)
     dm.silhouette_samples(X, labels, out=tmp_path / "values")
     np.testing.assert_allclose(group["values"][:], dm.silhouette_samples(X, labels))
+
+
+def nearest_clusters(X, labels):
+    names = np.unique(labels)
+    means = np.stack([cdist(X, X[labels == name]).mean(axis=1) for name in names], axis=1)
+    return names[np.where(labels[:, None] == names, np.inf, means).argmin(axis=1)]
+
+
+@pytest.mark.usefixtures("scheduler", "small_blocks")
+@pytest.mark.parametrize(("names", "blank"), [([7, 0, 3, 50, 9], -1), (list("ßeacb"), "")])
+def test_each_rows_nearest_cluster_and_the_worst_rows(tmp_path, names, blank):
+    X, _, codes = clustered(300)
+    labels, kept = np.array(names)[codes], codes != 4
+    expected, choices = nearest_clusters(X[kept], labels[kept]), {"ignore_pred": [names[4]]}
+    values, nearest = dm.silhouette_samples(X, labels, return_nearest=True, **choices)
+    _, written = dm.silhouette_samples(X, labels, nearest_out=tmp_path / "near", **choices)
+    assert nearest.tolist() == written[:].tolist()
+    assert (nearest[kept].tolist(), set(nearest[~kept])) == (expected.tolist(), {blank})
+    report = dm.evaluate(X=X, labels_pred=labels, metrics="SI", **choices)
+    rows = np.argsort(values)[:100]
+    for worst in (report.worst_rows(), dm.Report.from_json(report.to_json()).worst_rows()):
+        assert worst.index.tolist() == rows.tolist()
+        assert worst["cluster"].tolist() == labels[rows].tolist()
+        assert worst["nearest_cluster"].tolist() == nearest[rows].tolist()
+        np.testing.assert_allclose(worst["silhouette"], values[rows])
+    assert report.to_csv("worst_rows").startswith(
+        f"row,cluster,nearest_cluster,silhouette\n{rows[0]},"
+    )
+
+
+def test_two_outputs_need_two_paths(tmp_path):
+    with pytest.raises(dm.InputError, match="nearest_out"):
+        dm.silhouette_samples(*clustered()[:2], out=tmp_path / "a", nearest_out=tmp_path / "a")
+    assert not snapshot(tmp_path)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_anndata_opens_values_and_nearest_clusters(tmp_path, version):
+    import anndata
+
+    X, codes, _ = clustered()
+    labels, path = np.array(["T cell", "B cell", "NK", "DC"])[codes], tmp_path / "cells.zarr"
+    with anndata.settings.override(zarr_write_format=version):
+        anndata.AnnData(X).write_zarr(path)
+    dm.silhouette_samples(X, labels, out=path / "obs/value", nearest_out=path / "obs/nearest")
+    obs = anndata.read_zarr(path).obs
+    assert obs["nearest"].tolist() == nearest_clusters(X, labels).tolist()
+    np.testing.assert_allclose(obs["value"], dm.silhouette_samples(X, labels))

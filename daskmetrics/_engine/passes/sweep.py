@@ -43,7 +43,7 @@ class Sweep(Request):
     def company(self) -> Hashable:
         return self.demand.n_queries
 
-    def make_pass(self, asked: Asked["Sweep"], inputs: Inputs, resources: Resources) -> "SweepPass":
+    def make_pass(self, asked: Asked["Sweep"], inputs: Inputs, resources: Resources) -> Pass[Any]:
         return SweepPass(asked, inputs, resources)
 
 

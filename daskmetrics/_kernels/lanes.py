@@ -1,0 +1,58 @@
+"""Short vectors that a kernel keeps in registers, where the compiler would not vectorise for it.
+
+They add, subtract and multiply like arrays, also with a number of their type. The functions here
+say what each operation means, and run when the compiler is off. `lowering` compiles them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+
+Lanes = Any
+MOST_LANES = 32
+"""Every width divides this."""
+
+
+def width(values: Array) -> int:
+    """How many of an array's values make one vector on this processor."""
+    return MOST_LANES
+
+
+def load(values: Array, start: int) -> Lanes:
+    """From a place in a flat array."""
+    return values[start : start + MOST_LANES].copy()
+
+
+def store(values: Array, start: int, lanes: Lanes) -> None:
+    values[start : start + MOST_LANES] = lanes
+
+
+def root(lanes: Lanes) -> Lanes:
+    return np.sqrt(lanes)
+
+
+def lesser(first: Lanes, second: Lanes) -> Lanes:
+    return np.minimum(first, second)
+
+
+def below(first: Lanes, second: Lanes) -> int:
+    """A bit for each lane in which the first is less."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(first < second))
+
+
+def lowest_bit(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1
+
+
+def total(lanes: Lanes) -> Any:
+    return lanes.sum()
+
+
+def least(lanes: Lanes) -> Any:
+    return lanes.min()
+
+
+def prefetch(values: Array, place: int) -> None:
+    """A hint that a place in an array, counted in C order, will soon be read."""

@@ -1,0 +1,169 @@
+"""`lanes` as LLVM's vector instructions, which it turns into those of any processor."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from daskmetrics._kernels import lanes
+
+# Two registers, so that the six vectors of a tile and its operands fit in the processor's.
+_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+_BYTES = 128 if "+avx512f" in _FEATURES and config.CPU_NAME != "generic" else 64
+_INT = ir.IntType(32)
+Emit = Callable[..., Any]
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * _BYTES // dtype.bitwidth
+        super().__init__(f"lanes({dtype})")
+
+    @property
+    def in_llvm(self) -> Any:
+        scalar = ir.FloatType() if self.dtype == types.float32 else ir.DoubleType()
+        return ir.VectorType(scalar, self.count)
+
+
+register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.in_llvm))
+
+
+def _compiles(
+    function: Any, *patterns: Any, gives: Callable[[Any], Any] = lambda first: first
+) -> Callable[[Emit], Emit]:
+    """For arguments of the types in `patterns`. `gives` has the result's type from the first's.
+
+    The emitter is given a builder and the arguments: an array as its data, a float as a vector.
+    """
+
+    def typer(*kinds: Any) -> Any:
+        fits = len(kinds) == len(patterns) and all(map(isinstance, kinds, patterns))
+        return gives(kinds[0]) if fits else None
+
+    def register(emit: Emit) -> Emit:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            def prepared(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.Array):
+                    return context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Float):
+                    value = context.cast(builder, value, kind, signature.args[0].dtype)
+                    return _repeated(builder, value, signature.args[0].in_llvm)
+                return value
+
+            result = emit(builder, *map(prepared, signature.args, values))
+            return context.get_dummy_value() if result is None else result
+
+        by_count = (lambda a: typer(a)), (lambda a, b: typer(a, b)), lambda a, b, c: typer(a, b, c)
+        type_callable(function)(lambda _: by_count[len(patterns) - 1])
+        lower_builtin(function, *patterns)(lower)
+        return emit
+
+    return register
+
+
+def _compiles_pair(function: Any, **result: Any) -> Callable[[Emit], Emit]:
+    """For a vector and another, or a number."""
+
+    def register(emit: Emit) -> Emit:
+        for second in (Vector, types.Float):
+            _compiles(function, Vector, second, **result)(emit)
+        return emit
+
+    return register
+
+
+def _repeated(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.count)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, flags: tuple[str, ...] = ()) -> Any:
+    vector = values[-1].type
+    if isinstance(vector, ir.VectorType):
+        name += f".v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, values, fastmath=flags)
+
+
+def _vector_at(builder: Any, data: Any, start: Any) -> Any:
+    scalar = data.type.pointee
+    vector = Vector(types.float32 if scalar == ir.FloatType() else types.float64).in_llvm
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+@_compiles(lanes.width, types.Array, gives=lambda _: types.intp)
+def _width(builder: Any, data: Any) -> Any:
+    return ir.IntType(64)(_vector_at(builder, data, _INT(0)).type.pointee.count)
+
+
+@_compiles(lanes.load, types.Array, types.Integer, gives=lambda values: Vector(values.dtype))
+def _load(builder: Any, data: Any, start: Any) -> Any:
+    return builder.load(_vector_at(builder, data, start), align=4)
+
+
+@_compiles(lanes.store, types.Array, types.Integer, Vector, gives=lambda _: types.none)
+def _store(builder: Any, data: Any, start: Any, vector: Any) -> None:
+    builder.store(vector, _vector_at(builder, data, start), align=4)
+
+
+@_compiles_pair(operator.add)
+def _add(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fadd(first, second, flags=["contract"])
+
+
+@_compiles_pair(operator.sub)
+def _subtract(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fsub(first, second, flags=["contract"])
+
+
+@_compiles_pair(operator.mul)
+def _multiply(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fmul(first, second, flags=["contract"])
+
+
+@_compiles(abs, Vector)
+def _abs(builder: Any, vector: Any) -> Any:
+    return _call(builder, "llvm.fabs", vector.type, vector)
+
+
+@_compiles(lanes.root, Vector)
+def _root(builder: Any, vector: Any) -> Any:
+    return _call(builder, "llvm.sqrt", vector.type, vector)
+
+
+@_compiles_pair(lanes.lesser)
+def _lesser(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
+@_compiles_pair(lanes.below, gives=lambda _: types.int64)
+def _below(builder: Any, first: Any, second: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<", first, second), ir.IntType(first.type.count))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@_compiles(lanes.lowest_bit, types.Integer)
+def _lowest_bit(builder: Any, bits: Any) -> Any:
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_compiles(lanes.total, Vector, gives=lambda vector: vector.dtype)
+def _total(builder: Any, vector: Any) -> Any:
+    scalar = vector.type.element
+    return _call(builder, "llvm.vector.reduce.fadd", scalar, scalar(0), vector, flags=("reassoc",))
+
+
+@_compiles(lanes.least, Vector, gives=lambda vector: vector.dtype)
+def _least(builder: Any, vector: Any) -> Any:
+    return _call(builder, "llvm.vector.reduce.fmin", vector.type.element, vector, flags=("nnan",))
+
+
+@_compiles(lanes.prefetch, types.Array, types.Integer, gives=lambda _: types.none)
+def _prefetch(builder: Any, data: Any, place: Any) -> None:
+    address = builder.bitcast(builder.gep(data, [place]), ir.IntType(8).as_pointer())
+    to_read, into_second_cache, as_data = _INT(0), _INT(2), _INT(1)
+    _call(builder, "llvm.prefetch", ir.VoidType(), address, to_read, into_second_cache, as_data)

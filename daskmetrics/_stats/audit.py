@@ -1,0 +1,118 @@
+"""Random rows whose estimates are checked exactly, and the errors that they show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._stats.queries import Queries
+
+# An audit that fails is followed by another, so each takes less than the whole 5% of misses.
+_QUANTILE = 2.3
+
+
+@dataclass(frozen=True)
+class Draw:
+    rows: Queries
+    estimates: Array
+    lots: Array
+    risks: Array
+
+    def select(self, kept: Array) -> Self:
+        return type(self)(
+            self.rows.select(kept), self.estimates[kept], self.lots[kept], self.risks[kept]
+        )
+
+    @property
+    def priorities(self) -> Array:
+        never = np.full(len(self.lots), np.inf)
+        priorities: Array = np.divide(self.lots, self.risks, out=never, where=self.risks > 1e-200)
+        return priorities
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What to add to a mean of estimates, and the half-width of its 95% interval after that."""
+
+    shift: float = 0.0
+    reach: float = 0.0
+
+    @classmethod
+    def of(cls, errors: Array, weights: Array, chances: Array, rounding: float) -> Self:
+        """Hájek's mean. The interval leaves room for one more row like the most telling."""
+        weights = weights / chances / (weights / chances).sum()
+        shift = float(weights @ errors)
+        pulls = abs(weights * (errors - shift)) * np.sqrt(1 - chances)
+        return cls(shift, float(_QUANTILE * np.linalg.norm(pulls) + pulls.max()) + rounding)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """All zero for values that are exact."""
+
+    by_row: Correction = Correction()
+    by_cluster: Correction = Correction()
+    """For the mean of the means of clusters with several rows."""
+    squares: Correction = Correction()
+    """Of the rows' squared errors."""
+    n_rows: int = 0
+    n_distances: float = 0.0
+
+    @property
+    def row_error(self) -> float:
+        return float(np.sqrt(self.squares.shift))
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A row has three ways in, so that no rare kind slips past: as one of all rows, as one of its
+    cluster, or by its risk. The last takes a fixed number, by priority sampling."""
+
+    sizes: Array
+    size: int
+    """About how many rows it takes."""
+    seed: int | None
+    turn: int
+
+    def draw(self, rows: Queries, estimates: Array, risks: Array) -> Draw:
+        return self._pruned(Draw(rows, estimates, rows.lots(self.seed, self.turn), risks))
+
+    def merge(self, parts: Sequence[Draw]) -> Draw:
+        columns = zip(*((part.estimates, part.lots, part.risks) for part in parts), strict=True)
+        rows = Queries.join([part.rows for part in parts])
+        return self._pruned(Draw(rows, *map(np.concatenate, columns)))
+
+    def judge(self, draw: Draw, exact: Array, rounding: float, n_distances: float) -> Verdict:
+        cutoff, plain = self._cutoff(draw), self._plain_chances(draw)
+        by_risk = np.multiply(draw.risks, cutoff, out=np.zeros(len(exact)), where=draw.risks > 0)
+        kept = (draw.lots < plain) | (draw.priorities < cutoff)
+        chances, errors = np.clip(by_risk, plain, 1)[kept], (exact - draw.estimates)[kept]
+        sizes, ones = self.sizes[draw.rows.own[kept]], np.ones(len(errors))
+        return Verdict(
+            Correction.of(errors, ones, chances, rounding),
+            Correction.of(errors, (sizes > 1) / sizes + 1e-300, chances, rounding),
+            Correction.of(errors**2, ones, chances, 0),
+            len(errors),
+            n_distances,
+        )
+
+    def _plain_chances(self, draw: Draw) -> Array:
+        """A row alone in its cluster scores 0, so its cluster has no share."""
+        sizes, k = self.sizes[draw.rows.own], np.count_nonzero(self.sizes > 1)
+        shares = np.maximum(2 / self.sizes.sum(), (sizes > 1) / (k * sizes))
+        chances: Array = np.minimum(1, self.size / 3 * shares)
+        return chances
+
+    def _cutoff(self, draw: Draw) -> float:
+        """The priority of the first row that its risk does not bring in."""
+        place = 2 * self.size // 3
+        return (
+            float(np.partition(draw.priorities, place)[place]) if place < len(draw.lots) else np.inf
+        )
+
+    def _pruned(self, draw: Draw) -> Draw:
+        priorities = draw.priorities
+        at_risk = np.isfinite(priorities) & (priorities <= self._cutoff(draw))
+        return draw.select(np.flatnonzero(at_risk | (draw.lots < self._plain_chances(draw))))

@@ -1,0 +1,122 @@
+"""The rows' silhouettes, summarised by cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._stats.audit import Correction, Verdict
+from daskmetrics._stats.labels import Labels
+from daskmetrics._stats.silhouettes import RowScores
+from daskmetrics._stats.table import Table, merge_tables, tabulate, total_by
+
+N_BINS = 40
+N_WORST = 100
+
+
+@dataclass(frozen=True)
+class WorstRows:
+    """The lowest first, and among equals the earliest."""
+
+    positions: Array
+    own: Array
+    nearest: Array
+    values: Array
+
+    @classmethod
+    def among(cls, positions: Array, own: Array, nearest: Array, values: Array) -> Self:
+        cutoff = np.partition(values, N_WORST)[N_WORST] if len(values) > N_WORST else 1
+        low = np.flatnonzero(values <= cutoff)
+        low = low[np.lexsort((positions[low], values[low]))[:N_WORST]]
+        return cls(positions[low], own[low], nearest[low], values[low])
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls.among(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The silhouettes of each cluster, in a size that does not grow with the rows."""
+
+    sums: Array
+    histogram: Table
+    """Cluster against bin. The bins split -1 to 1 evenly."""
+    neighbours: Table
+    """Cluster against nearest other cluster."""
+    worst: WorstRows
+    n_distances: float
+
+    @classmethod
+    def of(cls, k: int, scores: RowScores, positions: Array) -> Self:
+        own, half = Labels(scores.own), N_BINS // 2
+        bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
+        return cls(
+            total_by(scores.own, scores.values, k),
+            tabulate(own, Labels(bins)),
+            tabulate(own, Labels(scores.nearest)),
+            WorstRows.among(positions, scores.own, scores.nearest, scores.values),
+            scores.n_distances,
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.asarray(sum(part.sums for part in parts)),
+            merge_tables([part.histogram for part in parts]),
+            merge_tables([part.neighbours for part in parts]),
+            WorstRows.merge([part.worst for part in parts]),
+            sum(part.n_distances for part in parts),
+        )
+
+    @property
+    def counts(self) -> Array:
+        """The rows scored in each cluster."""
+        return total_by(self.histogram.true_labels, self.histogram.true_sizes(), len(self.sums))
+
+
+@dataclass(frozen=True)
+class Silhouettes:
+    labels: Array
+    sizes: Array
+    profile: Profile
+    sample: Array | None = None
+    """The values of the sampled rows, if not all rows were scored."""
+    verdict: Verdict = field(default_factory=Verdict)
+
+    @property
+    def mean(self) -> float:
+        mean = self.profile.sums.sum() / self.profile.histogram.n
+        return _clipped(mean + self.verdict.by_row.shift)
+
+    @property
+    def mean_of_clusters(self) -> float:
+        """Of those with several rows."""
+        counted, profile = self.sizes > 1, self.profile
+        mean = (profile.sums[counted] / profile.counts[counted]).mean()
+        return _clipped(mean + self.verdict.by_cluster.shift)
+
+    def interval(self) -> tuple[float, float]:
+        """Of the mean, at 95%: the audit's, or Student's for a sample drawn without replacement."""
+        from scipy.special import stdtrit
+
+        if self.sample is None:
+            return _around(self.mean, self.verdict.by_row)
+        m, n = len(self.sample), int(self.sizes.sum())
+        if m < 2:
+            return -1.0, 1.0
+        reach = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
+        return _around(self.mean, Correction(0, reach))
+
+    def interval_of_clusters(self) -> tuple[float, float]:
+        return _around(self.mean_of_clusters, self.verdict.by_cluster)
+
+
+def _clipped(value: float) -> float:
+    return max(-1.0, min(1.0, float(value)))
+
+
+def _around(value: float, correction: Correction) -> tuple[float, float]:
+    return _clipped(value - correction.reach), _clipped(value + correction.reach)
