@@ -30,18 +30,23 @@ def workers(n_workers, memory):
         yield client
 
 
-def _evaluate_on_two(memory, calls):
+def on_two_workers(memory, work):
+    """What `work` gives, and the workers' highest peak."""
     with workers(2, memory) as client:
         before = client.run(peak_memory)
-        reports = [dm.evaluate(**arguments) for arguments in calls]
+        value = work()
         after = client.run(peak_memory)
     assert before.keys() == after.keys(), "a worker was restarted"
-    return reports, max(after.values())
+    return value, max(after.values())
+
+
+def _evaluate_each(calls):
+    return [dm.evaluate(**arguments) for arguments in calls]
 
 
 def _bounded(work, gigabytes, *calls):
     """Yields the memory figures, and returns the reports."""
-    run = in_new_process(partial(_evaluate_on_two, gigabytes * 10**9, calls))
+    run = in_new_process(partial(on_two_workers, gigabytes * 10**9, partial(_evaluate_each, calls)))
     reports, worker_peak = run.value
     detail = f"{run.seconds:.0f} s, no worker restarted"
     yield Line(work, worker_peak / 1e9, " GB per worker at peak", detail, most=gigabytes)

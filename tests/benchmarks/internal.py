@@ -1,6 +1,5 @@
 """Metrics on features."""
 
-import os
 from functools import partial
 
 import dask
@@ -16,9 +15,13 @@ from tests.benchmarks.harness import Line, agree, in_new_process, speed_up, time
 FLOAT32 = 1e-5
 
 
-def _race(bench, X, labels, *others):
-    scores = dm.silhouette_score, sklearn.silhouette_score, *others
-    return bench.race(*(partial(score, X, labels) for score in scores))
+def _race(bench, X, labels, *others, metric="euclidean", rounds=5):
+    """scikit-learn runs with and without `n_jobs`, and the quicker counts."""
+    ours = partial(dm.silhouette_score, metric=metric)
+    theirs = (partial(sklearn.silhouette_score, metric=metric, n_jobs=n) for n in (None, -1))
+    calls = (partial(score, X, labels) for score in (ours, *theirs, *others))
+    runs = bench.race(*calls, rounds=rounds)
+    return runs[0], min(runs[1:3], key=lambda run: run.seconds), *runs[3:]
 
 
 def _without_skipping(X, labels):
@@ -61,7 +64,9 @@ def silhouette_worst_case(bench):
     left, right, product = np.ones((3, n // 10, n // 10), np.float32)
     (blas,) = bench.race(partial(np.matmul, left, right, out=product), rounds=10)
     rate, best = 2 * n * n * d / plain.seconds / 1e9, 2 * len(product) ** 3 / blas.seconds / 1e9
-    detail = f"{rate:.0f} against {best:.0f} GFLOP/s for one large product"
+    detail = (
+        f"{rate:.0f} against {best:.0f} GFLOP/s for one large product; mirrored pairs count twice"
+    )
     yield Line("Distance tiles, 64 float32 features", 100 * rate / best, "% of BLAS", detail)
 
 
@@ -75,8 +80,11 @@ def silhouette_other_shapes(bench):
         "sparse 16,000 × 2,000, 5% stored, random labels": ((counts, blobs[1]), "euclidean"),
     }
     for work, (inputs, metric) in cases.items():
-        calls = (partial(m.silhouette_score, *inputs, metric=metric) for m in (dm, sklearn))
-        yield speed_up(f"Silhouette, {work}", *bench.race(*calls, rounds=2), tolerance=FLOAT32)
+        yield speed_up(
+            f"Silhouette, {work}",
+            *_race(bench, *inputs, metric=metric, rounds=2),
+            tolerance=FLOAT32,
+        )
 
 
 def _warm_up(metric):
@@ -141,32 +149,6 @@ def centroid_indices(bench):
     yield speed_up(work, *runs, tolerance=FLOAT32, least=5)
 
 
-def estimate(bench):
-    from silhouette_scalable import compute_global
-
-    X, labels = data.blobs(bench.rows(300_000), 64, 20)
-    X, exact, m = X.astype(float), dm.silhouette_score(X, labels), bench.rows(2000, 200)
-
-    def scalable(t, seed):
-        found = compute_global(X, labels, m=m, t=t, seed=seed, threads=os.cpu_count())
-        return found["global_silhouette"]
-
-    contenders = {
-        "daskmetrics": lambda s: dm.silhouette_score(X, labels, sample_size=m, random_state=s),
-        "scikit-learn": lambda s: sklearn.silhouette_score(
-            X, labels, sample_size=m, random_state=s
-        ),
-        # It samples t members of each cluster too. 64 is its default.
-        **{f"silhouette-scalable, t = {t:,}": partial(scalable, t) for t in (64, 256)},
-    }
-    for name, contender in contenders.items():
-        runs = [timed(contender, seed) for seed in range(bench.rows(10, 1))]
-        error = np.sqrt(np.mean([(run.value - exact) ** 2 for run in runs]))
-        detail = f"{min(run.seconds for run in runs):.3g} s; the exact score is {exact:.5f}"
-        work = f"Estimate from 2,000 of 300,000 × 64 blobs, k = 20, by {name}"
-        yield Line(work, error, " root-mean-square error over ten seeds", detail)
-
-
 BENCHMARKS = [
     silhouette_birch1,
     silhouette_blobs,
@@ -175,5 +157,4 @@ BENCHMARKS = [
     silhouette_million,
     cosine_scaling,
     centroid_indices,
-    estimate,
 ]

@@ -105,6 +105,14 @@ def test_plan_and_run_agree_for_all_at_once(hundred_clusters, distance, sample_s
         check_agreement(given, every_statistic(), graphs, Options(Distance(distance), sample_size))
 
 
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+def test_plan_and_run_agree_for_estimates_and_mirrored_tiles(graphs, distance, tolerance):
+    X, labels, _ = clustered(80_000, 3, 100)
+    options = Options(Distance(distance), tolerance=tolerance)
+    check_agreement({"labels_pred": labels, "X": X.astype("f4")}, [SILHOUETTES], graphs, options)
+
+
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("sample_size", [None, 20])
 def test_plan_and_run_agree_for_precomputed_distances(graphs, sample_size):

@@ -10,14 +10,18 @@ import pytest
 import zarr
 from dask.callbacks import Callback
 from dask.utils import key_split
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
 from daskmetrics._engine import tiling, worker
+from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.memory import Resources
-from daskmetrics._engine.passes import sweep
+from daskmetrics._engine.passes import mirror, sweep
 from daskmetrics._engine.tiling import Demand, Tiling
 from daskmetrics._sources.inputs import Inputs
+from daskmetrics._stats import mirroring
+from tests import oracles
 from tests.support import clustered, configured, counted, reads, store
 
 
@@ -63,9 +67,15 @@ def test_a_million_rows_are_planned_in_many_tasks_and_few_reads(tmp_path, choice
 
 
 @pytest.fixture
-def fine_tiles(monkeypatch):
+def mirrored_tiles(monkeypatch):
     monkeypatch.setattr(tiling, "_count_tiles", lambda *_: 64)
     monkeypatch.setattr(tiling, "_FEWEST_MEMBERS", 1)
+    monkeypatch.setattr(mirroring, "_SHORTEST_MIRRORED", 2)
+
+
+@pytest.fixture
+def fine_tiles(mirrored_tiles, monkeypatch):
+    monkeypatch.setattr(mirror, "mirrored_panels", lambda *_: None)
 
 
 def brute_force(X, labels):
@@ -77,10 +87,12 @@ def brute_force(X, labels):
     return (outside - inside) / np.maximum(inside, outside), dunn
 
 
-@pytest.mark.usefixtures("fine_tiles", "scheduler")
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("tiles", ["fine_tiles", "mirrored_tiles"])
 @pytest.mark.parametrize("skip", [False, True])
 @pytest.mark.parametrize("where", ["memory", "Zarr", "Dask"])
-def test_tiles_agree_with_brute_force(tmp_path, where, skip):
+def test_tiles_agree_with_brute_force(tmp_path, where, skip, tiles, request):
+    request.getfixturevalue(tiles)
     X, _, labels = clustered(301, 6)
     values, dunn = brute_force(X[labels != 1], labels[labels != 1])
     X = {"memory": X, "Zarr": store(tmp_path / "X", X, 70), "Dask": da.from_array(X, (70, 4))}[
@@ -95,6 +107,54 @@ def test_tiles_agree_with_brute_force(tmp_path, where, skip):
     np.testing.assert_allclose(out[:][labels != 1], values)
     left_out = values.sum() - sampled["silhouette_score"] * (len(values) - 1)
     assert np.isclose(values, left_out).any()
+
+
+def lopsided(u, v):
+    return np.maximum(u - v, (v - u) / 3).sum()
+
+
+@pytest.mark.usefixtures("mirrored_tiles")
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev", lopsided])
+@pytest.mark.parametrize("form", ["float32", "copies", "sparse"])
+def test_mirrored_tiles_serve_both_rows(metric, form):
+    X, _, labels = clustered(330, 6, spread=1)
+    X = X[np.arange(330) % 11 * (np.arange(330) % 3 > 0)] if form == "copies" else X.astype("f4")
+    expected = oracles.silhouettes(cdist(X, X, metric), labels)
+    if form == "sparse":
+        X = sparse.hstack([sparse.csr_array(X), sparse.csr_array((330, 600))], "csr")
+    with configured(skip=True):
+        values = dm.silhouette_samples(X, labels, metric=metric)
+    np.testing.assert_allclose(values, expected, rtol=0, atol=1e-6 if form == "float32" else 1e-7)
+
+
+def test_mirrored_tiles_take_long_clusters_in_batches():
+    X, labels, _ = clustered(24_000, 5, 2, spread=0.5)
+    values, rows = dm.silhouette_samples(X, labels), np.arange(0, 24_000, 97)
+    sums = cdist(X[rows], X) @ np.eye(2)[labels]
+    a, b = (sums[np.arange(len(rows)), side] for side in (labels[rows], 1 - labels[rows]))
+    a, b = a / 11_999, b / 12_000
+    np.testing.assert_allclose(values[rows], (b - a) / np.maximum(a, b), rtol=0, atol=1e-12)
+
+
+@pytest.mark.usefixtures("mirrored_tiles")
+def test_mirrored_tiles_resume_and_give_the_same_bits_on_any_threads(tmp_path):
+    X, _, labels = clustered(900, 6)
+    given, tiles = {"X": store(tmp_path / "X", X), "labels_pred": labels, "metrics": "SI"}, []
+
+    def note(key, *_):
+        tiles.extend([key] * (key_split(key) == "silhouette"))
+        if len(tiles) == stop:
+            raise KeyboardInterrupt
+
+    stop = 50
+    with dask.config.set(num_workers=1), Callback(posttask=note):
+        with pytest.raises(KeyboardInterrupt):
+            dm.evaluate(**given, checkpoint=tmp_path / "parts")
+        tiles, stop = [], None
+        resumed = dm.evaluate(**given, checkpoint=tmp_path / "parts")
+    assert 16 <= len(tiles) < 33  # of 66
+    with dask.config.set(num_workers=32):
+        assert dm.evaluate(**given) == resumed
 
 
 @pytest.mark.usefixtures("fine_tiles")
@@ -139,7 +199,11 @@ def test_few_panels_are_open_at_once_on_threads():
 
 
 @pytest.mark.usefixtures("small_blocks")
-def test_no_task_changes_what_another_returned(tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", ["measure", "meet"])
+def test_no_task_changes_what_another_returned(tmp_path, monkeypatch, method):
+    panels = Grid((1200,), (300,)) if method == "meet" else None
+    monkeypatch.setattr(mirror, "mirrored_panels", lambda *_: panels)
+
     def frozen(value):
         """Its arrays, which a cached property may add to but nothing may write to."""
         arrays = []
@@ -157,4 +221,4 @@ def test_no_task_changes_what_another_returned(tmp_path, monkeypatch):
     with configured(skip=True, max_cells=8):
         features = store(tmp_path / "X", X, chunks=(1200, 1))
         dm.evaluate(X=features, labels_true=true, labels_pred=pred, metrics="all")
-    assert methods >= {"leaf", "merge", "finish", "join", "measure", "end", "gather"}
+    assert methods >= {"leaf", "merge", "finish", "join", method, "end", "gather"}
