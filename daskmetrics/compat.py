@@ -142,7 +142,9 @@ class _Call:
             return self._finite_value("a labeling tells nothing about the other")
         try:
             value = findings[self.statistic]
-            return value if self.statistic is _ROW_VALUES else definition.formula(value, **options)
+            return (
+                value[0] if self.statistic is _ROW_VALUES else definition.formula(value, **options)
+            )
         except Unavailable:
             raise
         except Degenerate as error:

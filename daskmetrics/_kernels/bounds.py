@@ -48,7 +48,7 @@ def list_candidates(
             far = below((mean * mean + spread) * ceiling + tiny, mean * mean * mean)
             near = ~(far | below(low * -1.0, -ceiling)) & ((1 << min(w, k - j)) - 1)
             if 0 <= own[row] - j < w:
-                near |= 1 << (own[row] - j)
+                near |= 1 << int(np.int64(own[row]) - j)
             while near:
                 cluster = j + lowest_bit(near)
                 near &= near - 1

@@ -43,7 +43,7 @@ def below(first: Lanes, second: Lanes) -> int:
 
 
 def lowest_bit(bits: int) -> int:
-    return (bits & -bits).bit_length() - 1
+    return int(bits & -bits).bit_length() - 1
 
 
 def total(lanes: Lanes) -> Any:

@@ -57,7 +57,10 @@ def check_distances(scope: Scope, n_distances: float) -> None:
         return
     cure = "Pass tolerance (--tolerance) to estimate every row, or sample_size to score a few"
     if scope.options.tolerance:
-        cure = f"No quicker estimate meets a tolerance of {scope.options.tolerance:g}. Widen it"
+        cure = (
+            f"No estimate within {scope.options.tolerance:g} takes far fewer, as for small clusters "
+            "or a narrow tolerance. Widen it, pass sample_size in its place"
+        )
     elif scope.options.sample_size:
         cure = "Lower sample_size (--sample-size), or pass tolerance in its place"
     scope.refuse(

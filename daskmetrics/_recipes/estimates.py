@@ -24,9 +24,11 @@ from daskmetrics._stats.pairwise import Pairwise
 from daskmetrics._stats.queries import Queries
 from daskmetrics._stats.stand_ins import Anchors, Cells, Members, StandIns, estimate
 
-# No limit here follows the workers' memory, so that a seed gives one result on any cluster.
+# Neither limit follows the workers' memory, so that a seed gives one result on any cluster.
 _STAND_IN_BYTES, _AUDIT_BYTES = 2**26, 2**25
-_FIRST_CELLS, _FIRST_MEMBERS, _FEWEST_MEMBERS = 64, 256, 64
+_FIRST_CELLS, _FIRST_MEMBERS, _FEWEST_MEMBERS = 64, 256, 32
+_ROWS_PER_CELL = 16
+_COARSEST_ROWS = 0.02  # beyond it, a report's listings and plots are worth another turn
 _FIRST_AUDIT, _FEWEST_AUDITED = 2000, 300
 _DEAREST_TURN = 0.6  # of the exact work
 _READING = 150  # what a turn's passes cost a row, as distances to one cluster
@@ -48,7 +50,8 @@ class _Effort:
         sparse, distance = scope.inputs.keeps_sparse, scope.options.distance
         by_cells = distance.is_plain("euclidean") and not sparse
         row_bytes = 16 + value_bytes(FEATURES, scope.inputs.sources[FEATURES], sparse)
-        points = _FIRST_CELLS if by_cells else _FIRST_MEMBERS
+        usual = np.average(moments.sizes, weights=moments.sizes.astype(np.float64))
+        points = min(_FIRST_CELLS, int(usual / _ROWS_PER_CELL)) if by_cells else _FIRST_MEMBERS
         audited = min(_FIRST_AUDIT, _AUDIT_BYTES // row_bytes)
         return cls(moments, row_bytes, by_cells, points, audited)._fitted()
 
@@ -69,15 +72,14 @@ class _Effort:
         if not _FEWEST_AUDITED <= self.audited <= _AUDIT_BYTES // self.row_bytes:
             return math.inf
         if not self.by_cells:
-            return (
-                (self.n_points + self.audited) / n if self.points >= _FEWEST_MEMBERS else math.inf
-            )
+            return (self.n_points + self.audited) / n
         per_row = 2.0 * np.minimum(sizes, self.points) + d * (sizes >= 4 * d) + _READING
         return float(sizes @ per_row) / self.n_exact + self.audited / n
 
     def _fitted(self) -> Self:
-        while self.points and self.n_points * self.row_bytes > _STAND_IN_BYTES:
-            self = replace(self, points=self.points * 3 // 4)
+        fewest = 0 if self.by_cells else _FEWEST_MEMBERS
+        while self.points > fewest and self.n_points * self.row_bytes > _STAND_IN_BYTES:
+            self = replace(self, points=max(fewest, self.points * 3 // 4))
         return self
 
     def _finer(self, factor: int) -> Self:
@@ -107,13 +109,18 @@ def estimate_all(
     rounding, spent = 5e-7 if narrow else 1e-12, 0.0
     effort: _Effort | None = _Effort.first(scope, moments)
     made: dict[int, StandIns] = {}
+    enough, room = None, max(_STAND_IN_BYTES, scope.resources.task_memory // 4)
     for turn in count(1):
         if not effort or tolerance < 2 * rounding or effort.cost > min(_DEAREST_TURN, 1 - spent):
+            break
+        if effort.n_points * effort.row_bytes > room:
             break
         spent += effort.cost
         distance_sums.check_distances(scope, spent * effort.n_exact)
         if effort.points not in made:
             made = {effort.points: (yield from _stand_ins(scope, effort))}
+        if not made[effort.points].counts.all():  # as good as never
+            break
         audit = Audit(moments.sizes, effort.audited, scope.options.seed, turn)
         scoring = _Scoring((yield from _pairwise()), made[effort.points], audit, collector)
         fold = Fold(
@@ -127,10 +134,12 @@ def estimate_all(
             excess = math.sqrt(verdict.squares.shift + verdict.squares.reach) / tolerance
         else:
             excess = max(verdict.by_row.reach, verdict.by_cluster.reach) / tolerance
-        if excess <= 1:
-            return collected, verdict
-        effort = effort.for_rows(excess) if collector.keeps_rows else effort.for_scores(excess)
-    return None
+        if excess > 1:
+            effort = effort.for_rows(excess) if collector.keeps_rows else effort.for_scores(excess)
+            continue
+        enough, excess = (collected, verdict), verdict.row_error / max(tolerance, _COARSEST_ROWS)
+        effort = effort.for_rows(excess) if excess > 1 else None
+    return enough
 
 
 def _pairwise() -> Recipe[Pairwise]:

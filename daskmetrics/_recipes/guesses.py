@@ -56,7 +56,7 @@ def members(scope: Scope, moments: Moments, size: int) -> Members:
 
 
 def cells() -> list[Cells]:
-    return [Cells(*np.empty((4, 0)))]
+    return [Cells(*np.ones((4, 1)))]
 
 
 def estimates(scope: Scope, n_audited: int) -> tuple[None, Draw]:

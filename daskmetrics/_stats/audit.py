@@ -57,7 +57,8 @@ class Verdict:
     """For the mean of the means of clusters with several rows."""
     squares: Correction = Correction()
     """Of the rows' squared errors."""
-    n_rows: int = 0
+    cluster_shifts: Array | float = 0.0
+    """What to add to each cluster's mean. Its rows share much of their error."""
     n_distances: float = 0.0
 
     @property
@@ -94,9 +95,24 @@ class Audit:
             Correction.of(errors, ones, chances, rounding),
             Correction.of(errors, (sizes > 1) / sizes + 1e-300, chances, rounding),
             Correction.of(errors**2, ones, chances, 0),
-            len(errors),
+            self._cluster_shifts(draw.rows.own[kept], errors, chances),
             n_distances,
         )
+
+    def _cluster_shifts(self, own: Array, errors: Array, chances: Array) -> Array:
+        """Drawn toward the shift of all rows where a cluster has few audited ones."""
+        counts, weights, sums = (
+            np.bincount(own, terms, len(self.sizes))
+            for terms in (None, 1 / chances, errors / chances)
+        )
+        trust, common = (
+            np.maximum(counts / (counts + 2), counts / self.sizes),
+            sums.sum() / weights.sum(),
+        )
+        shifts: Array = trust * sums / np.maximum(weights, 1) + (1 - trust) * common * (
+            self.sizes > 1
+        )
+        return shifts
 
     def _plain_chances(self, draw: Draw) -> Array:
         """A row alone in its cluster scores 0, so its cluster has no share."""

@@ -92,6 +92,13 @@ class Silhouettes:
         return _clipped(mean + self.verdict.by_row.shift)
 
     @property
+    def cluster_means(self) -> Array:
+        """NaN where a sample has no row."""
+        counts = np.where(self.profile.counts, self.profile.counts, np.nan)
+        means: Array = np.clip(self.profile.sums / counts + self.verdict.cluster_shifts, -1, 1)
+        return means
+
+    @property
     def mean_of_clusters(self) -> float:
         """Of those with several rows."""
         counted, profile = self.sizes > 1, self.profile

@@ -251,13 +251,26 @@ def by_distance(
     return lambda formula: callables_take("tolerance")(publish(formula))
 
 
+def _takes(function: Any, keyword: str) -> bool:
+    try:
+        inspect.signature(function).bind_partial(**{keyword: None})
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def callables_take(*names: str) -> Callable[[F], F]:
     """Keywords that belong to the `metric` if it is a callable, as all unknown ones do."""
 
     def decorate(function: F) -> F:
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:
-            if callable(metric := keywords.get("metric")) and (its := keywords.keys() & names):
+            metric = keywords.get("metric")
+            # None is also the default here, which a caller may spell out for any metric.
+            its = [
+                n for n in names if n in keywords and (keywords[n] is not None or _takes(metric, n))
+            ]
+            if callable(metric) and its:
                 bound = partial(metric, **{name: keywords.pop(name) for name in its})
                 vars(bound)["__name__"] = Distance(metric).name
                 keywords["metric"] = bound

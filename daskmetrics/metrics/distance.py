@@ -17,6 +17,7 @@ from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.extents import Extents
 from daskmetrics._stats.profiles import Silhouettes
+from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import by_distance, callables_take, define, internal
 from daskmetrics.metrics._definition import ratio
 
@@ -94,6 +95,8 @@ def silhouette_samples(
     row_filter = RowFilter.parse(missing, (), ignore_pred)
     inputs = Inputs.open({"labels": labels, "X": X}, row_filter, storage_options)
     paths = {"out": out} | ({"nearest_out": nearest_out} if return_nearest or nearest_out else {})
+    if out is not None and out == nearest_out:
+        raise InputError("out and nearest_out are the same path. Give each an array of its own.")
     outputs, taken = [], inputs.paths
     with ExitStack() as stack:
         for name, path in paths.items():

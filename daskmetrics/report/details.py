@@ -134,8 +134,7 @@ class Details:
             "corner": self.corner and asdict(self.corner),
             "histograms": self.histograms and asdict(self.histograms),
             "size_by_rank": self.size_by_rank,
-            "worst_rows": self.worst_rows and self.worst_rows.to_dict(),
-        }
+        } | ({"worst_rows": self.worst_rows.to_dict()} if self.worst_rows else {})
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
@@ -145,7 +144,7 @@ class Details:
             saved["corner"] and Corner(**saved["corner"]),
             saved["histograms"] and Histograms(**saved["histograms"]),
             saved["size_by_rank"],
-            Listing.from_dict(saved["worst_rows"]) if saved.get("worst_rows") else None,
+            Listing.from_dict(saved["worst_rows"]) if "worst_rows" in saved else None,
         )
 
 
@@ -194,7 +193,7 @@ def _silhouette_columns(silhouettes: Silhouettes) -> dict[str, Array]:
         "cluster": labels,
         "size": silhouettes.sizes,
         **({} if silhouettes.sample is None else {"sampled": profile.counts}),
-        "silhouette": profile.sums / counts,
+        "silhouette": silhouettes.cluster_means,
         "negative": negative / counts,
         "nearest_cluster": neighbours,
     }
@@ -217,7 +216,7 @@ def _worst_rows(silhouettes: Silhouettes) -> Listing:
 
 
 def _histograms(silhouettes: Silhouettes) -> Histograms | None:
-    profile, bins = silhouettes.profile, silhouettes.profile.histogram
+    bins = silhouettes.profile.histogram
     sizes = silhouettes.sizes[bins.true_labels]
     known = np.flatnonzero(~_too_few(bins.true_sizes(), sizes))
     if not len(known):
@@ -225,7 +224,7 @@ def _histograms(silhouettes: Silhouettes) -> Histograms | None:
     rows = known[largest(sizes[known], _PLOTTED)]
     clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), np.int64)
     counts[:, bins.pred_labels] = bins.sparse()[rows].toarray()
-    means = profile.sums[clusters] / profile.counts[clusters]
+    means = silhouettes.cluster_means[clusters]
     return Histograms(
         silhouettes.labels[clusters].tolist(), counts.tolist(), means.tolist(), silhouettes.mean
     )

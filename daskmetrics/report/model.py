@@ -115,11 +115,12 @@ class Report(Displayed, Mapping[str, float]):
         return formats.dump_json(self._to_dict())
 
     def _to_dict(self) -> dict[str, Any]:
+        public = ((name, getattr(self, name)) for name in _PUBLIC)
         return {
             "format": "daskmetrics-report",
             "format_version": formats.FORMAT_VERSION,
             "scores": {name: formats.finite(value) for name, value in self.items()},
-            **{name: getattr(self, name) for name in _PUBLIC},
+            **{name: value for name, value in public if (name, value) not in _LATER_FIELDS.items()},
             "details": self._details.to_dict(),
         }
 
@@ -160,12 +161,12 @@ class Report(Displayed, Mapping[str, float]):
 
 _PUBLIC = [entry.name for entry in fields(Report) if not entry.name.startswith("_")]
 _LATER_FIELDS: dict[str, Any] = {"row_error": None}
-"""What stands for the fields that earlier releases did not save."""
+"""Fields that are saved only if they differ from this, since earlier releases lack them."""
 _A_TABLE = "an external metric and a table within daskmetrics.max-cells"
 _LISTINGS = {
     "clusters": f"{_A_TABLE}, or features",
     "classes": _A_TABLE,
-    "worst_rows": "a silhouette",
+    "worst_rows": "a silhouette, computed by release 0.2 or later",
 }
 
 

@@ -44,7 +44,8 @@ def plot_report(details: Details, kind: str | None, ax: Any) -> Any:
     if not drawings or kind not in (None, *drawings):
         raise InputError(
             f"This report has no {kind or 'such'} plot. It has: {', '.join(drawings) or 'none'}. "
-            "The silhouette plot needs silhouette_score, and the contingency plot true labels."
+            "The silhouette plot needs silhouette_score, and of a sample ten rows in a cluster. "
+            "The contingency plot needs true labels."
         )
     if kind is None and ax is None:
         return lay_out(list(drawings.values()), PANEL)

@@ -9,6 +9,7 @@ from daskmetrics.metrics._catalogue import DEFINITIONS, by_family, describe_boun
 from daskmetrics.report.details import FEWEST_SAMPLED, Listing
 
 _WORST = 5
+_COARSE_ROWS = 0.02
 _SHARES = ("purity", "coverage", "merge_error", "split_error", "negative")
 _FROM_SAMPLE = ("silhouette", "negative", "nearest_cluster")
 
@@ -35,7 +36,7 @@ def estimates(report: Any) -> Iterator[str]:
     )
     for name, (low, high) in report.intervals.items():
         if low == high and not _is_sampled(report):
-            yield f"{name} is exact, since an estimate would not have been quicker."
+            yield f"{name} is exact, since an estimate would have saved little."
         else:
             places = max(4, min(12, 1 - math.floor(math.log10(max(high - low, 1e-12)))))
             ends = f"{low:.{places}f} to {high:.{places}f}"
@@ -43,6 +44,11 @@ def estimates(report: Any) -> Iterator[str]:
     if report.row_error:
         error = f"{report.row_error:.2g}"
         yield f"Each row's silhouette is an estimate, with a root-mean-square error of {error}."
+    if (report.row_error or 0) > _COARSE_ROWS:
+        yield "That blurs the clusters' figures, the shares below 0 and the plot. Read them loosely."
+    clusters = report._details.clusters if _is_sampled(report) else None
+    if clusters and "silhouette" in clusters.columns and "sampled" not in clusters.columns:
+        yield "A cluster's silhouette may rest on a row or two. This report does not say how many."
 
 
 def cautions(report: Any) -> Iterator[str]:

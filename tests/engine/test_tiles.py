@@ -177,7 +177,7 @@ def test_neither_rounds_nor_staging_nor_threads_change_a_bit(tmp_path, monkeypat
 
 @pytest.mark.usefixtures("fine_tiles", "scheduler")
 def test_a_sweep_decodes_a_small_store_once(tmp_path):
-    X, _, labels = clustered(800, 6)
+    X, labels, _ = clustered(800, 6, 3)
     X = counted(store(tmp_path / "X", X, 200))
     dm.silhouette_score(X, labels)
     assert reads(X) == {2}
@@ -193,7 +193,7 @@ def test_few_panels_are_open_at_once_on_threads():
         most = max(most, counts["silhouette-begin"] - counts["silhouette-end"])
 
     with dask.config.set(num_workers=2), Callback(posttask=note):
-        dm.silhouette_score(*clustered(800, 6)[:2])
+        dm.silhouette_score(*clustered(800, 6, 3)[:2])
     assert (counts["silhouette"], counts["silhouette-end"]) == (64, 8)
     assert most <= 2
 

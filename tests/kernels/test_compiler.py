@@ -67,16 +67,25 @@ print(json.dumps([score for report in reports for score in report.values()]))
 """
 
 
-@pytest.mark.parametrize(
-    "setting", [{"NUMBA_DISABLE_JIT": "1"}, {"NUMBA_CPU_NAME": "generic"}], ids=str
-)
-def test_scores_are_the_same_without_the_compiler_or_wide_vectors(setting, tmp_path):
-    def scores(environment):
-        command = [sys.executable, "-W", "error::RuntimeWarning", "-c", EVERY_KERNEL]
-        return json.loads(subprocess.check_output(command, env=os.environ | environment, cwd=ROOT))
+def scores(program, **environment):
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", program]
+    return json.loads(subprocess.check_output(command, env=os.environ | environment, cwd=ROOT))
 
-    found = scores(setting | {"NUMBA_CACHE_DIR": str(tmp_path)})
-    assert found == pytest.approx(scores({}), rel=1e-5, nan_ok=True)
+
+def test_scores_are_the_same_with_the_compiler_turned_off():
+    found = scores(EVERY_KERNEL, NUMBA_DISABLE_JIT="1")
+    assert found == pytest.approx(scores(EVERY_KERNEL), rel=1e-5, nan_ok=True)
+
+
+def test_rows_are_the_same_on_a_processor_with_narrow_vectors(tmp_path):
+    program = """
+import daskmetrics as dm
+from tests.support import clustered
+X, _, labels = clustered(2500, 6, 20)
+print(dm.silhouette_samples(X.astype("f4"), labels).tolist())
+"""
+    found = scores(program, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+    assert found == pytest.approx(scores(program), abs=1e-6)
 
 
 @pytest.mark.parametrize("decay", [1, 0.99, 0.5, 0.01])

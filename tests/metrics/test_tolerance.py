@@ -153,7 +153,7 @@ def test_estimates_are_written_listed_and_saved(tmp_path):
     dm.silhouette_samples(X, LABELS, **choices, out=tmp_path / "out")
     np.testing.assert_allclose(zarr.load(tmp_path / "out"), values)
     means = [values[cluster == LABELS].mean() for cluster in range(3)]
-    np.testing.assert_allclose(report.clusters()["silhouette"], means)
+    np.testing.assert_allclose(report.clusters()["silhouette"], means, atol=report.row_error)
     assert dm.Report.from_json(report.to_json()).row_error == report.row_error > 0
     assert json.loads(report.to_json())["options"]["tolerance"] == 1e-2
     assert "is an estimate for all rows" in report.to_html()
@@ -164,7 +164,7 @@ def test_it_goes_past_the_limit_whose_refusal_names_it():
         with pytest.raises(dm.LimitError, match="Pass tolerance"):
             estimate(tolerance=None)
         assert estimate().row_error > 0
-        with pytest.raises(dm.LimitError, match=r"tolerance of 1e-09\. Widen it"):
+        with pytest.raises(dm.LimitError, match="within 1e-09 takes far fewer"):
             estimate(tolerance=1e-9)
 
 
@@ -177,6 +177,25 @@ def test_a_callable_distance_keeps_its_own_tolerance(function):
         found = function(X[:30], LABELS[:30], metric=distance, tolerance=tolerance)
         D = np.maximum(0, cdist(X[:30], X[:30], "cityblock") - (tolerance or 0))
         np.testing.assert_allclose(found, function(D, LABELS[:30], metric="precomputed"))
+
+
+def test_the_default_may_be_spelt_out_beside_any_callable():
+    given = {"X": X[:30], "labels": LABELS[:30], "metric": lambda u, v: abs(u - v).sum()}
+    assert dm.silhouette_score(**given, tolerance=None) == dm.silhouette_score(**given)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+def test_outliers_do_not_shift_the_listing_of_clusters(distance):
+    wild = np.r_[1e4 * np.random.default_rng(0).normal(size=(8, 8)), X[8:]]
+    found, exact = (estimate(X=wild, distance=distance, tolerance=t) for t in (5e-3, None))
+    assert found.row_error > 1e-4
+    listed, expected = (report.clusters()["silhouette"] for report in (found, exact))
+    np.testing.assert_allclose(listed, expected, atol=found.row_error / 3)
+
+
+def test_many_wide_clusters_still_get_members(monkeypatch):
+    monkeypatch.setattr(estimates, "_STAND_IN_BYTES", 1000)
+    assert estimate(distance="manhattan", tolerance=0.1).pairs_computed < 0.2
 
 
 @pytest.mark.parametrize("tolerance", [0, -1, np.nan, np.inf, True, "1e-4"])

@@ -59,7 +59,10 @@ class MirrorPass(Pass[Mirror]):
         sources = inputs.needed([key for key, _ in asked], False, True)
         self._reader = linear_reader(inputs, resources, sources, panels, len(panels))
         self._bands = runs(range(len(panels)), min(_BAND, -(-len(panels) // 4)))
+        self._found_bytes = math.ceil(inputs.shape[0] / len(panels) * demand.entries) * 8
         self._window = 1 + math.ceil(2 * resources.threads / len(self._bands[0]) ** 2)
+        if resources.remote and len(panels) ** 2 * self._found_bytes < resources.shared_bytes:
+            self._window = self._n_meetings  # gates would only load the scheduler
 
     def n_steps(self, span: range) -> int:
         return len(span) * len(self._bands)
@@ -92,7 +95,7 @@ class MirrorPass(Pass[Mirror]):
                 if band + 1 in self._saved_after:
                     graph.keep(f"panel{panel}bands{band + 1}", sums[panel])
                 added.append(sums[panel])
-            gates += [graph.gate(added[-1:])] if added and self._window < self._n_meetings else []
+            gates += [graph.gate(added)] if added and self._window < self._n_meetings else []
         return [graph.tree(job, [graph.call("end", job, "end", states[i], sums[i]) for i in span])]
 
     @property
@@ -118,7 +121,7 @@ class MirrorPass(Pass[Mirror]):
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         reader, held = self._reader, self._demand.held_bytes(inputs, len(self.asked))
-        found = math.ceil(inputs.shape[0] / len(reader.grid) * self._demand.entries) * 8
+        found = self._found_bytes
         waiting = 2 * found * len(self._bands[0]) ** 2 * min(self._window, self._n_meetings)
         task = reader.task_bytes(inputs) + 4 * found * memory.ENTRY_BYTES // 8
         held = min(held + waiting + reader.staged_bytes(inputs), resources.process_memory)
