@@ -58,8 +58,8 @@ def check_distances(scope: Scope, n_distances: float) -> None:
     cure = "Pass tolerance (--tolerance) to estimate every row, or sample_size to score a few"
     if scope.options.tolerance:
         cure = (
-            f"No estimate within {scope.options.tolerance:g} takes far fewer, as for small clusters "
-            "or a narrow tolerance. Widen it, pass sample_size in its place"
+            f"No estimate within {scope.options.tolerance:g} takes far fewer, as for small "
+            "clusters or a narrow tolerance. Widen it, pass sample_size in its place"
         )
     elif scope.options.sample_size:
         cure = "Lower sample_size (--sample-size), or pass tolerance in its place"

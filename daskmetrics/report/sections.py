@@ -45,7 +45,7 @@ def estimates(report: Any) -> Iterator[str]:
         error = f"{report.row_error:.2g}"
         yield f"Each row's silhouette is an estimate, with a root-mean-square error of {error}."
     if (report.row_error or 0) > _COARSE_ROWS:
-        yield "That blurs the clusters' figures, the shares below 0 and the plot. Read them loosely."
+        yield "That blurs the clusters' figures, their shares below 0, and the plot."
     clusters = report._details.clusters if _is_sampled(report) else None
     if clusters and "silhouette" in clusters.columns and "sampled" not in clusters.columns:
         yield "A cluster's silhouette may rest on a row or two. This report does not say how many."

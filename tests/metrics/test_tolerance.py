@@ -152,8 +152,8 @@ def test_estimates_are_written_listed_and_saved(tmp_path):
     np.testing.assert_array_equal(np.isnan(values), LABELS == 3)
     dm.silhouette_samples(X, LABELS, **choices, out=tmp_path / "out")
     np.testing.assert_allclose(zarr.load(tmp_path / "out"), values)
-    means = [values[cluster == LABELS].mean() for cluster in range(3)]
-    np.testing.assert_allclose(report.clusters()["silhouette"], means, atol=report.row_error)
+    means = estimate(ignore_pred=[3], tolerance=None).clusters()["silhouette"]
+    np.testing.assert_allclose(report.clusters()["silhouette"], means, atol=report.row_error / 10)
     assert dm.Report.from_json(report.to_json()).row_error == report.row_error > 0
     assert json.loads(report.to_json())["options"]["tolerance"] == 1e-2
     assert "is an estimate for all rows" in report.to_html()
