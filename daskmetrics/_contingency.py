@@ -62,12 +62,12 @@ class Contingency(Displayed):
     @property
     def true_labels(self) -> Array:
         """The classes, sorted."""
-        return self._table.true_labels.copy()
+        return np.array(self._table.true_labels)
 
     @property
     def pred_labels(self) -> Array:
         """The clusters, sorted."""
-        return self._table.pred_labels.copy()
+        return np.array(self._table.pred_labels)
 
     @property
     def shape(self) -> tuple[int, int]:

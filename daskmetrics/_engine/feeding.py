@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.reading import Reader
 from daskmetrics._engine.staging import Delivery, Staging
 from daskmetrics._sources.base import Absent, Source
+from daskmetrics._sources.held import Held, Kept
 from daskmetrics._sources.inputs import Inputs
 from daskmetrics._sources.lazy import LazyArray
 
@@ -23,19 +25,40 @@ class Feeder:
     """A piece is added to the graph once, however many tasks take it."""
 
     def __init__(self, graph: Graph, inputs: Inputs) -> None:
-        self._graph, self._inputs = graph, inputs
+        self._graph, self.inputs = graph, inputs
         self._supplies: dict[tuple[object, Grid], Supply] = {}
 
     def pieces(self, reader: Reader, indexes: Iterable[int]) -> list[Ref]:
         supplies = [self._supply(reader, key) for key in reader.fed]
         return [supply(index) for index in indexes for supply in supplies] if supplies else []
 
+    def kept(self, kept: Kept) -> Ref:
+        if kept.key is not None:
+            return TaskRef(kept.key)
+        return self._graph.call("read", self._graph.value("input", kept), "get")
+
+    def _held(self, source: Held, grid: Grid) -> Supply:
+        job = self._graph.value("reader", replace(source, parts=()))
+
+        def supply(index: int) -> Ref:
+            (rows,) = grid.region(index)
+            parts = (
+                []
+                if self._graph.dry
+                else [self.kept(source.parts[i]) for i in source.reached(rows)]
+            )
+            return self._graph.call("read", job, "cut", rows, *parts)
+
+        return supply
+
     def _supply(self, reader: Reader, key: str) -> Supply:
-        source, grid = self._inputs.sources[key], reader.grid
+        source, grid = self.inputs.sources[key], reader.grid
         if (key, grid) not in self._supplies:
             supply: Supply
             if key in reader.staged:
                 supply = _Staged(self._graph, reader.staged[key], reader.wave)
+            elif isinstance(source, Held):
+                supply = self._held(source, grid)
             elif isinstance(source, LazyArray):
                 supply = self._lazy(source, grid)
             else:

@@ -46,6 +46,10 @@ class Graph:
         self.steps: set[Any] = set()
         """The tasks that progress is counted in."""
         self.steps_saved = 0
+        self.kept: dict[Any, Any] = {}
+        """The tasks whose results stay with the scheduler, which puts a `Kept` here for each."""
+        self.spills = False
+        """Whether those may be too large for this machine's memory."""
         self.local_tasks = worker.LocalTasks()
         self._stage = "-".join(stage.replace(",", "").split())
         self._remote, self._one_blas, self._saved = remote, one_blas, saved

@@ -25,6 +25,8 @@ SPARSE_VALUE_BYTES = 32
 ENTRY_BYTES = 12
 """Of one sum that a sweep keeps for a pair of query and cluster."""
 HELD_ENTRY_BYTES = 16
+ITEM_BYTES = 32
+"""Of a cell or row on its way to a shard."""
 
 _BLOCKS_PER_THREAD = 16
 _LARGEST_BLOCK = 2**26

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from daskmetrics._engine.progress import Progress, Stage
 from daskmetrics._engine.schedulers.base import Fetch, Scheduler
 from daskmetrics._sources.base import Absent
 from daskmetrics._sources.filtering import Omissions
+from daskmetrics._sources.held import Kept
 from daskmetrics._sources.inputs import Inputs
 
 
@@ -47,20 +49,45 @@ class Runner:
         """The values of requests that share a pass."""
         work = asked[0][1].make_pass(asked, self.inputs, self.scheduler.resources)
         title, started = ", ".join(work.stages), time.perf_counter()
-        name = digest(len(self.timings), work.key) if self.checkpoint else ""
         with self._progress.stage(title, sum(map(work.n_steps, work.rounds))) as stage:
-            outcome: Outcome | None = self._load(name)
-            if outcome is None:
-                rounds = [self._run_round(work, name, span, stage) for span in work.rounds]
-                outcome = work.conclude([each for outcomes in rounds for each in outcomes])
-                if self.checkpoint:
-                    self.checkpoint.save(name, outcome)
-            if self.checkpoint:  # also if it was loaded: a crash may have left its parts
-                self.checkpoint.drop_parts(name)
+            outcome = (self._run_keeping if work.keeps else self._run_saving)(work, stage)
         self.timings.append((title, time.perf_counter() - started))
         self.omissions = outcome.omissions | self.omissions
         self.absent |= Counter(outcome.absent)
         return [outcome.values[place] for place in range(len(work.asked))]
+
+    def serve_on(self, inputs: Inputs, request: Request) -> Any:
+        """A request on other inputs, before any checkpoint is attached."""
+        other = Runner(inputs, self.scheduler, self._progress)
+        (value,) = other.serve([(inputs.clusterings[0], request)])
+        self.timings += other.timings
+        self.absent |= other.absent
+        return value
+
+    def _run_saving(self, work: Pass[Any], stage: Stage) -> Outcome:
+        name = digest(len(self.timings), work.key) if self.checkpoint else ""
+        outcome: Outcome | None = self._load(name)
+        if outcome is None:
+            rounds = [self._run_round(work, name, span, stage) for span in work.rounds]
+            outcome = work.conclude([each for outcomes in rounds for each in outcomes])
+            if self.checkpoint:
+                self.checkpoint.save(name, outcome)
+        if self.checkpoint:  # also if it was loaded: a crash may have left its parts
+            self.checkpoint.drop_parts(name)
+        return outcome
+
+    def _run_keeping(self, work: Pass[Any], stage: Stage) -> Outcome:
+        outcomes, kept = [], list[Kept]()
+        for span in work.rounds:
+            graph = Graph(
+                stage.name, self.scheduler.resources.remote, work.one_blas, lambda _: None
+            )
+            keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
+            graph.parts, graph.spills = {}, len(work.rounds) > 1
+            outcomes += self.scheduler.run(graph, keys, self._watchers(graph, "", stage))
+            kept += graph.kept.values()
+        outcome = work.conclude(outcomes)
+        return replace(outcome, values={0: (outcome.values[0], kept)})
 
     def _run_round(self, work: Pass[Any], name: str, span: range, stage: Stage) -> list[Outcome]:
         remote, own_name = self.scheduler.resources.remote, f"{name}-round{span.start}to{span.stop}"

@@ -27,6 +27,12 @@ def evaluate(given: Arguments) -> Report:
     ----------
     labels_true, labels_pred, X
         Arrays, columns, paths or URLs, paired by position. See docs/inputs.md.
+    on
+        Pair rows by id instead: a column beside each input, "index", or a mapping by argument.
+    unmatched
+        For ids that an input lacks: "raise", "drop", or "singleton" for a cluster of their own.
+    truth_sample
+        "classes" or "rows", for how a truth that labels only some whole classes found them.
     contingency
         A table that is already counted, in place of the labels.
     metrics
@@ -72,9 +78,10 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     if not isinstance(contingency, Contingency):
         raise InputError("contingency must be a Contingency. See Contingency.from_matrix.")
     if filtered or any(
-        data is not None for data in (given.labels_true, given.labels_pred, given.X)
+        data is not None
+        for data in (given.labels_true, given.labels_pred, given.X, given.on, given.truth_sample)
     ):
-        raise InputError("Pass contingency alone, without labels, X or labels to ignore.")
+        raise InputError("Pass contingency alone, without labels, X or arguments for those.")
     if not contingency.n_rows:
         raise InputError("The contingency table is empty. Count some rows first.")
     selection = Selection.parse(given.metrics, given.options, True, False, Distance())

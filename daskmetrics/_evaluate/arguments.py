@@ -21,6 +21,9 @@ class Arguments:
     labels_true: Any = None
     labels_pred: Any = None
     X: Any = None
+    on: Any = None
+    unmatched: str = "raise"
+    truth_sample: str | None = None
     contingency: Contingency | None = None
     metrics: Names = None
     options: MetricOptions = None

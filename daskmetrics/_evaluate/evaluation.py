@@ -13,8 +13,9 @@ from daskmetrics._evaluate.selection import Selection
 from daskmetrics._files import Location
 from daskmetrics._recipes.compute import Findings, compute
 from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.sampled_truth import SAMPLED_TRUTH
 from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.statistic import Options
+from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._recipes.tables import CELLS, SHARDS
 from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs
@@ -24,6 +25,7 @@ from daskmetrics._stats.table import Table
 from daskmetrics._version import __version__
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
+from daskmetrics.metrics import sampled as estimators
 from daskmetrics.report.details import Details
 from daskmetrics.report.model import Report
 
@@ -41,31 +43,44 @@ class Evaluation:
         has_truth, has_features = given.labels_true is not None, given.X is not None
         distance = Distance.parse(given.distance, given.distance_options or {})
         options = Options.parse(distance, given.sample_size, given.random_state, given.tolerance)
-        selection = Selection.parse(given.metrics, given.options, has_truth, has_features, distance)
+        if (sampled := given.truth_sample is not None) and not has_truth:
+            raise InputError("truth_sample describes labels_true. Pass those too.")
+        selection = Selection.parse(
+            given.metrics, given.options, has_truth, has_features, distance, sampled
+        )
         if options.is_random and SILHOUETTES not in selection.statistics:
             unused = "tolerance" if options.tolerance else "sample_size"
             warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
-        row_filter = RowFilter.parse(given.missing, given.ignore_true, given.ignore_pred)
+        row_filter = RowFilter.parse(
+            given.missing, given.ignore_true, given.ignore_pred, given.truth_sample
+        )
         if row_filter.ignore_true and not has_truth:
             raise InputError("ignore_true needs labels_true. For clusters, use ignore_pred.")
         data = {TRUE: given.labels_true, **clusterings, FEATURES: given.X}
         inputs = Inputs.open(
-            {k: v for k, v in data.items() if v is not None}, row_filter, given.storage_options
+            {k: v for k, v in data.items() if v is not None},
+            row_filter,
+            given.storage_options,
+            given.on,
+            given.unmatched,
         )
         if not math.prod(inputs.shape):
             raise InputError("The labels are empty. Pass a label per row.")
         if all(metric.external for metric in selection.metrics):
-            inputs = Inputs({k: s for k, s in inputs.sources.items() if k != FEATURES}, row_filter)
+            inputs = inputs.only(key for key in inputs.sources if key != FEATURES)
         return cls(inputs, selection, options)
 
     def run(self, given: Arguments) -> dict[str, Report]:
+        return {key: self.report(key, findings) for key, findings in self.find(given).items()}
+
+    def find(self, given: Arguments, *more: Statistic[Any]) -> dict[str, Findings]:
         path, gaps = given.checkpoint, given.allow_absent
         gaps = [gaps] if isinstance(gaps, str) else gaps
         if not isinstance(gaps, Collection) or not set(gaps) <= {TRUE, "labels_pred", FEATURES}:
             raise InputError(f"allow_absent is {gaps!r}. Name labels_true, labels_pred or X.")
         found = compute(
             self.inputs,
-            self.selection.statistics,
+            [*self.selection.statistics, *more],
             self.options,
             checkpoint=None if path is None else Location.parse(path, given.storage_options),
             strict=given.strict,
@@ -73,11 +88,12 @@ class Evaluation:
             progress=given.progress,
         )
         if not any(findings.n_rows for findings in found.values()):
+            n_dropped = max(findings.n_dropped for findings in found.values())
             raise InputError(
-                f"No rows are left to score; {math.prod(self.inputs.shape):,} were left out. "
+                f"No rows are left to score; {n_dropped:,} were left out. "
                 "Check the labels, and missing, ignore_true and ignore_pred."
             )
-        return {key: self.report(key, findings) for key, findings in found.items()}
+        return found
 
     def report(self, key: str, findings: Findings) -> Report:
         if not findings.n_rows:  # as in a sweep, where one setting makes every row noise
@@ -105,6 +121,12 @@ class Evaluation:
             if self.options.tolerance:
                 intervals["silhouette_w_index"] = silhouettes.interval_of_clusters()
                 row_error = verdict.row_error
+        if sample := findings.get(SAMPLED_TRUTH):
+            for name in (
+                name for name in scores if name in estimators.ESTIMATORS and name not in notes
+            ):
+                options = self.selection.options.get(name, {})
+                intervals[name] = estimators.interval(sample, name, **options)
         timings: dict[str, float] = {}
         for stage, seconds in findings.timings:
             timings[stage] = timings.get(stage, 0.0) + seconds
@@ -115,17 +137,23 @@ class Evaluation:
             row_error=row_error,
             n_rows=findings.n_rows,
             n_dropped=findings.n_dropped,
+            n_unmatched={key.partition("[")[0]: n for key, n in findings.n_unmatched.items()},
+            n_labelled=sample.table.n if sample else None,
             n_clusters=_count_clusters(findings),
             absent_chunks=findings.absent,
             pairs_computed=pairs_computed,
             inputs=self._describe_inputs(key),
-            options=self._describe_options(),
+            options=self._describe_options(key),
             seed=findings.seed,
             timings=timings,
             package_version=__version__,
             created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             _make_details=partial(
-                Details.of, table, moments, silhouettes, *map(self._order, (TRUE, key))
+                Details.of,
+                table or sample or findings.get(SHARDS),
+                moments,
+                silhouettes,
+                *map(self._order, (TRUE, key)),
             ),
         )
 
@@ -144,8 +172,9 @@ class Evaluation:
             if key in (TRUE, clustering, FEATURES)
         }
 
-    def _describe_options(self) -> dict[str, Any]:
-        row_filter = self.inputs.row_filter
+    def _describe_options(self, clustering: str) -> dict[str, Any]:
+        row_filter, join = self.inputs.row_filter, self.inputs.join
+        join = join and join.only(k for k in join.ids if k in (TRUE, clustering, FEATURES))
         options = {
             "metrics": [metric.name for metric in self.selection.metrics],
             "options": self.selection.options,
@@ -153,6 +182,9 @@ class Evaluation:
             "distance_options": {k: repr(v) for k, v in self.options.distance.options.items()},
             "sample_size": self.options.sample_size,
             "tolerance": self.options.tolerance,
+            "on": join and {key.partition("[")[0]: ids.name for key, ids in join.ids.items()},
+            "unmatched": join and join.unmatched,
+            "truth_sample": row_filter.truth_sample,
             "missing": "drop" if row_filter.drop_missing else "raise",
             "ignore_true": sorted(set(map(str, row_filter.ignore_true))),
             "ignore_pred": sorted(set(map(str, row_filter.ignore_pred))),
@@ -164,6 +196,8 @@ class Evaluation:
 def _count_clusters(findings: Findings) -> int:
     if isinstance(table := findings.get(CELLS), Table):
         return table.shape[1]
+    if sample := findings.get(SAMPLED_TRUTH):
+        return sample.n_clusters
     if moments := findings.get(MOMENTS) or findings.get(UNIT_MOMENTS):
         return moments.k
     if shards := findings.get(SHARDS):

@@ -10,6 +10,7 @@ from daskmetrics._stats.distances import Distance
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.metrics._definition import Definition
+from daskmetrics.metrics.sampled import ESTIMATORS, from_sample
 
 Names = str | Iterable[str] | None
 MetricOptions = Mapping[str, Mapping[str, Any]] | None
@@ -36,7 +37,13 @@ class Selection:
 
     @classmethod
     def parse(
-        cls, names: Names, options: MetricOptions, truth: bool, features: bool, distance: Distance
+        cls,
+        names: Names,
+        options: MetricOptions,
+        truth: bool,
+        features: bool,
+        distance: Distance,
+        sampled: bool = False,
     ) -> Self:
         def obstacle(metric: Definition) -> str | None:
             if metric.external:
@@ -52,7 +59,12 @@ class Selection:
         listed = names.split(",") if isinstance(names, str) else names
         listed = None if listed is None else [str(name).strip() for name in listed]
         if listed is None or "all" in listed:
-            offered = DEFAULTS if listed is None else DEFINITIONS
+            offered = list(DEFAULTS if listed is None else DEFINITIONS)
+            if sampled:
+                offered = [
+                    *ESTIMATORS,
+                    *(name for name in offered if not DEFINITIONS[name].external),
+                ]
             allowed = [name for name in offered if not obstacle(DEFINITIONS[name])]
         else:
             allowed = []
@@ -63,7 +75,9 @@ class Selection:
         for metric in metrics:
             if reason := obstacle(metric):
                 raise InputError(f"{metric.name} {reason}.")
-        return cls(metrics, _options(options or {}, metrics), "all" in (listed or ()))
+        checked = _options(options or {}, metrics)
+        metrics = [from_sample(m) if sampled and m.external else m for m in metrics]
+        return cls(metrics, checked, "all" in (listed or ()))
 
     @property
     def statistics(self) -> list[Statistic[Any]]:

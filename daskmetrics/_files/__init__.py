@@ -4,7 +4,13 @@ from daskmetrics._files.location import Location, PathLike, StorageOptions, spli
 from daskmetrics._files.marks import fingerprint, marks
 from daskmetrics._files.ranges import RangedFile
 from daskmetrics._files.secrets import redact
-from daskmetrics._files.writing import check_apart, check_writable, write_stream, write_whole
+from daskmetrics._files.writing import (
+    check_apart,
+    check_writable,
+    whole_file,
+    write_stream,
+    write_whole,
+)
 
 __all__ = [
     "Location",
@@ -17,6 +23,7 @@ __all__ = [
     "marks",
     "redact",
     "split_fragment",
+    "whole_file",
     "write_stream",
     "write_whole",
 ]

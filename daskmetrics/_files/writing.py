@@ -1,36 +1,58 @@
 """Writing files whole, and never over an input."""
 
 import os
+import shutil
+import tempfile
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 from daskmetrics._files.location import Location, split_fragment
 from daskmetrics.errors import InputError
 
+_PIECE = 2**26
+
 
 def write_whole(target: Location, content: bytes) -> None:
-    """Replace the file whole or not at all."""
+    with whole_file(target) as file:
+        file.write(content)
+
+
+@contextmanager
+def whole_file(target: Location) -> Iterator[IO[bytes]]:
+    """It replaces the file whole or not at all."""
     with target.failures(f"write {target}"):
         if not target.is_local:  # an object store shows an object only once it is complete
-            filesystem, path = target.filesystem()
-            filesystem.pipe_file(path, content)
+            with tempfile.SpooledTemporaryFile(_PIECE) as held:
+                yield held
+                _upload(held, target)
             return
         if Path(target.url).exists() and not Path(target.url).is_file():  # a device or a pipe
-            Path(target.url).write_bytes(content)
+            with Path(target.url).open("wb") as device:
+                yield device
             return
         final = Path(target.url).resolve()
         draft = final.with_name(f".{final.name}.{uuid.uuid4().hex}.tmp")
         try:
             with draft.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _upload(held: IO[bytes], target: Location) -> None:
+    (filesystem, path), size = target.filesystem(), held.tell()
+    held.seek(0)
+    if size <= _PIECE:
+        filesystem.pipe_file(path, held.read())
+        return
+    with filesystem.open(path, "wb") as remote:
+        shutil.copyfileobj(held, remote)
 
 
 def write_stream(stream: TextIO | None, text: str) -> bool:

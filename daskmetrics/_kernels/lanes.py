@@ -56,3 +56,8 @@ def least(lanes: Lanes) -> Any:
 
 def prefetch(values: Array, place: int) -> None:
     """A hint that a place in an array, counted in C order, will soon be read."""
+
+
+def copy_bytes(target: Array, place: int, source: Array, start: int, size: int) -> None:
+    """For a few bytes, the C library is several times quicker than a loop."""
+    target[place : place + size] = source[start : start + size]

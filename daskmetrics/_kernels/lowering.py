@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from daskmetrics._kernels import lanes
@@ -39,7 +40,8 @@ def _compiles(
     The emitter is given a builder and the arguments: an array as its data, a float as a vector.
     """
 
-    def typer(*kinds: Any) -> Any:
+    def typer(a: Any, b: Any = None, c: Any = None, d: Any = None, e: Any = None) -> Any:
+        kinds = [kind for kind in (a, b, c, d, e) if kind is not None]  # numba binds them by name
         fits = len(kinds) == len(patterns) and all(map(isinstance, kinds, patterns))
         return gives(kinds[0]) if fits else None
 
@@ -56,8 +58,7 @@ def _compiles(
             result = emit(builder, *map(prepared, signature.args, values))
             return context.get_dummy_value() if result is None else result
 
-        by_count = (lambda a: typer(a)), (lambda a, b: typer(a, b)), lambda a, b, c: typer(a, b, c)
-        type_callable(function)(lambda _: by_count[len(patterns) - 1])
+        type_callable(function)(lambda _: typer)
         lower_builtin(function, *patterns)(lower)
         return emit
 
@@ -167,3 +168,10 @@ def _prefetch(builder: Any, data: Any, place: Any) -> None:
     address = builder.bitcast(builder.gep(data, [place]), ir.IntType(8).as_pointer())
     to_read, into_second_cache, as_data = _INT(0), _INT(2), _INT(1)
     _call(builder, "llvm.prefetch", ir.VoidType(), address, to_read, into_second_cache, as_data)
+
+
+@_compiles(
+    lanes.copy_bytes, *[types.Array, types.Integer] * 2, types.Integer, gives=lambda _: types.none
+)
+def _copy_bytes(builder: Any, target: Any, place: Any, source: Any, start: Any, size: Any) -> None:
+    cgutils.raw_memcpy(builder, builder.gep(target, [place]), builder.gep(source, [start]), size, 1)

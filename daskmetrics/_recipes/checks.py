@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from daskmetrics._engine.run import Runner
 from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.statistic import Statistic
@@ -11,7 +13,7 @@ from daskmetrics._recipes.tables import CELLS, TABLE_FOR_USER
 from daskmetrics._sources.inputs import TRUE, titled
 from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._sources.row_ids import check_alignment
-from daskmetrics._stats.labels import is_text
+from daskmetrics._stats.labels import is_text, locate
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.table import Table
 from daskmetrics._warnings import warn
@@ -29,7 +31,8 @@ class Checks:
 
     def before(self) -> None:
         origins = {key: source.origin for key, source in self._inputs.sources.items()}
-        check_alignment(origins, math.prod(self._inputs.shape))
+        if not self._inputs.join:
+            check_alignment(origins, math.prod(self._inputs.shape))
         for key, source in self._inputs.sources.items():
             if self._strict and isinstance(source, LazyArray) and key not in self._with_gaps:
                 warn(f"strict cannot see absent chunks behind the Dask array {key}. Pass a path.")
@@ -41,7 +44,7 @@ class Checks:
             self._report_absent(name, self._runner.absent[name])
         for key, omissions in self._runner.omissions.items():
             counts = {TRUE: omissions.missing_true, key: omissions.missing_pred}
-            if any(counts.values()) and not self._inputs.row_filter.drop_missing:
+            if any(counts.values()) and not self._runner.inputs.row_filter.drop_missing:
                 found = [
                     f"{self._title(side)} has {count:,} missing "
                     + ("label" if count == 1 else "labels")
@@ -67,11 +70,23 @@ class Checks:
             vocabularies = {TRUE: table.true_labels, key: table.pred_labels}
             self._doubt_image(table)
         for side, labels in vocabularies.items():
-            if is_text(labels) and not labels[0]:
+            if is_text(labels) and locate(np.array([""], object), labels)[0] >= 0:
                 warn(
                     f"{self._title(side)} holds empty text, which is scored as a label. Some "
                     "writers store missing labels so. To leave those rows out, ignore the label ''."
                 )
+
+    def after_dropping(
+        self, key: str, found: Mapping[Statistic[Any], Any], n_removed: int, n_rows: int
+    ) -> None:
+        omissions = self._runner.omissions.get(key)
+        unlabelled = n_removed + (omissions.missing_true if omissions else 0)
+        if 0 < n_rows < unlabelled and (CELLS in found or TABLE_FOR_USER in found):
+            warn(
+                f"{unlabelled:,} rows were left out for want of a true label, and {n_rows:,} are "
+                "scored. That hides every merge with such a row, so precision is overstated. If "
+                "the truth labels a sample of whole classes, pass truth_sample (--truth-sample)."
+            )
 
     def _title(self, key: str) -> str:
         return titled(key, self._inputs.sources[key])

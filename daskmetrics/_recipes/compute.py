@@ -3,8 +3,8 @@
 import math
 import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from daskmetrics._engine.passes.base import Asked, Request
@@ -15,6 +15,7 @@ from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location
 from daskmetrics._recipes.checks import Checks
 from daskmetrics._recipes.driver import Driver
+from daskmetrics._recipes.joining import one_by_one, pair_rows
 from daskmetrics._recipes.rewrites import Watch
 from daskmetrics._recipes.statistic import Options, Scope, Statistic
 from daskmetrics._recipes.tables import CELLS
@@ -37,6 +38,7 @@ class Findings:
     absent: Mapping[str, int]
     timings: Sequence[tuple[str, float]]
     seed: int | None
+    n_unmatched: Mapping[str, int] = field(default_factory=dict)
 
     def __getitem__(self, statistic: Statistic[T]) -> T:
         value: T = self.statistics[statistic]
@@ -61,17 +63,35 @@ def compute(
     progress: bool | None = None,
 ) -> dict[str, Findings]:
     """The findings for each clustering in `inputs`."""
+    if inputs.join and len(inputs.clusterings) > 1:  # each has rows of its own
+        return {
+            key: found
+            for alone in one_by_one(inputs)
+            for key, found in compute(
+                alone,
+                statistics,
+                options,
+                checkpoint=checkpoint,
+                strict=strict,
+                allow_absent=allow_absent,
+                progress=progress,
+            ).items()
+        }
     options, watch = options or Options(), Watch(inputs)
     with show_progress(progress) as bars, active_scheduler(inputs, bars) as scheduler:
         runner, seed = Runner(inputs, scheduler, bars), secrets.randbits(32)
+        checks = Checks(runner, bool(switch("strict")) if strict is None else strict, allow_absent)
+        checks.before()
+        with _unless_rewritten(watch, runner) if inputs.join else nullcontext():
+            paired = pair_rows(Scope(inputs, scheduler.resources, options), runner.serve_on)
+        runner.inputs = inputs = paired.inputs
+        checks.after_pass()
         if checkpoint is not None:
             from daskmetrics._recipes.resuming import attach_checkpoint
 
             seed = attach_checkpoint(runner, checkpoint, statistics, options, watch.marks)
         if options.is_random and options.seed is None:
             options = replace(options, seed=seed)
-        checks = Checks(runner, bool(switch("strict")) if strict is None else strict, allow_absent)
-        checks.before()
 
         def serve(asked: Asked[Request]) -> list[Any]:
             values = runner.serve(asked)
@@ -87,8 +107,10 @@ def compute(
         found = {s: value for (owner, s), value in driver.results.items() if owner == key}
         dropped = runner.omissions[key].dropped if key in runner.omissions else 0
         checks.after_clustering(key, found)
-        rows = math.prod(inputs.shape) - dropped, dropped
-        findings[key] = Findings(found, *rows, dict(runner.absent), runner.timings, options.seed)
+        n_rows = math.prod(inputs.shape) - dropped
+        checks.after_dropping(key, found, paired.n_removed_without_truth, n_rows)
+        facts = dict(runner.absent), runner.timings, options.seed, paired.n_unmatched
+        findings[key] = Findings(found, n_rows, dropped + paired.n_removed, *facts)
     return findings
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from daskmetrics._engine.blocks import linear_grid
@@ -13,6 +14,7 @@ from daskmetrics._engine.run import count_tasks
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._recipes.driver import Driver
 from daskmetrics._recipes.guesses import N_CLUSTERS
+from daskmetrics._recipes.joining import one_by_one, pair_rows
 from daskmetrics._recipes.statistic import Options, Scope, Statistic
 from daskmetrics._sources.inputs import FEATURES, Inputs
 from daskmetrics._stats.degenerate import Unavailable
@@ -49,17 +51,22 @@ def forecast(
     costs: list[Cost] = []
     notes: list[str] = []
 
-    def serve(asked: list[tuple[str, Request]]) -> None:
+    def serve(inputs: Inputs, asked: list[tuple[str, Request]]) -> None:
         work = asked[0][1].make_pass(asked, inputs, resources)
         costs.append(cost := work.cost(inputs, resources))
         n_tasks = count_tasks(work, inputs, resources)
         passes.append(PlannedPass(work.stages, cost.inputs, cost.n_bytes, n_tasks))
 
-    driver = Driver(serve, Scope(inputs, resources, options, notes), {})
-    driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
+    def serve_on(inputs: Inputs, request: Request) -> None:
+        serve(inputs, [(inputs.clusterings[0], request)])
+
+    for given in one_by_one(inputs) if inputs.join else [inputs]:
+        inputs = pair_rows(Scope(given, resources, options, notes), serve_on).inputs
+        driver = Driver(partial(serve, inputs), Scope(inputs, resources, options, notes), {})
+        driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
     lacking = [value for value in driver.results.values() if isinstance(value, Unavailable)]
     notes += [f"A score would have no value: {reason}." for reason in lacking]
-    if len(passes) > 1:
+    if len(passes) > 1 and FEATURES in inputs.sources:
         notes.append(f"The figures after the first pass are for {N_CLUSTERS} equal clusters.")
     usual = INTERPRETER_BYTES + max((cost.memory for cost in costs), default=0)
     return Forecast(

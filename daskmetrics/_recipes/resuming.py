@@ -15,6 +15,7 @@ from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.features import is_dense
+from daskmetrics._stats.texts import Texts
 from daskmetrics.errors import InputError
 
 
@@ -60,6 +61,8 @@ def _data_identity(runner: Runner) -> object:
 
 
 def _hash(array: Any) -> str:
+    if isinstance(array, Texts):
+        return digest(_hash(array.offsets), _hash(array.data))
     if array is None or array.dtype == object:
         return digest(None if array is None else array.tolist())
     return digest(array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest())

@@ -11,7 +11,7 @@ class Watch:
     """Passes that saw different data would combine into a score of neither."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self._sources = inputs.sources
+        self._sources = inputs.stored
         self.marks: dict[str, object] = {}
         for key, source in self._sources.items():
             with suppress(InputError, StorageError):  # one may read without a right to list

@@ -1,15 +1,22 @@
 """The statistics of two labelings."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.memory import CELL_BYTES
+from daskmetrics._engine.outcome import Merge
 from daskmetrics._engine.passes.fold import Fold
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._recipes.statistic import Recipe, Scope, Work, run, statistic
+from daskmetrics._sources.held import Kept
+from daskmetrics._stats.block import Block
 from daskmetrics._stats.degenerate import Unavailable
+from daskmetrics._stats.labels import Vocabulary
 from daskmetrics._stats.overlap import (
     Chance,
     Overlap,
@@ -22,7 +29,9 @@ from daskmetrics._stats.sharding import (
     Oversized,
     Sharding,
     ShardSummary,
+    list_shard,
     merge_up_to,
+    summarise_shard,
     tabulate_block,
 )
 from daskmetrics._stats.table import Table, merge_tables
@@ -31,14 +40,48 @@ from daskmetrics.errors import LimitError
 _SIZE_PAIRS_PER_TASK = 200_000
 
 
-def _count(scope: Scope, max_cells: int) -> Recipe[Table | Oversized]:
-    merge, growth = partial(merge_up_to, max_cells), min(math.prod(scope.inputs.shape), max_cells)
-    return run(
-        Fold("contingency", tabulate_block, merge, features=False, growth=growth * CELL_BYTES)
+View = Callable[[Block], Block]
+
+
+def _same(block: Block) -> Block:
+    return block
+
+
+def _tabulate(view: View, block: Block) -> Table:
+    return tabulate_block(view(block))
+
+
+def counting(scope: Scope, most: int | None = None, view: View = _same) -> Fold:
+    """It gives a table, or `Oversized` past so many cells."""
+    most = most or scope.resources.max_cells
+    steps, growth = (
+        (partial(_tabulate, view), partial(merge_up_to, most)),
+        min(math.prod(scope.inputs.shape), most),
     )
+    return Fold("contingency", *steps, features=False, growth=growth * CELL_BYTES)
 
 
-def _too_large(oversized: Oversized) -> str:
+def sharding(
+    scope: Scope,
+    cells: Oversized,
+    by_true: bool,
+    summarise: Callable[[Table], Any],
+    merge: Merge,
+    view: View = _same,
+    heavy: Vocabulary = (),
+) -> Regroup:
+    """It shows `summarise` each shard of a table, with whole classes or clusters as its rows."""
+    n_shards = math.ceil(2 * cells.n_cells / scope.resources.max_cells)
+    split = partial(_split, Sharding(by_true, n_shards, heavy), view)
+    stage = "shards by class" if by_true else "shards by cluster"
+    return Regroup(stage, n_shards, cells.n_cells, split, merge_tables, summarise, merge)
+
+
+def _split(sharding: Sharding, view: View, key: str, block: Block, shards: range) -> list[Table]:
+    return sharding.split(view(block), shards)
+
+
+def too_large(oversized: Oversized) -> str:
     return (
         f"the contingency table has about {oversized.n_cells:,} cells, too many to hold in one "
         "place. Raise daskmetrics.max-cells if memory allows"
@@ -53,24 +96,25 @@ def CELLS(scope: Scope) -> Recipe[Table | Oversized]:
             f"A table of more than {most:,} cells is split over the workers, which reads the "
             "labels at least twice more."
         )
-    return _count(scope, most)
+    return run(counting(scope))
 
 
 @statistic
 def TABLE(scope: Scope) -> Recipe[Table]:
     cells = yield from CELLS
     if isinstance(cells, Oversized):
-        raise Unavailable(_too_large(cells))
+        raise Unavailable(too_large(cells))
     return cells
 
 
 @statistic
 def TABLE_FOR_USER(scope: Scope) -> Recipe[Table]:
     """Shards cannot stand in for this one, so it may use the memory that they would leave free."""
-    cells = yield from _count(scope, 4 * scope.resources.max_cells)
+    cells = yield from run(counting(scope, 4 * scope.resources.max_cells))
     if isinstance(cells, Oversized):
-        raise LimitError(f"Use evaluate for these labels: {_too_large(cells)}.")
-    return cells
+        raise LimitError(f"Use evaluate for these labels: {too_large(cells)}.")
+    table: Table = cells.in_order()
+    return table
 
 
 @statistic
@@ -78,15 +122,27 @@ def SHARDS(scope: Scope) -> Recipe[list[ShardSummary]]:
     """An oversized table, summarised by class and then by cluster."""
     cells = yield from CELLS
     assert isinstance(cells, Oversized)
-    n_shards = math.ceil(2 * cells.n_cells / scope.resources.max_cells)
-    regroups = []
-    for by_true, heavy in ((True, cells.heavy_true), (False, cells.heavy_pred)):
-        stage = "shards by class" if by_true else "shards by cluster"
-        sharding = Sharding(by_true, n_shards, heavy)
-        steps = sharding.split, merge_tables, sharding.summarise, ShardSummary.merge
-        regroups.append(Regroup(stage, n_shards, cells.n_cells, *steps))
+    regroups = [
+        sharding(
+            scope, cells, by_true, partial(summarise_shard, heavy), ShardSummary.merge, heavy=heavy
+        )
+        for by_true, heavy in ((True, cells.heavy_true), (False, cells.heavy_pred))
+    ]
     summaries: list[ShardSummary] = yield Work(regroups)
     return summaries
+
+
+@statistic
+def LISTED_SHARDS(scope: Scope) -> Recipe[list[Kept]]:
+    """If the table is split: the `Matches` of each shard's clusters, which stay on the workers."""
+    cells = yield from CELLS
+    if isinstance(cells, Table):
+        return []
+    yield from SHARDS  # for the clusters that are spread over them all
+    steps = partial(list_shard, cells.heavy_pred), len
+    regroup = sharding(scope, cells, False, *steps, heavy=cells.heavy_pred)
+    kept: list[Kept] = (yield from run(replace(regroup, stage="listing", keeps=True)))[1]
+    return kept
 
 
 @statistic

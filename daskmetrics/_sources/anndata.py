@@ -122,23 +122,33 @@ def index_of(frame: Node) -> tuple[str, Source] | None:
     return "" if name == "_index" else name, _part(frame, name)
 
 
-def anndata_origin(node: Node) -> Origin | None:
-    """By where the element lies: each column of a frame, and each matrix, has a row per cell."""
-    found = re.fullmatch(
+def _place(node: Node) -> re.Match[str] | None:
+    """Each column of a frame, and each matrix, has a row per cell or per gene."""
+    return re.fullmatch(
         r"(.*)[/#](?:(obs|var)m?/[^/]+(?:/[^/]+)?|(?:raw/)?X|layers/[^/]+)", node.name
     )
-    if not found:
-        return None
 
-    def ids() -> Iterator[Ids]:
-        with suppress(InputError, StorageError):  # then it is no AnnData
+
+def frame_of(node: Node) -> Node | None:
+    """The frame that describes an element's rows, by where the element lies."""
+    with suppress(InputError, StorageError):  # then it is no AnnData
+        if found := _place(node):
             root = node
             for _ in node.name[len(found[1]) + 1 :].split("/"):
                 root = root.parent()
-            if index := index_of(root.child(found[2] or "obs")):
+            if "_index" in (frame := root.child(found[2] or "obs")).attrs:
+                return frame
+    return None
+
+
+def anndata_origin(node: Node) -> Origin | None:
+    def ids() -> Iterator[Ids]:
+        with suppress(InputError, StorageError):
+            if (frame := frame_of(node)) and (index := index_of(frame)):
                 yield from stored_ids(*index)
 
-    return Origin(f"{found[1]} {found[2] or 'obs'}", ids)
+    found = _place(node)
+    return found and Origin(f"{found[1]} {found[2] or 'obs'}", ids)
 
 
 def refuse_before_0_7(name: str) -> InputError:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import pyarrow.compute as pc
 
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Coded, Piece
-from daskmetrics._sources.values import as_features, as_labels
+from daskmetrics._sources.values import arrow_texts, as_features, as_labels
+from daskmetrics._stats.labels import FEW_TEXTS, SMALL, Labels
 from daskmetrics.errors import DamagedDataError, InputError
 
+_SHORT_TEXT = 100
 _SPARK_VECTOR = {"type", "size", "indices", "values"}
 
 
@@ -30,13 +33,24 @@ def is_spark_vector(kind: Any) -> bool:
 
 
 def compact(part: Any) -> Any:
-    """Text as codes into its distinct values, in one type whichever its writer chose."""
+    """Text as codes into a list, which is shorter if it repeats, in one type whoever wrote it."""
     if not is_text(part.type):
         return part.dictionary_decode() if pa.types.is_dictionary(part.type) else part
     text = pa.large_string() if "string" in str(part.type) else pa.large_binary()
-    coded = part if pa.types.is_dictionary(part.type) else part.cast(text).dictionary_encode()
-    indices, names = coded.indices.cast(pa.int32()), coded.dictionary.cast(text)
-    return pa.DictionaryArray.from_arrays(indices, names)
+    if pa.types.is_dictionary(part.type):
+        indices, names = part.indices.cast(pa.int32()), part.dictionary.cast(text)
+    elif _seldom_repeats(names := part.cast(text)):
+        missing = names.is_null().to_numpy(zero_copy_only=False) if names.null_count else None
+        places = np.arange(len(names)) if missing is None else np.cumsum(~missing) - 1
+        indices, names = pa.array(places.astype(np.int32), mask=missing), names.drop_null()
+    else:
+        return names.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(indices, names, safe=False)
+
+
+def _seldom_repeats(texts: Any) -> bool:
+    short = len(texts) >= 1024 and texts.nbytes < _SHORT_TEXT * len(texts)
+    return short and len(texts[:1024].unique()) > 200
 
 
 def joined(parts: Sequence[Any], name: str) -> Any:
@@ -44,11 +58,18 @@ def joined(parts: Sequence[Any], name: str) -> Any:
     schemas = [pa.schema([("", kind)]) for kind in {part.type for part in parts} or [pa.null()]]
     try:
         kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-        return pa.chunked_array([part.cast(kind) for part in parts], kind).combine_chunks()
+        parts = [part.cast(kind) for part in parts]
     except (pa.ArrowTypeError, pa.ArrowInvalid):
         raise InputError(
             f"{name} has different types in different files. Cast it to one."
         ) from None
+    if not pa.types.is_dictionary(kind) or sum(len(part.dictionary) for part in parts) < SMALL:
+        return pa.chunked_array(parts, kind).combine_chunks()
+    # Arrow would make the lists distinct, which takes longer than all that follows.
+    starts = np.cumsum([0, *(len(part.dictionary) for part in parts[:-1])], dtype=np.int32)
+    indices = pa.concat_arrays([pc.add(p.indices, s) for p, s in zip(parts, starts, strict=True)])
+    names = pa.concat_arrays([part.dictionary for part in parts])
+    return pa.DictionaryArray.from_arrays(indices, names, safe=False)
 
 
 def arrow_labels(column: Any, name: str) -> Piece:
@@ -69,11 +90,18 @@ def arrow_labels(column: Any, name: str) -> Piece:
         column = compact(column)
     if pa.types.is_dictionary(column.type):
         codes = column.indices.fill_null(-1) if column.null_count else column.indices
-        return Coded(codes.to_numpy(), as_labels(as_objects(column.dictionary), name))
+        return Coded(codes.to_numpy(), _names(column.dictionary, name))
     if column.null_count and pa.types.is_integer(column.type):  # to_numpy would give floats
         missing = column.is_null().to_numpy(zero_copy_only=False)
         return np.ma.MaskedArray(column.fill_null(0).to_numpy(), missing)
     return column.to_numpy(zero_copy_only=False)
+
+
+def _names(column: Any, name: str) -> Labels:
+    if len(column) > FEW_TEXTS and is_text(column.type):
+        with suppress(pa.ArrowInvalid):  # bytes that are no UTF-8 are shown with escapes
+            return arrow_texts(column.cast(pa.large_string()))
+    return as_labels(as_objects(column), name)
 
 
 def as_objects(column: Any) -> Array:

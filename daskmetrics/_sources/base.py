@@ -52,6 +52,8 @@ class Source(ABC):
     """To warn when rows that pair by position are not the same records."""
     categories: Callable[[], Sequence[Any]] | None = field(default=None, compare=False)
     """The labels in the order that their owner gave them."""
+    sibling: "Callable[[str], Source] | None" = field(default=None, compare=False)
+    """Opens another column of the same rows, by its name or as "index"."""
 
     @abstractmethod
     def read(self, region: Region, absent: Absent) -> Piece:
@@ -75,7 +77,7 @@ class Source(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what only the client asks for, which may be large."""
-        return vars(self) | {"origin": None, "categories": None}
+        return vars(self) | {"origin": None, "categories": None, "sibling": None}
 
     def __repr__(self) -> str:
         return f"<{self.name}>"

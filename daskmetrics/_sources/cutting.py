@@ -6,7 +6,7 @@ import numpy as np
 
 from daskmetrics._sources.base import Piece, Region, extent
 from daskmetrics._stats.features import is_dense, stack
-from daskmetrics._stats.labels import Labels, union
+from daskmetrics._stats.labels import Labels
 
 Cut = tuple[Region, Piece]
 """Labels or features, and their place in the block that they belong to."""
@@ -18,10 +18,7 @@ def cut_out(values: Piece, shape: tuple[int, ...], box: Region) -> Piece:
         return values[box].copy() if is_dense(values) else values[box[0]]
     keys = values.keys.reshape(shape)[box].flatten()
     missing = None if values.missing is None else values.missing.reshape(shape)[box].flatten()
-    if values.names is None:
-        return Labels(keys, None, missing)
-    names, codes = _encoded(Labels(keys, values.names, missing))  # without the names of the rest
-    return Labels(codes, names, missing)
+    return Labels(keys, values.names, missing).take(slice(None))
 
 
 def join(cuts: Sequence[Cut], shape: tuple[int, ...]) -> Piece:
@@ -43,21 +40,9 @@ def _paste(boxes: Sequence[Region], arrays: Sequence[Piece], shape: tuple[int, .
 def _join_labels(
     boxes: Sequence[Region], parts: Sequence[Labels], shape: tuple[int, ...]
 ) -> Labels:
-    keys, names, missing = [part.keys for part in parts], None, None
-    if any(part.names is not None or part.keys.dtype != keys[0].dtype for part in parts):
-        vocabularies, codes = zip(*map(_encoded, parts), strict=True)
-        names, places = union(vocabularies)
-        keys = [np.append(place, np.int32(-1))[c] for place, c in zip(places, codes, strict=True)]
-    if any(part.missing is not None for part in parts):
-        gaps = [np.zeros(len(p.keys), bool) if p.missing is None else p.missing for p in parts]
-        missing = _paste(boxes, gaps, shape).ravel()
-    return Labels(_paste(boxes, keys, shape).ravel(), names, missing)
+    whole, ends = Labels.concatenate(parts), np.cumsum([len(part.keys) for part in parts[:-1]])
 
+    def pasted(values: Piece) -> Piece:
+        return None if values is None else _paste(boxes, np.split(values, ends), shape).ravel()
 
-def _encoded(labels: Labels) -> tuple[Piece, Piece]:
-    """The labels that occur, and each row's index among them, or -1."""
-    if labels.missing is None:
-        return labels.encode()
-    codes = np.full(len(labels.keys), -1, np.int32)
-    names, codes[~labels.missing] = labels.encode(~labels.missing)
-    return names, codes
+    return Labels(pasted(whole.keys), whole.names, pasted(whole.missing))

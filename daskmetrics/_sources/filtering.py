@@ -9,7 +9,7 @@ import numpy as np
 
 from daskmetrics._kernels import Array
 from daskmetrics._sources.values import as_label
-from daskmetrics._stats.labels import Labels
+from daskmetrics._stats.labels import Labels, is_text, locate
 from daskmetrics.errors import InputError
 
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?", re.ASCII)
@@ -69,18 +69,25 @@ class RowFilter:
     drop_missing: bool = False
     ignore_true: tuple[int | str, ...] = ()
     ignore_pred: tuple[int | str, ...] = ()
+    truth_sample: str | None = None
+    """If given, a row without a true label is scored all the same."""
     # Checkpoints know a filter by its repr, and these change no result.
     true_lists: tuple[str, ...] = field(default=(), repr=False)
     pred_lists: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
-    def parse(cls, missing: str, ignore_true: Any, ignore_pred: Any) -> Self:
+    def parse(
+        cls, missing: str, ignore_true: Any, ignore_pred: Any, truth_sample: Any = None
+    ) -> Self:
+        if truth_sample not in (None, "classes", "rows"):
+            raise InputError(f"truth_sample is {truth_sample!r}. Pass 'classes' or 'rows'.")
         if missing not in ("raise", "drop"):
             raise InputError(f"missing is {missing!r}. Pass 'raise' or 'drop'.")
         return cls(
             missing == "drop",
             _parse_ignored(ignore_true, "ignore_true"),
             _parse_ignored(ignore_pred, "ignore_pred"),
+            truth_sample,
             ignore_true.lists if isinstance(ignore_true, TypedLabels) else (),
             ignore_pred.lists if isinstance(ignore_pred, TypedLabels) else (),
         )
@@ -93,11 +100,11 @@ class RowFilter:
 
     @property
     def needs_truth(self) -> bool:
-        return self.drop_missing or bool(self.ignore_true)
+        return (self.drop_missing and not self.truth_sample) or bool(self.ignore_true)
 
     @property
     def drops_rows(self) -> bool:
-        return self.needs_truth or bool(self.ignore_pred)
+        return self.drop_missing or bool(self.ignore_true or self.ignore_pred)
 
     def ignored_by_truth(self, true: Labels) -> Array | None:
         return _rows_with(true, self.ignore_true, self.true_lists)
@@ -107,7 +114,7 @@ class RowFilter:
     ) -> tuple[Array | None, Omissions]:
         """The rows to keep of a block that begins at `start`, or None for all."""
         ignored = _either(ignored_by_truth, _rows_with(pred, self.ignore_pred, self.pred_lists))
-        gaps = [true.missing if true else None, pred.missing]
+        gaps = [true.missing if true and not self.truth_sample else None, pred.missing]
         if ignored is not None:  # a row that is ignored anyway may lack its other label
             gaps = [None if gap is None else gap & ~ignored for gap in gaps]
         missing = _either(*gaps)
@@ -135,7 +142,8 @@ def _rows_with(
 def _texts(labels: Labels | None, ignored: tuple[int | str, ...]) -> set[str]:
     if not ignored or labels is None or labels.names is None:
         return set()
-    return {label for label in ignored if isinstance(label, str)} & set(labels.names.tolist())
+    texts = np.array([label for label in ignored if isinstance(label, str)], object)
+    return set(texts[locate(texts, labels.names) >= 0]) if is_text(labels.names) else set()
 
 
 def _either(first: Array | None, second: Array | None) -> Array | None:

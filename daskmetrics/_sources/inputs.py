@@ -12,6 +12,7 @@ from daskmetrics._files import StorageOptions
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Piece, Region, Source, describe, extent
 from daskmetrics._sources.filtering import Omissions, RowFilter
+from daskmetrics._sources.id_columns import Join, id_names, open_ids, split_frame
 from daskmetrics._sources.opening import open_source
 from daskmetrics._sources.values import as_features, as_labels
 from daskmetrics._sources.views import aligned, squeezed, transposed
@@ -76,6 +77,8 @@ class Inputs:
     sources: Mapping[str, Source]
     """By argument name. All but `TRUE` and `FEATURES` are clusterings."""
     row_filter: RowFilter
+    join: Join | None = None
+    """If there is one, the sources may differ in length, and only passes of the join read them."""
 
     @classmethod
     def open(
@@ -83,7 +86,11 @@ class Inputs:
         given: Mapping[str, Any],
         row_filter: RowFilter | None = None,
         options: StorageOptions = None,
+        on: Any = None,
+        unmatched: str = "raise",
     ) -> Self:
+        if names := id_names(on, unmatched, given):
+            return cls._open_with_ids(given, row_filter or RowFilter(), options, names, unmatched)
         sources = {
             key: squeezed(open_source(data, key, "labels", options))
             for key, data in given.items()
@@ -96,6 +103,49 @@ class Inputs:
             features = open_source(given[FEATURES], FEATURES, "features", options)
             sources[FEATURES] = _aligned_features(features, list(sources.items()))
         return cls(sources, row_filter or RowFilter())
+
+    @classmethod
+    def _open_with_ids(
+        cls,
+        given: Mapping[str, Any],
+        row_filter: RowFilter,
+        options: StorageOptions,
+        names: Mapping[str, Any],
+        unmatched: str,
+    ) -> Self:
+        sources, ids = {}, {}
+        for key, name in names.items():
+            data, name = split_frame(given[key], name)
+            if key == FEATURES:
+                sources[key] = _checked_features(open_source(data, key, "features", options))
+            else:
+                _check_labels(
+                    {key: (source := squeezed(open_source(data, key, "labels", options)))}
+                )
+                if len(source.shape) > 1 or not source.shape[0]:
+                    raise InputError(
+                        f"{titled(key, source)} has the shape {source.shape}. To join on ids, "
+                        "pass a label per row."
+                    )
+                sources[key] = source
+            ids[key] = open_ids(name, key, sources[key], options)
+        return cls(sources, row_filter, Join(ids, unmatched))
+
+    def only(self, keys: Iterable[str]) -> Self:
+        sources = {key: self.sources[key] for key in keys}
+        return type(self)(sources, self.row_filter, self.join and self.join.only(sources))
+
+    def side(self, key: str) -> "Inputs":
+        """One input of a join: its labels as the truth, and its ids in place of a clustering."""
+        assert self.join
+        labels = {TRUE: self.sources[key]} if self.join.with_labels and key != FEATURES else {}
+        return Inputs(labels | {"on": self.join.ids[key]}, RowFilter())
+
+    @property
+    def stored(self) -> dict[str, Source]:
+        """With the ids."""
+        ids = self.join.ids if self.join else {}
+        return {**self.sources, **{f"on[{key!r}]": source for key, source in ids.items()}}
 
     @property
     def clusterings(self) -> list[str]:
@@ -159,7 +209,8 @@ def _check_labels(sources: Mapping[str, Source]) -> None:
             sizes = [" × ".join(f"{n:,}" for n in s.shape) for s in (first, source)]
             raise InputError(
                 f"{titled(first_key, first)} has {sizes[0]} labels but {titled(key, source)} has "
-                f"{sizes[1]}. Rows pair by position, so pass labels of the same length and shape."
+                f"{sizes[1]}. Rows pair by position, so pass labels of the same length and shape, "
+                "or join them on their ids with on= (--on)."
             )
         dims = source.dims or (), first.dims or ()
         if dims[0] != dims[1] and set(dims[0]) == set(dims[1]):
@@ -169,8 +220,8 @@ def _check_labels(sources: Mapping[str, Source]) -> None:
             )
 
 
-def _aligned_features(X: Source, labels: Sequence[tuple[str, Source]]) -> Source:
-    title, (key, first) = titled(FEATURES, X), labels[-1]
+def _checked_features(X: Source) -> Source:
+    title = titled(FEATURES, X)
     if 0 in X.shape:
         raise InputError(f"{title} is empty, with shape {X.shape}. Pass a row per sample.")
     if len(X.shape) != 2:
@@ -180,6 +231,11 @@ def _aligned_features(X: Source, labels: Sequence[tuple[str, Source]]) -> Source
         )
     if X.dtype.kind not in "biufO":
         raise InputError(f"{title} has type {X.dtype}. Features must be real numbers.")
+    return X
+
+
+def _aligned_features(X: Source, labels: Sequence[tuple[str, Source]]) -> Source:
+    title, (key, first) = titled(FEATURES, _checked_features(X)), labels[-1]
     if len(first.shape) != 1:
         raise InputError(
             f"{titled(key, first)} has shape {first.shape}, but beside X the labels must be 1-D. "

@@ -1,7 +1,7 @@
 """Data in this process: lists, NumPy and SciPy arrays, pandas and Arrow columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,19 @@ class InMemory(Source):
         return None if self.n_stored is None else self.values.indptr[:-1:stride]
 
 
+@dataclass(kw_only=True, repr=False)
+class ArrowText(Source):
+    """It is coded a block at a time, so that tasks share that work."""
+
+    column: Any
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        from daskmetrics._sources import arrow
+
+        chunks = self.column[region[0]].chunks
+        return arrow.arrow_labels(arrow.joined([*map(arrow.compact, chunks)], self.name), self.name)
+
+
 def in_memory(values: Piece, name: str, **described: Any) -> Source:
     array = values.codes if isinstance(values, Coded) else values
     return InMemory(
@@ -45,7 +58,11 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
     if hasattr(data, "isna"):
         index = getattr(data, "index", None)
         origin = None if index is None else index_origin({str(index.name or ""): index})
+        if role == "labels" and _is_arrow_text(column := only_column(data, name)):
+            return replace(_from_arrow(column.array.__arrow_array__(), name, role), origin=origin)
         return _categorised(_from_pandas(data, name, role), name, origin=origin)
+    if role == "labels" and hasattr(data, "to_arrow") and hasattr(data, "dtype"):  # from polars
+        data = data.to_arrow()
     if hasattr(data, "to_pylist") and hasattr(data, "null_count"):
         return _from_arrow(data, name, role)
     if hasattr(data, "obs_names"):
@@ -78,10 +95,27 @@ def _categorised(values: Piece, name: str, **described: Any) -> Source:
     return in_memory(values, name, categories=order, **described)
 
 
+def _is_arrow_text(column: Any) -> bool:
+    in_arrow = str(getattr(column.dtype, "storage", "")).startswith("pyarrow")
+    return in_arrow and column.dtype.kind in "OU" and hasattr(column, "array")
+
+
 def _from_arrow(data: Any, name: str, role: Role) -> Source:
+    import pyarrow as pa
+
     from daskmetrics._sources import arrow
 
-    column = arrow.joined(list(map(arrow.compact, getattr(data, "chunks", [data]))), name)
+    chunks = getattr(data, "chunks", [data])
+    if role == "labels" and arrow.is_text(data.type) and not hasattr(data.type, "index_type"):
+        described: dict[str, Any] = {
+            "shape": (len(data),),
+            "text_bytes": data.nbytes // max(1, len(data)),
+        }
+        column = pa.chunked_array(chunks, data.type)
+        return ArrowText(
+            name=name, dtype=np.dtype("O"), in_process=True, column=column, **described
+        )
+    column = arrow.joined(list(map(arrow.compact, chunks)), name)
     if role == "features":
         rows = arrow.arrow_features([column], name)
         return in_memory(rows, name, n_stored=getattr(rows, "nnz", None))

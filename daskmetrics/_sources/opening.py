@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import numpy as np
 
 from daskmetrics._files import Location, RangedFile, StorageOptions, split_fragment
 from daskmetrics._internals import is_xarray_loaded
-from daskmetrics._sources.anndata import anndata_origin, open_anndata
+from daskmetrics._sources.anndata import anndata_origin, frame_of, index_of, open_anndata
 from daskmetrics._sources.base import Node, Role, Source, listing
 from daskmetrics._sources.hdf5 import Hdf5Node
 from daskmetrics._sources.images import open_png, open_tiff
@@ -89,16 +91,24 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
     if _TEXT_TABLE.search(location.url):
         from daskmetrics._sources.csv import open_csv
 
-        return open_csv(location, inner, role)
+        return _in_table(open_csv, location, inner, role)
     if suffix in (".h5ad", ".h5", ".hdf5", ".nc"):
         return _open_node(Hdf5Node(RangedFile.of(location), inner))
     if suffix in (".parquet", ".pq", ".parq") or _holds_parquet(location, inner):
         from daskmetrics._sources.parquet import open_parquet
 
-        return open_parquet(location, inner, role)
+        return _in_table(open_parquet, location, inner, role)
     from daskmetrics._sources.zarr_store import open_zarr
 
     return _open_node(open_zarr(location, inner))
+
+
+def _in_table(
+    opener: Callable[[Location, str, Role], Source], location: Location, columns: str, role: Role
+) -> Source:
+    return replace(
+        opener(location, columns, role), sibling=lambda name: opener(location, name, "labels")
+    )
 
 
 def _holds_parquet(location: Location, inner: str) -> bool:
@@ -125,4 +135,13 @@ def _open_node(node: Node) -> Source:
             f"{node.name} is a group, not an array. Add one of its members to the path: "
             f"{listing(node.children())}."
         )
-    return replace(source, origin=source.origin or anndata_origin(node))
+    return replace(
+        source, origin=source.origin or anndata_origin(node), sibling=partial(_beside, node)
+    )
+
+
+def _beside(node: Node, name: str) -> Source:
+    group = frame_of(node) or node.parent()
+    if name == "index" and (index := index_of(group)):
+        return index[1]
+    return _open_node(group.child(name))

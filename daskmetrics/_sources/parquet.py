@@ -23,7 +23,7 @@ from daskmetrics._sources.row_ids import Ids, Origin
 from daskmetrics._sources.values import feature_type
 from daskmetrics.errors import DamagedDataError, InputError
 
-_BATCH = 4096
+_BATCH = 8192
 _BUFFER_BYTES = 2**16
 
 
@@ -156,6 +156,8 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
     columns = match_columns(asked, [n for n in names if n not in index]) or match_columns(
         asked, names
     )
+    if asked == "index" and not columns and len(index) == 1 and index[0] in names:
+        columns = index
     if not columns:
         raise InputError(f"{location} has no column {asked!r}. Add # and one of {listing(names)}.")
     check_columns(columns, names, role, name)

@@ -115,8 +115,8 @@ def check_alignment(origins: Mapping[str, Origin | None], n_rows: int) -> None:
             if verdict is None and doubts and not alike:
                 verdict = (
                     f"{doubts[0][0]} {doubts[0][1].doubt}. Rows pair by position, so {earlier_key} "
-                    f"and {key} may not line up. Take both from one table or one reader, or give "
-                    "both a column of ids."
+                    f"and {key} may not line up. Take both from one table or one reader, or join "
+                    "them on a column of ids with on= (--on)."
                 )
             if verdict:
                 return warn(verdict)
@@ -136,7 +136,7 @@ def _compare(
             continue
         message = message or (
             f"{left_key} and {right_key} have different indexes or ids: {difference}. Rows pair by "
-            "position, so put both in the same order first, as with reindex, sortby or a merge."
+            "position, so join them on their ids with on= (--on), or put both in the same order."
         )
     return "" if agree else message
 

@@ -1,6 +1,7 @@
 """From whatever a source reads to integer label keys and float features."""
 
 import numbers
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -12,6 +13,7 @@ from daskmetrics._kernels.counting import whole_numbers
 from daskmetrics._sources.base import Coded, Piece
 from daskmetrics._stats.block import Features
 from daskmetrics._stats.labels import SMALL, Labels, vocabulary
+from daskmetrics._stats.texts import Texts
 from daskmetrics.errors import DamagedDataError, InputError
 
 
@@ -33,8 +35,25 @@ def as_labels(piece: Piece, name: str) -> Labels:
             return _from_floats(values if mask is None else np.where(mask, np.nan, values), name)
         case "O" | "U" | "S" | "T":
             objects = values if mask is None else np.where(mask, np.array(None), values.astype("O"))
-            return _from_objects(objects.tolist(), name)
+            texts = _from_strings(objects) if len(objects) >= SMALL else None
+            return texts or _from_objects(objects.tolist(), name)
     raise InputError(f"{name} has type {values.dtype}. Labels are integers, bools or strings.")
+
+
+def arrow_texts(column: Any) -> Labels:
+    """From `large_string`."""
+    missing = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
+    return Labels.of_texts(Texts.of_arrow(column.drop_null()), missing)
+
+
+def _from_strings(values: Array) -> Labels | None:
+    """None if some are not valid text, or if they repeat so much that Python's sets are quicker."""
+    import pyarrow as pa
+
+    with suppress(pa.ArrowException, UnicodeError, TypeError):
+        if len(set(values[:: len(values) // 1024].tolist())) > 512:
+            return arrow_texts(pa.array(values.astype(object), pa.large_string(), from_pandas=True))
+    return None
 
 
 def _native(values: Array) -> Array:

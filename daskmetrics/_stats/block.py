@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._stats.labels import Labels, locate
+from daskmetrics._stats.labels import Labels, in_order, locate
 from daskmetrics.errors import DamagedDataError
 
 Features = Any
@@ -33,7 +33,7 @@ class Block:
     @cached_property
     def clusters(self) -> tuple[Array, Array]:
         """The predicted labels in this block, and each kept row's index among them."""
-        return self.pred.encode(self.keep)
+        return in_order(*self.pred.encode(self.keep))
 
     @property
     def positions(self) -> Array:

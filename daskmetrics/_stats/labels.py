@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from daskmetrics._kernels import Array, counting
+from daskmetrics._stats.texts import Texts
 from daskmetrics.errors import InputError
 
 # Below this many rows NumPy finishes before a kernel could be loaded.
 SMALL = 20_000
+FEW_TEXTS = 2048
+
+Vocabulary = Any
+"""Distinct labels: a sorted array, or `Texts` where there are more than a few of those."""
 
 
 @dataclass(frozen=True)
@@ -19,11 +24,57 @@ class Labels:
 
     keys: Array
     """Integers: the labels themselves, or indexes into `names`. Arbitrary where missing."""
-    names: Array | None = None
-    """A sorted vocabulary."""
+    names: Vocabulary = None
     missing: Array | None = None
 
-    def name(self, keys: Array) -> Array:
+    @classmethod
+    def of_texts(cls, texts: Texts, missing: Array | None) -> Self:
+        """From the texts of the rows that have one."""
+        names: Vocabulary
+        names, codes = texts.encode()
+        names, codes = in_order(names, codes) if len(names) <= FEW_TEXTS else (names, codes)
+        if missing is None:
+            return cls(codes, names)
+        keys = np.full(len(missing), -1, np.int32)
+        keys[~missing] = codes
+        return cls(keys, names, missing)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        keys, names, missing = [part.keys for part in parts], None, None
+        if any(part.names is not None or part.keys.dtype != keys[0].dtype for part in parts):
+            coded = [part.coded() for part in parts]
+            names, places = union([part.names for part in coded])
+            keys = [np.append(p, np.int32(-1))[c.keys] for p, c in zip(places, coded, strict=True)]
+        if any(part.missing is not None for part in parts):
+            missing = np.concatenate([part.gaps for part in parts])
+        return cls(np.concatenate(keys), names, missing)
+
+    @property
+    def gaps(self) -> Array:
+        return np.zeros(len(self.keys), bool) if self.missing is None else self.missing
+
+    def coded(self) -> Self:
+        """With just the labels that occur as names, and -1 for those that are missing."""
+        if self.missing is None:
+            return type(self)(*self.encode()[::-1])
+        codes = np.full(len(self.keys), -1, np.int32)
+        names, codes[~self.missing] = self.encode(~self.missing)
+        return type(self)(codes, names, self.missing)
+
+    def take(self, rows: Array | slice) -> Self:
+        """Some rows, without the names of the rest."""
+        missing = None if self.missing is None else self.missing[rows]
+        some = type(self)(self.keys[rows], self.names, missing)
+        return some if self.names is None else some.coded()
+
+    def hashes(self) -> Array:
+        """For each row. They depend on its label alone, in any block and process."""
+        if self.names is None or not len(self.names):
+            return hashed(self.keys)
+        return hashed(self.names).take(self.keys, mode="clip")
+
+    def name(self, keys: Array) -> Vocabulary:
         """The user's labels for some keys."""
         return _widened(keys if self.names is None else self.names[keys])
 
@@ -36,12 +87,16 @@ class Labels:
     def encode(self, keep: Array | None = None) -> tuple[Array, Array]:
         """The vocabulary of the kept rows, and each kept row's index in it."""
         keys, codes = encode(self.keys if keep is None else self.keys[keep])
-        return self.name(keys), codes
+        all_texts = isinstance(self.names, Texts) and len(keys) == len(self.names)
+        return self.names if all_texts else self.name(keys), codes
 
     def isin(self, labels: Sequence[Any]) -> Array:
         """Which rows carry one of `labels`."""
         if self.names is None:
             keys = [label for label in labels if isinstance(label, int)]
+        elif isinstance(self.names, Texts):
+            texts = np.array([label for label in labels if isinstance(label, str)], object)
+            keys = [key for key in locate(texts, self.names).tolist() if key >= 0]
         else:
             wanted = set(labels)
             keys = [key for key, name in enumerate(self.names.tolist()) if name in wanted]
@@ -118,11 +173,51 @@ def _widened(labels: Array) -> Array:
     return labels
 
 
-def is_text(labels: Array) -> bool:
-    return len(labels) > 0 and isinstance(labels[0], str)
+def is_text(labels: Vocabulary) -> bool:
+    return len(labels) > 0 and (isinstance(labels, Texts) or isinstance(labels[0], str))
 
 
-def union(vocabularies: Sequence[Array]) -> tuple[Array, list[Array]]:
+def in_order(labels: Vocabulary, codes: Array) -> tuple[Array, Array]:
+    """As a sorted array, and with indexes into that."""
+    if not isinstance(labels, Texts):
+        return labels, codes
+    order, ranks = labels.alphabetical_order(), np.empty(len(labels), np.int32)
+    ranks[order] = np.arange(len(labels))
+    return np.array(labels[order].tolist(), object), ranks[codes]
+
+
+def hashed(labels: Vocabulary, salt: int = 0) -> Array:
+    if is_text(labels) or isinstance(labels, Texts):
+        labels = Texts.of(labels).hashes
+    hashes = (labels % 2**64 if labels.dtype == object else labels).astype(np.uint64)
+    hashes += np.uint64(salt * 0xD6E8FEB86659FD93 % 2**64)
+    return mixed(hashes)
+
+
+def mixed(hashes: Array) -> Array:
+    """In place."""
+    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= np.uint64(multiplier)
+    return hashes
+
+
+def homes(hashes: Array, n_shards: int) -> Array:
+    """By the middle bits, which are even also among the least of several hashes."""
+    shares = hashes >> np.uint64(16) & np.uint64(2**32 - 1)
+    shares *= np.uint64(n_shards)
+    return (shares >> np.uint64(32)).astype(np.int32)
+
+
+def rows_by_shard(places: Array, shards: range) -> list[Array]:
+    """For each of some shards, the rows whose place it is."""
+    rows = np.flatnonzero((places >= shards.start) & (places < shards.stop))
+    within = (places[rows] - shards.start).astype(np.min_scalar_type(len(shards)))
+    ends = np.cumsum(np.bincount(within, minlength=len(shards)))
+    return np.split(rows[np.argsort(within, kind="stable")], ends[:-1])
+
+
+def union(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[Array]]:
     """The joint vocabulary, and where each given one's labels lie in it."""
     used = [labels for labels in vocabularies if len(labels)] or [vocabularies[0]]
     if len({is_text(labels) for labels in used}) > 1:
@@ -130,17 +225,36 @@ def union(vocabularies: Sequence[Array]) -> tuple[Array, list[Array]]:
             "Some labels are text and others are numbers, so it is unclear whether 1 and '1' are "
             "one cluster. Convert them all to one type."
         )
-    if len({labels.dtype for labels in used}) > 1:  # NumPy would pass mixed integers through floats
-        used = [labels.astype(object) for labels in used]
-    joint, codes = encode(np.concatenate(used), in_runs=True)
+    joint: Vocabulary
+    if any(isinstance(labels, Texts) for labels in used):
+        joint, codes = Texts.concatenate([*map(Texts.of, used)]).encode()
+    else:
+        if len({labels.dtype for labels in used}) > 1:  # NumPy would pass integers through floats
+            used = [labels.astype(object) for labels in used]
+        joint, codes = encode(np.concatenate(used), in_runs=True)
     return joint, np.split(codes, np.cumsum([len(labels) for labels in vocabularies[:-1]]))
 
 
-def locate(labels: Array, known: Array) -> Array:
+def locate(labels: Vocabulary, known: Vocabulary) -> Array:
     """Where each of `labels` lies in the vocabulary `known`, or -1."""
     if not len(known) or not len(labels):
         return np.full(len(labels), -1, np.int32)
+    if isinstance(labels, Texts) or isinstance(known, Texts):
+        return _locate_texts(Texts.of(labels), known)
     if labels.dtype != known.dtype:
         labels, known = labels.astype(object), known.astype(object)
     places = np.minimum(np.searchsorted(known, labels), len(known) - 1)
     return np.where(known[places] == labels, places, -1).astype(np.int32)
+
+
+def _locate_texts(labels: Texts, known: Vocabulary) -> Array:
+    places = np.arange(len(known), dtype=np.int32)
+    if isinstance(known, Texts) and 16 * len(labels) < len(known):  # only these can be equal
+        first, end = (np.searchsorted(known.hashes, labels.hashes, s) for s in ("left", "right"))
+        steps = np.arange((end - first).max())
+        places = np.unique((first[:, None] + steps)[steps < (end - first)[:, None]])
+        known = known[places]
+    joint, (wanted, offered) = union([labels, known])
+    found = np.full(len(joint), -1, np.int32)
+    found[offered] = places
+    return found[wanted]

@@ -97,6 +97,14 @@ class Mixtures:
             largest[place] = np.maximum(largest[place], part.largest)
         return cls(labels, joined.sizes, joined.entropies, squares, largest)
 
+    def worst(self, most: int) -> Array:
+        """The places of the most mixed, and among equals of the largest, in ascending order."""
+        if len(self.sizes) <= most:
+            return np.arange(len(self.sizes))
+        rivals = np.flatnonzero(self.entropies >= np.partition(self.entropies, -most)[-most])
+        order = np.lexsort((-self.sizes[rivals], -self.entropies[rivals]))
+        return np.sort(rivals[order[:most]])
+
     def select(self, chosen: Array) -> Self:
         return type(self)(*(column[chosen] for column in vars(self).values()))
 

@@ -1,6 +1,5 @@
 """Contingency tables too large for one worker, split by a hash of one side's labels."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +8,17 @@ import numpy as np
 
 from daskmetrics._kernels import Array
 from daskmetrics._stats.block import Block
-from daskmetrics._stats.labels import Labels, is_text, locate, union
+from daskmetrics._stats.labels import (
+    Labels,
+    Vocabulary,
+    hashed,
+    homes,
+    locate,
+    mixed,
+    rows_by_shard,
+    union,
+)
+from daskmetrics._stats.matches import MAX_LISTED, Matches
 from daskmetrics._stats.overlap import Mixtures, Side, pairs_within
 from daskmetrics._stats.table import Table, merge_tables, tabulate
 
@@ -24,14 +33,14 @@ class Oversized:
 
     sketch: Array
     """The least hashes of the cells. The more cells there are, the closer to zero they lie."""
-    heavy_true: Array
-    heavy_pred: Array
+    heavy_true: Vocabulary
+    heavy_pred: Vocabulary
 
     @classmethod
     def of(cls, table: Table) -> Self:
         threshold = max(1.0, _HEAVY_SHARE * len(table.cells))
-        hashes = _mix(_hash_names(table.true_labels))[table.rows]
-        hashes = _mix(hashes + _hash_names(table.pred_labels)[table.columns])
+        hashes = hashed(table.true_labels)[table.rows]
+        hashes = mixed(hashes + hashed(table.pred_labels, 1)[table.columns])
         if len(hashes) > _SKETCH:
             hashes.partition(_SKETCH)
         return cls(
@@ -73,7 +82,9 @@ class ShardSummary:
 
     whole: Side
     """The clusters that lie entirely in these shards."""
-    heavy: Mixtures
+    worst: Matches
+    """Of those."""
+    heavy: Matches
     """The clusters that are spread over all shards."""
     pairs_in_cells: int
 
@@ -81,13 +92,18 @@ class ShardSummary:
     def merge(cls, parts: Sequence[Self]) -> Self:
         return cls(
             Side.merge([part.whole for part in parts]),
-            Mixtures.merge([part.heavy for part in parts]),
+            Matches.merge([part.worst for part in parts]).worst(),
+            Matches.merge([part.heavy for part in parts]),
             sum(part.pairs_in_cells for part in parts),
         )
 
     @property
     def side(self) -> Side:
-        return Side.merge([self.whole, Side.of(self.heavy)])
+        return Side.merge([self.whole, Side.of(self.heavy.mixtures)])
+
+    @property
+    def listed(self) -> Matches:
+        return Matches.merge([self.worst, self.heavy]).worst()
 
 
 @dataclass(frozen=True)
@@ -96,49 +112,39 @@ class Sharding:
 
     by_true: bool
     n_shards: int
-    heavy: Array
+    heavy: Vocabulary
 
     def split(self, block: Block, shards: range) -> list[Table]:
         """The block's cells in each of `shards`, with the sharded side as rows."""
         assert block.true is not None
         own, other = (block.true, block.pred) if self.by_true else (block.pred, block.true)
-        homes = self._homes(own)
+        places = homes(own.hashes(), self.n_shards)
         if len(self.heavy):
-            homes = np.where(own.isin(self.heavy.tolist()), self._homes(other), homes)
+            spread = np.flatnonzero(own.isin(self.heavy.tolist()))
+            places[spread] = homes(Labels(other.keys[spread], other.names).hashes(), self.n_shards)
         if block.keep is not None:
-            homes[~block.keep] = -1
+            places[~block.keep] = -1
         return [
             tabulate(Labels(own.keys[rows], own.names), Labels(other.keys[rows], other.names))
-            for rows in (np.flatnonzero(homes == shard) for shard in shards)
+            for rows in rows_by_shard(places, shards)
         ]
 
-    def summarise(self, table: Table) -> ShardSummary:
-        mixtures = Mixtures.of(table.true_labels, table.rows, table.counts)
-        heavy = locate(table.true_labels, self.heavy) >= 0
-        return ShardSummary(
-            Side.of(mixtures.select(~heavy)), mixtures.select(heavy), pairs_within(table.counts)
-        )
 
-    def _homes(self, labels: Labels) -> Array:
-        """A shard for each row that depends on its label alone, in any block and process."""
-        if labels.names is None or not len(labels.names):
-            hashes = labels.keys.astype(np.uint64)
-        else:
-            hashes = _hash_names(labels.names).take(labels.keys, mode="clip")
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes >>= np.uint64(32)
-        hashes *= np.uint64(self.n_shards)
-        hashes >>= np.uint64(32)
-        return hashes.astype(np.int32)
+def summarise_shard(heavy_labels: Vocabulary, table: Table) -> ShardSummary:
+    heavy = _heavy_rows(heavy_labels, table)
+    mixtures = Mixtures.of(np.arange(len(heavy)), table.rows, table.counts).select(~heavy)
+    worst = np.zeros(len(heavy), bool)
+    worst[mixtures.labels[mixtures.worst(MAX_LISTED)]] = True
+    listed = (Matches.of(table.select(rows[table.rows])[0]) for rows in (worst, heavy))
+    return ShardSummary(Side.of(mixtures), next(listed), next(listed), pairs_within(table.counts))
 
 
-def _mix(hashes: Array) -> Array:
-    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-        hashes = (hashes ^ (hashes >> np.uint64(32))) * np.uint64(multiplier)
-    return hashes
+def list_shard(heavy_labels: Vocabulary, table: Table) -> tuple[None, Matches]:
+    """All the clusters that lie entirely in it."""
+    return None, Matches.of(table.select(~_heavy_rows(heavy_labels, table)[table.rows])[0])
 
 
-def _hash_names(names: Array) -> Array:
-    if is_text(names):
-        return np.array([zlib.crc32(name.encode(errors="replace")) for name in names], np.uint64)
-    return (names % 2**64 if names.dtype == object else names).astype(np.uint64)
+def _heavy_rows(heavy_labels: Vocabulary, table: Table) -> Array:
+    heavy, places = np.zeros(table.shape[0], bool), locate(heavy_labels, table.true_labels)
+    heavy[places[places >= 0]] = True
+    return heavy

@@ -8,7 +8,7 @@ import numpy as np
 
 from daskmetrics._kernels import Array, counting
 from daskmetrics._kernels.matching import match_rows
-from daskmetrics._stats.labels import SMALL, Labels, union
+from daskmetrics._stats.labels import SMALL, Labels, Vocabulary, encode, in_order, union
 from daskmetrics.errors import LimitError
 
 _DENSE_CELLS = 1 << 21
@@ -18,8 +18,8 @@ _DENSE_CELLS = 1 << 21
 class Table:
     """How many rows carry each pair of labels. No cell, row or column is empty."""
 
-    true_labels: Array
-    pred_labels: Array
+    true_labels: Vocabulary
+    pred_labels: Vocabulary
     cells: Array
     """`row << 32 | column`, ascending."""
     counts: Array
@@ -45,6 +45,20 @@ class Table:
 
     def pred_sizes(self) -> Array:
         return total_by(self.columns, self.counts, len(self.pred_labels))
+
+    def in_order(self) -> "Table":
+        """With its labels as sorted arrays, which is how people see them."""
+        true, rows = in_order(self.true_labels, np.arange(self.shape[0], dtype=np.int32))
+        pred, columns = in_order(self.pred_labels, np.arange(self.shape[1], dtype=np.int32))
+        if true is self.true_labels and pred is self.pred_labels:
+            return self
+        return Table(true, pred, *_renumbered(self, rows, columns))
+
+    def select(self, cells: Array) -> tuple["Table", Array, Array]:
+        """The table of some cells, and the rows and columns of this one that it has."""
+        (rows, down), (columns, across) = encode(self.rows[cells]), encode(self.columns[cells])
+        labels = self.true_labels[rows], self.pred_labels[columns]
+        return Table(*labels, pack(down, across), self.counts[cells]), rows, columns
 
     def sparse(self) -> Any:
         from scipy.sparse import csr_matrix
@@ -123,7 +137,7 @@ def merge_tables(tables: Sequence[Table]) -> Table:
     true_labels, row_maps = union([table.true_labels for table in tables])
     pred_labels, column_maps = union([table.pred_labels for table in tables])
     parts = [
-        (_renumbered(table, rows, columns, (len(true_labels), len(pred_labels))), table.counts)
+        _renumbered(table, rows, columns)
         for table, rows, columns in zip(tables, row_maps, column_maps, strict=True)
     ]
     while len(parts) > 1:
@@ -131,14 +145,18 @@ def merge_tables(tables: Sequence[Table]) -> Table:
     return Table(true_labels, pred_labels, *parts[0])
 
 
-def _renumbered(table: Table, rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
-    if table.shape == shape:
-        return table.cells
+def _renumbered(table: Table, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The cells and their counts. Only between an array and `Texts` does their order change."""
+    ascending = all((places[1:] > places[:-1]).all() for places in (rows, columns))
+    if ascending and (not len(rows) or (rows[-1] + 1, columns[-1] + 1) == table.shape):
+        return table.cells, table.counts
     if len(table.cells) < SMALL:
-        return pack(rows[table.rows], columns[table.columns])
-    cells = np.empty_like(table.cells)
-    counting.renumber_cells(table.cells, rows, columns, cells)
-    return cells
+        cells = pack(rows[table.rows], columns[table.columns])
+    else:
+        cells = np.empty_like(table.cells)
+        counting.renumber_cells(table.cells, rows, columns, cells)
+    order = slice(None) if ascending else np.argsort(cells)
+    return cells[order], table.counts[order]
 
 
 def _merge_cells(

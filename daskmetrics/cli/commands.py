@@ -21,6 +21,7 @@ from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, shared_flags
 from daskmetrics.cli.gates import Gate
 from daskmetrics.cli.ignoring import ignored_labels
+from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
 from daskmetrics.cli.scheduling import scheduling
 from daskmetrics.cli.status import MISSED, Program, exit_status, say, show
 from daskmetrics.errors import InputError
@@ -51,7 +52,9 @@ def main() -> None:
     "--pred", metavar="PATH", required=True, multiple=True, help="The clustering to score."
 )
 @shared_flags
-@click.option("--clusters", metavar="FILE", help="Also write a CSV file with a row per cluster.")
+@click.option(
+    "--clusters", metavar="FILE", help="Also write a row per cluster, as .csv or .parquet."
+)
 def evaluate(pred: Sequence[str], **flags: Any) -> None:
     """Score one clustering against true labels, features or both."""
     with exit_status():
@@ -91,7 +94,9 @@ def _arguments(flags: dict[str, Any], gates: Sequence[Gate]) -> dict[str, Any]:
     metrics = _listed(flags["metrics"]) or None
     if gates:
         distance = Distance.parse(flags["distance"], {})
-        usual = Selection.parse(None, None, truth, features, distance).metrics
+        usual = Selection.parse(
+            None, None, truth, features, distance, bool(flags["truth_sample"])
+        ).metrics
         metrics = [*(metrics or [metric.name for metric in usual]), *(g.metric for g in gates)]
     arguments = {
         field.name: flags[field.name] for field in fields(Arguments) if field.name in flags
@@ -125,29 +130,38 @@ def _run(
             show(f"{plan.to_json() if flags['form'] == 'json' else repr(plan)}\n")
             return
         with logging_progress():
-            result = score(**arguments)
+            if clusters:
+                result, findings = evaluate_with_shards(Arguments(**arguments))
+            else:
+                result = score(**arguments)
+        gates_missed = _missed(result, gates)
+        try:
+            if target:
+                write_whole(
+                    target, output.render(result, output.form_for(target, flags["form"])).encode()
+                )
+            if clusters:  # its shards are on the workers
+                say(f"{clusters} lists the clusters {write_clusters(result, findings, clusters)}.")
+        finally:  # scores that took hours are not lost to a full disk
+            show(
+                output.render(result, flags["form"] or "table"), needed=not (target or gates_missed)
+            )
+            for message in gates_missed:
+                say(message)
+    if gates_missed:
+        sys.exit(MISSED)
+
+
+def _missed(result: Any, gates: Sequence[Gate]) -> list[str]:
     reports = (
         {"": result} if isinstance(result, Report) else {f" by {k}": r for k, r in result.items()}
     )
-    missed = [
+    return [
         f"Requirement missed{who}: {failure}."
         for who, report in reports.items()
         for gate in gates
         if (failure := gate.failure(report))
     ]
-    try:
-        if target:
-            write_whole(
-                target, output.render(result, output.form_for(target, flags["form"])).encode()
-            )
-        if clusters:
-            write_whole(clusters, result.to_csv("clusters").encode())
-    finally:  # scores that took hours are not lost to a full disk
-        show(output.render(result, flags["form"] or "table"), needed=not (target or missed))
-        for message in missed:
-            say(message)
-    if missed:
-        sys.exit(MISSED)
 
 
 @main.command()

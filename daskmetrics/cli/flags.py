@@ -25,12 +25,45 @@ def _json_flag(name: str, text: str) -> Any:
 
 
 _INPUTS = {"true": "labels_true", "pred": "labels_pred", "features": "X"}
+
+
+def _id_columns(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> Any:
+    columns, common = {}, dict[str, str]()
+    for text in texts:
+        name, _, column = text.partition("=")
+        if column and (role := _INPUTS.get(name, name)) in _INPUTS.values():
+            columns[role] = column
+        elif common:
+            raise click.BadParameter("ids are one column. Name one for each input, as true=rec.")
+        else:
+            common = dict.fromkeys(_INPUTS.values(), text)
+    return common | columns or None
+
+
 FORMAT = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv"]), help="For stdout. [table]"
 )
 _SHARED = [
     click.option("--true", "labels_true", metavar="PATH", help="The true labels."),
     click.option("--features", "X", metavar="PATH", help="The features, a row per sample."),
+    click.option(
+        "--on",
+        metavar="[INPUT=]COLUMN",
+        multiple=True,
+        callback=_id_columns,
+        help="Pair rows by these ids, or 'index'. Repeatable, as true=rec, pred=id, features=id.",
+    ),
+    click.option(
+        "--unmatched",
+        type=click.Choice(["raise", "drop", "singleton"]),
+        default="raise",
+        help="What to do with ids that an input lacks. [raise]",
+    ),
+    click.option(
+        "--truth-sample",
+        type=click.Choice(["classes", "rows"]),
+        help="The truth labels only some whole classes, drawn alike or through random rows.",
+    ),
     click.option(
         "--metrics", metavar="A,B", multiple=True, help="Names or codes, or 'all'. [ten usual ones]"
     ),

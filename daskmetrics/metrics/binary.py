@@ -34,7 +34,7 @@ def _is_positive(labels: Array, positive: Any, side: str) -> Array:
 
 def _phi_coefficient(table: Table, *, positive: tuple[Any, Any] | None = None) -> float:
     """The correlation of two binary variables. Its sign follows the order of the labels."""
-    chosen = (None, None) if positive is None else positive
+    table, chosen = table.in_order(), (None, None) if positive is None else positive
     x = _is_positive(table.true_labels, chosen[0], "the first variable")[table.rows]
     y = _is_positive(table.pred_labels, chosen[1], "the second variable")[table.columns]
     n, both, with_x, with_y = table.n, *(int(table.counts[m].sum()) for m in (x & y, x, y))

@@ -4,13 +4,11 @@ A cell holds c rows of a class of size a in a cluster of size b. There are r cla
 and m = max(r, k). S(w) is the greatest sum of w over cells that share no class and no cluster.
 """
 
-import numpy as np
-
-from daskmetrics._kernels import Array
-from daskmetrics._recipes.tables import OVERLAP, TABLE
+from daskmetrics._recipes.matching import MATCHING
+from daskmetrics._recipes.tables import OVERLAP
 from daskmetrics._stats.degenerate import Degenerate
+from daskmetrics._stats.matching import Matching, Weight
 from daskmetrics._stats.overlap import Overlap
-from daskmetrics._stats.table import Table
 from daskmetrics.metrics._declare import external
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 
@@ -71,26 +69,25 @@ def bcubed_f_score(overlap: Overlap, *, beta: float = 1.0) -> float:
     return (1 + weight) * precision * recall / (weight * precision + recall)
 
 
-def _matched(table: Table, weights: Array) -> float:
-    if max(table.shape) <= 1:
+def _matched(matching: Matching, weight: Weight) -> float:
+    if max(matching.shape) <= 1:
         raise Degenerate(BOTH_CONSTANT)
-    total: float = weights[table.best_matching(weights)].sum().item()
-    return total
+    return matching.matched(weight)
 
 
-@external(TABLE, code="NPA", better="higher", bounds=(0, 1), symmetric=True)
-def normalized_pivoted_accuracy(table: Table) -> float:
+@external(MATCHING, code="NPA", better="higher", bounds=(0, 1), symmetric=True)
+def normalized_pivoted_accuracy(matching: Matching) -> float:
     """Accuracy under the best one-to-one matching, rescaled: (m·S(c) / n − 1) / (m − 1).
 
     >>> round(normalized_pivoted_accuracy([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
     0.75
     """
-    m = max(table.shape)
-    return (m * _matched(table, table.counts) - table.n) / (table.n * (m - 1))
+    m, n = max(matching.shape), matching.overlap.n
+    return (m * _matched(matching, "rows") - n) / (n * (m - 1))
 
 
-@external(TABLE, code="NCA", better="higher", bounds=(-1, 1))
-def normalized_clustering_accuracy(table: Table) -> float:
+@external(MATCHING, code="NCA", better="higher", bounds=(-1, 1))
+def normalized_clustering_accuracy(matching: Matching) -> float:
     """Mean recall of the classes under the best matching, rescaled: (S(c / a) − 1) / (r − 1).
 
     It is negative only where there are more clusters than classes.
@@ -98,12 +95,12 @@ def normalized_clustering_accuracy(table: Table) -> float:
     >>> round(normalized_clustering_accuracy([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
     0.75
     """
-    matched = _matched(table, table.counts / table.true_sizes()[table.rows])
-    return ratio(matched - 1, table.shape[0] - 1, "the truth has only one class")
+    matched = _matched(matching, "of the class")
+    return ratio(matched - 1, matching.shape[0] - 1, "the truth has only one class")
 
 
-@external(TABLE, code="PSI", better="higher", bounds=(0, 1), symmetric=True)
-def pair_sets_index(table: Table, *, simplified: bool = False, clipped: bool = True) -> float:
+@external(MATCHING, code="PSI", better="higher", bounds=(0, 1), symmetric=True)
+def pair_sets_index(matching: Matching, *, simplified: bool = False, clipped: bool = True) -> float:
     """The overlap of matched clusters, each counting alike: (S(c / max(a, b)) − e) / (m − e).
 
     e is the overlap expected by chance, or 1 if `simplified`. Unless `clipped`, the index may be
@@ -112,9 +109,7 @@ def pair_sets_index(table: Table, *, simplified: bool = False, clipped: bool = T
     >>> round(pair_sets_index([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 2]), 4)
     0.6154
     """
-    a, b, shared = table.true_sizes(), table.pred_sizes(), min(table.shape)
-    matched = _matched(table, table.counts / np.maximum(a[table.rows], b[table.columns]))
-    by_size = np.minimum(np.sort(a)[-shared:], np.sort(b)[-shared:])
-    chance = 1.0 if simplified else int(by_size.sum()) / table.n
-    index = (matched - chance) / (max(table.shape) - chance)
+    matched = _matched(matching, "of the larger")
+    chance = 1.0 if simplified else matching.by_size / matching.overlap.n
+    index = (matched - chance) / (max(matching.shape) - chance)
     return max(0.0, index) if clipped else index

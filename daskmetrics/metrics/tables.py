@@ -29,6 +29,8 @@ def contingency(
     labels_true: Any,
     labels_pred: Any,
     *,
+    on: Any = None,
+    unmatched: str = "raise",
     missing: str = "raise",
     ignore_true: Any = (),
     ignore_pred: Any = (),
@@ -42,7 +44,8 @@ def contingency(
     PairCounts(yy=1, yn=0, ny=0, nn=2)
     """
     given = {"labels_true": labels_true, "labels_pred": labels_pred}
-    inputs = Inputs.open(given, RowFilter.parse(missing, ignore_true, ignore_pred), storage_options)
+    row_filter = RowFilter.parse(missing, ignore_true, ignore_pred)
+    inputs = Inputs.open(given, row_filter, storage_options, on, unmatched)
     (findings,) = compute(inputs, [TABLE_FOR_USER], strict=strict, progress=progress).values()
     return Contingency(findings[TABLE_FOR_USER])
 

@@ -9,17 +9,20 @@ import numpy as np
 from daskmetrics._kernels import Array
 from daskmetrics._stats.corner import Corner, largest
 from daskmetrics._stats.labels import vocabulary
+from daskmetrics._stats.matches import MAX_LISTED, Matches, commonest
 from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.overlap import Mixtures
 from daskmetrics._stats.profiles import N_BINS, Silhouettes
+from daskmetrics._stats.sampled_truth import SampledTruth
+from daskmetrics._stats.sharding import ShardSummary
 from daskmetrics._stats.table import Table, total_by
 
-MAX_SAVED = 10_000
 FEWEST_SAMPLED = 10
 """A cluster's silhouette from fewer rows is too uncertain to rank or draw."""
 _PLOTTED = 24
-_COUNT_COLUMNS = ("size", "parts", "sampled", "row")
+_COUNT_COLUMNS = ("size", "parts", "sampled", "labelled", "row")
 _LABEL_COLUMNS = ("cluster", "class", "best_class", "best_cluster", "nearest_cluster")
+
+Counted = Table | SampledTruth | list[ShardSummary] | None
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Listing:
 
     columns: dict[str, Array]
     total: int
-    """More than the rows listed, if some were left out when the report was saved."""
+    """More than the rows listed, in a saved report or for a split table."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -63,7 +66,7 @@ class Listing:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        return {"total": self.total, "columns": self.rows(np.sort(self.worst(MAX_SAVED)))}
+        return {"total": self.total, "columns": self.rows(np.sort(self.worst(MAX_LISTED)))}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
@@ -98,32 +101,34 @@ class Details:
     @classmethod
     def of(
         cls,
-        table: Table | None,
+        counted: Counted,
         moments: Moments | None,
         silhouettes: Silhouettes | None,
         class_order: Sequence[Any],
         cluster_order: Sequence[Any],
     ) -> Self:
-        columns: dict[str, Array] = {}
-        if table:
-            columns |= _matches(table, by_class=False)
+        (clusters, classes, table), columns = _listings(counted), dict[str, Array]()
         if moments:
             spread = np.sqrt(moments.variances)
             columns |= {"cluster": moments.labels, "size": moments.sizes, "spread": spread}
         if silhouettes:
             columns |= _silhouette_columns(silhouettes)
-        if not columns:
+        if columns:  # they are of all clusters, which the others need not be
+            complete = clusters and len(clusters) == len(columns["size"])
+            clusters = Listing(
+                (clusters.columns if clusters and complete else {}) | columns, len(columns["size"])
+            )
+        if not clusters:
             return cls()
-        sizes = np.sort(columns["size"])[::-1]
-        ranks = np.unique(np.geomspace(1, len(sizes), 200).round().astype(np.int64))
+        sizes = np.unique(clusters.columns["size"], return_counts=True)
+        if isinstance(counted, list):
+            sizes = counted[1].side.sizes, counted[1].side.repeats
         return cls(
-            Listing(columns, len(sizes)).ordered(cluster_order),
-            Listing(_matches(table, by_class=True), table.shape[0]).ordered(class_order)
-            if table
-            else None,
+            clusters.ordered(cluster_order),
+            classes and classes.ordered(class_order),
             Corner.of(table, _PLOTTED) if table else None,
             _histograms(silhouettes) if silhouettes else None,
-            [ranks.tolist(), sizes[ranks - 1].tolist()],
+            _size_by_rank(*sizes),
             _worst_rows(silhouettes) if silhouettes else None,
         )
 
@@ -148,33 +153,32 @@ class Details:
         )
 
 
-def _commonest(groups: Array, others: Array, counts: Array, k: int) -> Array:
-    """For each group, the other index of its fullest cell: the first if tied, and -1 if none."""
-    most, chosen = np.zeros(k, np.int64), np.full(k, np.iinfo(np.int64).max)
-    np.maximum.at(most, groups, counts)
-    fullest = counts == most[groups]
-    np.minimum.at(chosen, groups[fullest], others[fullest])
-    return np.where(most > 0, chosen, -1)
+def _listings(counted: Counted) -> tuple[Listing | None, Listing | None, Table | None]:
+    """Of the clusters and of the classes, and their table if it is whole."""
+    if counted is None:
+        return None, None, None
+    if isinstance(counted, list):
+        classes, clusters = (
+            Listing(shards.listed.columns(by_true, shards.side.mixed), shards.side.k)
+            for shards, by_true in zip(counted, (True, False), strict=True)
+        )
+        return clusters, classes, None
+    table = (counted if isinstance(counted, Table) else counted.table).in_order()
+    if isinstance(counted, Table):
+        return _listing(Matches.of(table, False), False), _listing(Matches.of(table), True), table
+    matches, labelled = counted.clusters()
+    return _listing(matches, False, labelled=labelled), _listing(Matches.of(table), True), table
 
 
-def _matches(table: Table, by_class: bool) -> dict[str, Array]:
-    sides = [(table.pred_labels, table.columns), (table.true_labels, table.rows)]
-    (labels, groups), (other_labels, others) = sides[::-1] if by_class else sides
-    mixtures = Mixtures.of(labels, groups, table.counts)
-    names = (
-        ("class", "size", "best_cluster", "coverage", "parts", "split_error")
-        if by_class
-        else ("cluster", "size", "best_class", "purity", "parts", "merge_error")
-    )
-    values = (
-        labels,
-        mixtures.sizes,
-        other_labels[_commonest(groups, others, table.counts, len(labels))],
-        mixtures.largest / mixtures.sizes,
-        np.bincount(groups),
-        mixtures.entropies / (mixtures.entropies.sum() or 1),
-    )
-    return dict(zip(names, values, strict=True))
+def _listing(matches: Matches, by_true: bool, **more: Array) -> Listing:
+    columns = matches.columns(by_true, matches.mixtures.entropies.sum())
+    return Listing(columns | more, len(matches.parts))
+
+
+def _size_by_rank(sizes: Array, repeats: Array) -> list[list[int]]:
+    """From ascending sizes, and how many clusters have each."""
+    ranks = np.unique(np.geomspace(1, repeats.sum(), 200).round().astype(np.int64))
+    return [ranks.tolist(), sizes[::-1][np.searchsorted(np.cumsum(repeats[::-1]), ranks)].tolist()]
 
 
 def _silhouette_columns(silhouettes: Silhouettes) -> dict[str, Array]:
@@ -182,9 +186,7 @@ def _silhouette_columns(silhouettes: Silhouettes) -> dict[str, Array]:
     bins, near = profile.histogram, profile.neighbours
     below = bins.pred_labels[bins.columns] < N_BINS // 2
     negative = total_by(bins.true_labels[bins.rows], bins.counts * below, k)
-    nearest = _commonest(
-        near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k
-    )
+    nearest = commonest(near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k)
     counts = np.where(profile.counts, profile.counts, np.nan)
     neighbours = labels[nearest]
     if (nearest < 0).any():

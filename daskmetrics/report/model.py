@@ -30,6 +30,10 @@ class Report(Displayed, Mapping[str, float]):
     """With a tolerance: the measured root-mean-square error of the rows' silhouettes."""
     n_rows: int
     n_dropped: int
+    n_unmatched: Mapping[str, int] = field(default_factory=dict)
+    """With `on`: for each input, its ids that another lacks."""
+    n_labelled: int | None = None
+    """With `truth_sample`: the rows that have a true label."""
     n_clusters: int
     absent_chunks: Mapping[str, int]
     pairs_computed: float | None
@@ -75,9 +79,8 @@ class Report(Displayed, Mapping[str, float]):
         if listing is None:
             raise InputError(f"This report does not list its {kind}. That needs {_LISTINGS[kind]}.")
         if len(listing) < listing.total:
-            message = (
-                f"The saved report holds the worst {len(listing):,} of {listing.total:,} {kind}."
-            )
+            message = f"The report holds the worst {len(listing):,} of {listing.total:,} {kind}."
+            message += " The command's --clusters writes them all." * (kind == "clusters")
             warnings.warn(message, DataWarning, stacklevel=3)
         return listing
 
@@ -160,9 +163,9 @@ class Report(Displayed, Mapping[str, float]):
 
 
 _PUBLIC = [entry.name for entry in fields(Report) if not entry.name.startswith("_")]
-_LATER_FIELDS: dict[str, Any] = {"row_error": None}
+_LATER_FIELDS: dict[str, Any] = {"row_error": None, "n_unmatched": {}, "n_labelled": None}
 """Fields that are saved only if they differ from this, since earlier releases lack them."""
-_A_TABLE = "an external metric and a table within daskmetrics.max-cells"
+_A_TABLE = "an external metric"
 _LISTINGS = {
     "clusters": f"{_A_TABLE}, or features",
     "classes": _A_TABLE,

@@ -35,12 +35,18 @@ def estimates(report: Any) -> Iterator[str]:
         f"from {report.options['sample_size']:,} rows" if _is_sampled(report) else "for all rows"
     )
     for name, (low, high) in report.intervals.items():
+        from_truth = not name.startswith("silhouette")
+        if low == high and from_truth:
+            continue
         if low == high and not _is_sampled(report):
             yield f"{name} is exact, since an estimate would have saved little."
         else:
             places = max(4, min(12, 1 - math.floor(math.log10(max(high - low, 1e-12)))))
             ends = f"{low:.{places}f} to {high:.{places}f}"
-            yield f"{name} is an estimate {source}, with the 95% interval {ends}."
+            whence = "from the sampled truth" if from_truth else source
+            yield f"{name} is an estimate {whence}, with the 95% interval {ends}."
+    if report.n_labelled:
+        yield f"Rows with a true label: {report.n_labelled:,}. Only their clusters are listed."
     if report.row_error:
         error = f"{report.row_error:.2g}"
         yield f"Each row's silhouette is an estimate, with a root-mean-square error of {error}."
@@ -53,7 +59,10 @@ def estimates(report: Any) -> Iterator[str]:
 
 def cautions(report: Any) -> Iterator[str]:
     if report.n_dropped:
-        yield f"Rows left out as missing or ignored: {report.n_dropped:,}."
+        reasons = "missing, unmatched" if any(report.n_unmatched.values()) else "missing"
+        yield f"Rows left out as {reasons} or ignored: {report.n_dropped:,}."
+    for name, count in report.n_unmatched.items():
+        yield from [f"Ids of {name} that another input lacks: {count:,}."] * bool(count)
     for name, count in report.absent_chunks.items():
         yield f"Chunks absent from {name}, and read as its fill value: {count:,}."
 

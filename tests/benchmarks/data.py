@@ -72,6 +72,22 @@ AWKWARD = {
 """For the estimates of the silhouette, from the numbers of rows and of clusters."""
 
 
+def entities(k, seed=0):
+    """Mostly tiny classes, and a prediction that merges some and splits rows off others."""
+    rng = np.random.default_rng(seed)
+    true = rng.permutation(np.repeat(np.arange(k), rng.geometric(0.35, k)))
+    pred = np.where(rng.random(k) < 0.04, rng.integers(k, size=k), np.arange(k))[true]
+    return true, np.where(rng.random(len(true)) < 0.05, k + np.arange(len(true)), pred)
+
+
+def sampled(true, way, size, seed):
+    """The truth of so many random classes, or of those of so many random rows, and else NaN."""
+    drawn = np.random.default_rng(seed).choice(
+        true if way == "rows" else np.unique(true), size, False
+    )
+    return np.where(np.isin(true, drawn), true, np.nan)
+
+
 def write(path, names, n, chunk_rows, make, **options):
     """`make(start, stop)` gives those rows of each array. Returns the arrays' paths."""
     group = zarr.open_group(path, mode="a")

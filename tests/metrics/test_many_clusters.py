@@ -1,11 +1,14 @@
 """Tables that are split over the workers."""
 
-import math
-
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
+from scipy.optimize import linear_sum_assignment
 
 import daskmetrics as dm
+from daskmetrics._recipes import matching
+from daskmetrics.cli import main
 from tests.support import configured
 
 MATCHING = {"normalized_pivoted_accuracy", "normalized_clustering_accuracy", "pair_sets_index"}
@@ -27,16 +30,82 @@ def test_shards_give_the_scores_of_the_whole_table(kind):
         sharded = dm.evaluate(**given)
     assert "shards by class" in sharded.timings
     assert sharded.n_clusters == whole.n_clusters
-    assert sharded.notes.keys() == MATCHING
-    for name, value in whole.items():
-        assert sharded[name] == pytest.approx(math.nan if name in MATCHING else value, nan_ok=True)
+    assert sharded.notes.keys() <= MATCHING
+    for name in whole.keys() - sharded.notes.keys():
+        assert sharded[name] == pytest.approx(whole[name])
+    for listing in ("clusters", "classes"):
+        pd.testing.assert_frame_equal(getattr(sharded, listing)(), getattr(whole, listing)())
+    assert sharded._details.size_by_rank == whole._details.size_by_rank
+
+
+def records(n, seed=0):
+    """Small classes, and a prediction that moves a tenth of the rows to a nearby cluster."""
+    rng = np.random.default_rng(seed)
+    true = rng.integers(n // 3, size=n)
+    return true, np.where(rng.random(n) < 0.1, true + rng.integers(-3, 4, n), true)
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("kind", [int, str])
+def test_small_connected_parts_are_matched_across_shards(kind, monkeypatch):
+    monkeypatch.setattr(matching, "_SMALL_PART", 200)
+    true, pred = records(7000)
+    table = dm.contingency_matrix(true, pred)
+    (m, n), a, b = (max(table.shape), 7000), table.sum(axis=1)[:, None], table.sum(axis=0)
+    best = [
+        w[linear_sum_assignment(w, True)].sum()
+        for w in (table, table / a, table / np.maximum(a, b))
+    ]
+    chance = np.minimum(*(np.sort(s.ravel())[-min(table.shape) :] for s in (a, b))).sum() / n
+    expected = (
+        (m * best[0] / n - 1) / (m - 1),
+        (best[1] - 1) / (len(a) - 1),
+        (best[2] - chance) / (m - chance),
+    )
+    with configured(max_cells=1200, block_size=60_000):
+        given = {"labels_true": true.astype(kind), "labels_pred": pred.astype(kind)}
+        report = dm.evaluate(**given, metrics=["NPA", "NCA", "PSI"])
+    assert "matching" in report.timings
+    assert list(report.values()) == pytest.approx(expected, abs=1e-12)
+
+
+def test_the_worst_of_a_split_table_are_the_worst_of_all():
+    true, pred = records(90_000)
+    whole = dm.evaluate(labels_true=true, labels_pred=pred).clusters()
+    with configured(max_cells=20_000, block_size="1MB"):
+        report = dm.evaluate(labels_true=true, labels_pred=pred)
+    with pytest.warns(dm.DataWarning, match=f"worst 10,000 of {len(whole):,} clusters"):
+        listed = report.clusters()
+    pd.testing.assert_frame_equal(listed, whole.loc[listed.index])
+    assert whole.drop(listed.index)["merge_error"].max() <= listed["merge_error"].min()
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("name", ["clusters.csv", "clusters.parquet"])
+@pytest.mark.parametrize("max_cells", [None, 9000])
+def test_the_command_writes_every_cluster_and_keeps_a_missed_gate(here, name, max_cells):
+    true, pred = records(36_000)
+    pred[:3000] = 5  # a cluster that is spread over all shards
+    frame = pd.DataFrame({"true": true, "pred": [f"c{label}" for label in pred], "x": true % 7})
+    frame.to_parquet("run.parquet", row_group_size=4000)
+    flags = (
+        "--true run.parquet#true --pred run.parquet#pred --features run.parquet#x --metrics ARI,CHI"
+    )
+    with configured(max_cells=max_cells, block_size="500kB"):
+        result = CliRunner().invoke(main, f"evaluate {flags} --require ARI>=0.99 --clusters {name}")
+    assert result.exit_code == 4
+    assert ("shard by shard" if max_cells else "in order of label") in result.stderr
+    written = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(name).set_index("cluster")
+    given = {"labels_true": true, "labels_pred": frame["pred"], "X": frame[["x"]]}
+    expected = dm.evaluate(**given, metrics=["ARI", "CHI"]).clusters()
+    pd.testing.assert_frame_equal(written.sort_index(), expected)
 
 
 def test_a_table_past_the_limit_is_never_given_a_stand_in_value():
-    labels = np.arange(5000)
-    with configured(max_cells=100, block_size=20_000):
+    labels = np.arange(10_000)
+    with configured(max_cells=2000, block_size=100_000):
         with pytest.raises(ValueError, match="max-cells"):
-            dm.pair_sets_index(labels, labels)
+            dm.pair_sets_index(labels // 2, (labels + 1) // 2)  # one chain of cells
         with pytest.raises(dm.LimitError, match="Use evaluate"):
             dm.contingency(labels, labels)
 

@@ -57,6 +57,8 @@ class Pass(ABC, Generic[R]):
     """Each is one graph. They may follow the cluster's size, so they change no bit."""
     one_blas = False
     """Whether tasks call BLAS, which must then keep to one thread."""
+    keeps = False
+    """Whether it leaves values on the workers. A checkpoint has none of such a pass."""
     is_tiny = False
     """Whether it is one task's work, on inputs which that task reads."""
 

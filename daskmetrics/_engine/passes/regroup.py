@@ -1,8 +1,8 @@
-"""Cells moved to the task that owns their key."""
+"""Cells or rows moved to the task that owns their key."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -10,16 +10,15 @@ from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import Graph, Ref
 from daskmetrics._engine.grid import spans
-from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.memory import ITEM_BYTES, Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request, concatenate
-from daskmetrics._engine.reading import linear_reader
+from daskmetrics._engine.reading import Reader, linear_reader
 from daskmetrics._engine.worker import Separately
 from daskmetrics._sources.base import Piece
+from daskmetrics._sources.held import Kept
 from daskmetrics._sources.inputs import Inputs
-from daskmetrics._stats.block import Block
 
-_ITEM_BYTES = 32
 _MOST_ENDS = 160  # each splitting task sends a piece to each shard
 
 
@@ -30,11 +29,18 @@ class Regroup(Request):
     order = 2
     n_shards: int
     n_items: int
-    split: Callable[[Block, range], list[Any]]
+    split: Callable[[Any, Any, range], list[Any]]
+    """From a block's input and the block, its piece of each of some shards."""
     merge_pieces: Merge
     """It must be exact, since the pieces follow the cluster's size."""
     summarise: Callable[[Any], Any]
     merge: Merge
+    keeps: bool = False
+    """If so, a summary comes with a value that stays on the workers, and the result with those."""
+    kept: Sequence[Kept] | None = None
+    """Such values of an earlier pass, which are split with their numbers in place of blocks."""
+    sides: Sequence[str] = ()
+    """Inputs to read one by one with their ids, in place of the truth and a clustering."""
 
     def make_pass(
         self, asked: Asked["Regroup"], inputs: Inputs, resources: Resources
@@ -46,59 +52,121 @@ class RegroupPass(Pass[Regroup]):
     """A round reads the labels, and takes as many shards as the workers hold without spilling."""
 
     def __init__(self, asked: Asked[Regroup], inputs: Inputs, resources: Resources) -> None:
-        ((self._clustering, self._request),) = self.asked = asked
-        grid, request = linear_grid(inputs, resources, False), self._request
-        self._leaves = spans(len(grid), min(_MOST_ENDS, max(16, 2 * resources.threads)))
-        sources, n_leaves = inputs.needed([self._clustering], True, False), len(self._leaves)
-        self._reader = linear_reader(inputs, resources, sources, grid, n_leaves)
-        per_leaf = min(math.prod(inputs.shape) / n_leaves, request.n_items)
+        ((clustering, request),) = asked
+        self._kept, self._request = request.kept, replace(request, kept=None)
+        self.asked, self.keeps = [(clustering, self._request)], request.keeps
+        most = min(_MOST_ENDS, max(16, 2 * resources.threads))
+        self._readers: dict[str, tuple[Reader, str]] = {}
+        self._leaves = [("", items) for items in spans(len(self._kept), most)] if self._kept else []
+        n_read = 0
+        for key in () if self._kept is not None else request.sides or [clustering]:
+            side = self._side(inputs, key)
+            grid, own = (
+                linear_grid(side, resources, False),
+                side.clusterings if request.sides else [key],
+            )
+            leaves, sources = spans(len(grid), most), side.needed(own, True, False)
+            self._readers[key] = linear_reader(side, resources, sources, grid, len(leaves)), own[0]
+            self._leaves += [(key, blocks) for blocks in leaves]
+            n_read += math.prod(side.shape)
+        n_leaves = max(1, len(self._leaves))
+        # A cell may be in the pieces of many leaves, but no more often than it has rows.
+        n_moved = (
+            request.n_items
+            if request.sides or not n_read
+            else min(n_read, n_leaves * request.n_items)
+        )
         n_rounds = max(
-            per_leaf * n_leaves * _ITEM_BYTES / resources.shared_bytes,
-            per_leaf / resources.max_cells,
+            n_moved * ITEM_BYTES / resources.shared_bytes,
+            n_moved / n_leaves / resources.max_cells,
             request.n_shards / _MOST_ENDS,
         )
         self.rounds = spans(request.n_shards, math.ceil(n_rounds))
         self.merges, self.cut = [concatenate], request.n_shards
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": None}
+
+    def _side(self, inputs: Inputs, key: str) -> Inputs:
+        return inputs.side(key) if self._request.sides else inputs
+
     def n_steps(self, span: range) -> int:
         return len(span)
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
+        feeders = {key: Feeder(graph, self._side(feeder.inputs, key)) for key in self._readers}
+
         @cache
-        def split(blocks: range) -> Ref:
-            pieces = feeder.pieces(self._reader, blocks)
-            return graph.call("split", job, "split", blocks, span, *pieces)
+        def split(key: str, indexes: range) -> Ref:
+            if self._kept:
+                values = [feeder.kept(self._kept[index]) for index in indexes]
+                return graph.call("split", job, "split_kept", indexes, span, *values)
+            pieces = feeders[key].pieces(self._readers[key][0], indexes)
+            return graph.call("split", job, "split", key, indexes, span, *pieces)
 
         def shard(number: int) -> Ref:
-            pieces = [graph.item(split(blocks), span.index(number)) for blocks in self._leaves]
-            return graph.call("", job, "summarise", graph.tree(job, pieces, "gather"))
+            pieces = [graph.item(split(*leaf), span.index(number)) for leaf in self._leaves]
+            if self._request.sides:  # rows do not shrink as they merge, so they are copied once
+                pieces = [graph.call("merge", job, "gather", *pieces)]
+            found = graph.call("", job, "summarise", graph.tree(job, pieces or [None], "gather"))
+            if not self.keeps:
+                return found
+            graph.kept[graph.item(found, 1).key] = None
+            return graph.item(found, 0)
 
-        return [graph.merge_in_parts(job, "shards", span, shard, 1)]
+        outcomes = [graph.merge_in_parts(job, "shards", span, shard, 1)]
+        if self._request.sides and not span.start:  # no other pass sees which chunks they lack
+            outcomes.append(
+                graph.tree(job, [graph.item(split(*leaf), -1) for leaf in self._leaves])
+            )
+        return outcomes
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
-        reader = self._reader
-        memory = resources.process_threads * reader.task_bytes(inputs)
-        return Cost(reader.keys(inputs), len(self.rounds) * reader.bytes_read(inputs), memory)
+        sides = [(reader, self._side(inputs, key)) for key, (reader, _) in self._readers.items()]
+        names = self._request.sides or [key for reader, side in sides for key in reader.keys(side)]
+        task = max((reader.task_bytes(side) for reader, side in sides), default=0)
+        n_bytes = len(self.rounds) * sum(reader.bytes_read(side) for reader, side in sides)
+        held = min(resources.process_memory, 2 * self._request.n_items * ITEM_BYTES) * self.keeps
+        return Cost(tuple(names), n_bytes, resources.process_threads * task + held)
 
-    def split(self, indexes: range, shards: range, *pieces: Piece) -> Separately:
-        fed = iter(pieces)
-        visitors = {0: (self._clustering, lambda block: self._request.split(block, shards))}
+    def split(self, key: str, indexes: range, shards: range, *pieces: Piece) -> Separately:
+        (reader, own), fed, seen = self._readers[key], iter(pieces), []
+        visitors = {0: (own, lambda block: self._request.split(key, block, shards))}
+
+        def visit(index: int) -> list[Any]:
+            outcome = reader.visit(index, fed, visitors)
+            seen.append(Outcome({0: []}, absent=outcome.absent))
+            split: list[Any] = outcome.values[0]
+            return split
+
+        return Separately([*self._piled(map(visit, indexes), shards), self.merge(*seen)])
+
+    def split_kept(self, numbers: range, shards: range, *values: Any) -> Separately:
+        splits = (self._request.split(n, v, shards) for n, v in zip(numbers, values, strict=True))
+        return Separately(self._piled(splits, shards))
+
+    def _piled(self, splits: Iterable[list[Any]], shards: range) -> list[Any]:
         held: list[list[Any]] = [[] for _ in shards]
-        for index in indexes:
-            split = self._reader.visit(index, fed, visitors).values[0]
+        for split in splits:
             for pile, piece in zip(held, split, strict=True):
                 pile.append(piece)
                 if len(pile) == 8:
                     pile[:] = [self.gather(*pile)]
             del split
-        return Separately(self.gather(*pile) for pile in held)
+        return [self.gather(*pile) for pile in held]
 
     def gather(self, *pieces: Any) -> Any:
-        return self._request.merge_pieces(pieces)
+        return self._request.merge_pieces(pieces) if len(pieces) > 1 else pieces[0]
 
-    def summarise(self, shard: Any) -> Outcome:
-        return Outcome({0: [self._request.summarise(shard)]})
+    def summarise(self, shard: Any) -> Outcome | Separately:
+        found = self._request.summarise(shard)
+        return (
+            Separately([Outcome({0: [found[0]]}), found[1]])
+            if self.keeps
+            else Outcome({0: [found]})
+        )
 
     def conclude(self, outcomes: list[Outcome]) -> Outcome:
         """Rounds may end anywhere, so the summaries merge only now."""
-        return Outcome({0: self._request.merge(self.merge(*outcomes).values[0])})
+        merged = self.merge(*outcomes)
+        return replace(merged, values={0: self._request.merge(merged.values[0])})

@@ -45,7 +45,7 @@ def active_scheduler(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
 def _is_persisted(inputs: Inputs) -> bool:
     from distributed import futures_of
 
-    return any(futures_of(s.array) for s in inputs.sources.values() if isinstance(s, LazyArray))
+    return any(futures_of(s.array) for s in inputs.stored.values() if isinstance(s, LazyArray))
 
 
 def _within_task(worker: Any) -> Scheduler:

@@ -4,10 +4,10 @@ import asyncio
 import pkgutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -34,6 +34,15 @@ def _resources(workers: list[dict[str, Any]]) -> Resources:
     return Resources.of(sizes, remote=True)
 
 
+@dataclass(frozen=True)
+class _OnCluster:
+    key: Any
+    fetch: Callable[[], Any]
+
+    def get(self) -> Any:
+        return unseal(self.fetch())
+
+
 class DistributedScheduler:
     def __init__(self, client: Any, progress: Progress, cleanup: ExitStack) -> None:
         if client.asynchronous:
@@ -50,11 +59,13 @@ class DistributedScheduler:
         self.resources = _resources(workers)
 
     def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
-        wanted = list(dict.fromkeys([*watchers, *keys]))
+        wanted = list(dict.fromkeys([*watchers, *keys, *graph.kept]))
         # Dask would hash a plain dict, with all the data in it, before it sends it.
         layer = HighLevelGraph({"daskmetrics": graph.tasks}, {"daskmetrics": set()})
         with self._scheduler_faults():
             futures = dict(zip(wanted, self._client.get(layer, wanted, sync=False), strict=True))
+        for key in graph.kept:  # if its worker dies, Dask computes it again
+            graph.kept[key] = _OnCluster(key, partial(self._result, futures.pop(key)))
         results, ended = {}, threading.Event()
         for key in keys:  # other tasks are only looked at now and then, which costs less
             futures[key].add_done_callback(lambda _: ended.set())
@@ -95,7 +106,7 @@ class DistributedScheduler:
 
     def _result(self, future: Any) -> Any:
         try:
-            if future.status != "finished":
+            if future.status not in ("finished", "pending", "lost"):
                 return future.result(timeout=self._timeout)
             # A result whose worker has just died is computed again, which may take for ever.
             fetching = asyncio.run_coroutine_threadsafe(

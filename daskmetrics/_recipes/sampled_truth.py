@@ -1,0 +1,44 @@
+"""The table of the labelled rows, and the full sizes of its clusters."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.statistic import Recipe, Scope, Work, run, statistic
+from daskmetrics._recipes.tables import counting, sharding, too_large
+from daskmetrics._stats.degenerate import Unavailable
+from daskmetrics._stats.labels import locate
+from daskmetrics._stats.sampled_truth import SampledTruth, against_itself, labelled_rows
+from daskmetrics._stats.sharding import Oversized
+from daskmetrics._stats.table import Table
+
+
+@statistic
+def SAMPLED_TRUTH(scope: Scope) -> Recipe[SampledTruth]:
+    folds = [counting(scope, view=view) for view in (labelled_rows, against_itself)]
+    table, clusters = yield Work(folds)
+    if isinstance(table, Oversized):
+        raise Unavailable(f"even for the labelled rows, {too_large(table)}")
+    if not table.n:
+        raise Unavailable("no row has a true label")
+    if isinstance(clusters, Oversized):
+        look_up = partial(_look_up, table.pred_labels)
+        k, n, sizes = yield from run(
+            sharding(scope, clusters, False, look_up, _add, against_itself)
+        )
+    else:
+        k, n, sizes = _look_up(table.pred_labels, clusters)
+    return SampledTruth(table, sizes, n, k, scope.inputs.row_filter.truth_sample == "rows")
+
+
+def _look_up(labels: Array, diagonal: Table) -> tuple[int, int, Array]:
+    """Of a table of clusters against themselves: its clusters, its rows, and the sizes of some."""
+    places = locate(labels, diagonal.pred_labels)
+    return len(diagonal.counts), diagonal.n, np.append(diagonal.pred_sizes(), 0)[places]
+
+
+def _add(parts: Sequence[tuple[int, int, Array]]) -> tuple[int, int, Array]:
+    k, n, sizes = zip(*parts, strict=True)
+    return sum(k), sum(n), np.sum(sizes, axis=0)

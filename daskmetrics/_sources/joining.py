@@ -1,0 +1,211 @@
+"""Pairing rows by id. Each shard of the ids is joined by itself."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._kernels import Array
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._sources.inputs import FEATURES, TRUE
+from daskmetrics._stats.block import Block
+from daskmetrics._stats.labels import Labels, homes, is_text, rows_by_shard
+from daskmetrics._stats.texts import Texts
+from daskmetrics.errors import LimitError
+
+N_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Tally:
+    count: int = 0
+    examples: tuple[Any, ...] = ()
+
+    @classmethod
+    def of(cls, chosen: Array, ids: Labels) -> Self:
+        rows = np.flatnonzero(chosen)
+        return cls(len(rows), tuple(ids.take(rows[:N_EXAMPLES]).in_order()))
+
+    @classmethod
+    def merge(cls, parts: Iterable[Self]) -> Self:
+        counts, examples = zip(*((part.count, part.examples) for part in parts), strict=True)
+        return cls(sum(counts), tuple(sorted(chain(*examples))[:N_EXAMPLES]))
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """Rows of one input. Those of X are known by their positions."""
+
+    ids: Labels
+    labels: Labels
+    without_id: Tally
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        ids, labels = (
+            Labels.concatenate([getattr(p, c) for p in parts]) for c in ("ids", "labels")
+        )
+        return cls(ids, labels, Tally.merge(part.without_id for part in parts))
+
+
+Shard = dict[str, Keyed]
+
+
+def split_by_id(n_shards: int, key: str, block: Block, shards: range) -> list[Shard]:
+    """The block has the ids in place of a clustering, and the labels, if any, as its truth."""
+    ids, positions = block.pred, Labels(block.start + np.arange(len(block.pred.keys)))
+    places, known = homes(ids.hashes(), n_shards), Labels(ids.keys, ids.names)
+    places[ids.gaps] = -1
+    tallies = [Tally() if shard else Tally.of(ids.gaps, positions) for shard in shards]
+    return [
+        {key: Keyed(known.take(rows), (block.true or positions).take(rows), tally)}
+        for rows, tally in zip(rows_by_shard(places, shards), tallies, strict=True)
+    ]
+
+
+def merge_shards(parts: Sequence[Shard]) -> Shard:
+    keys = dict.fromkeys(chain(*parts))
+    return {key: Keyed.merge([part[key] for part in parts if key in part]) for key in keys}
+
+
+@dataclass(frozen=True)
+class Joined:
+    """A shard's rows. A label is missing where its input lacks the row."""
+
+    labels: dict[str, Labels]
+    alone: dict[str, tuple[Array, Labels]]
+    """The rows that get a cluster of their own, and their ids."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    tallies: dict[tuple[str, str], Tally]
+    """By what is counted, and input."""
+    sizes: list[int] = field(default_factory=list)
+    n_alone: dict[str, list[int]] = field(default_factory=dict)
+    lowest: dict[str, int | None] = field(default_factory=dict)
+    """Of each input's labels, or None if they are text."""
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        lows = {key: [part.lowest[key] for part in parts] for key in parts[0].lowest}
+        return cls(
+            {name: Tally.merge(part.tallies[name] for part in parts) for name in parts[0].tallies},
+            [size for part in parts for size in part.sizes],
+            {key: [n for part in parts for n in part.n_alone[key]] for key in parts[0].n_alone},
+            {key: None if None in low else min(filter(None, low)) for key, low in lows.items()},
+        )
+
+    def extract(self, key: str, number: int, joined: Joined) -> Labels:
+        """A shard's labels, with a new one for each row that stands alone."""
+        labels = joined.labels[key]
+        if key not in joined.alone or not len(joined.alone[key][0]):
+            return labels
+        (rows, ids), lowest = joined.alone[key], self.lowest[key]
+        if lowest is None:
+            new = Labels.of_texts(Texts.of([f"(unmatched) {id}" for id in ids.in_order()]), None)
+        elif lowest - sum(self.n_alone[key]) <= -(2**63):
+            raise LimitError(f"No whole numbers are left below the labels of {key}. Use text.")
+        else:
+            new = Labels(lowest - 1 - sum(self.n_alone[key][:number]) - np.arange(len(rows)))
+        places = np.arange(len(labels.keys))
+        places[rows] = len(places) + np.arange(len(rows))
+        return Labels.concatenate([labels, new]).take(places)
+
+
+def _match(shard: Shard) -> tuple[Labels, dict[str, Array], dict[tuple[str, str], Tally]]:
+    """All the shard's ids, the row of each in each input or -1, and the faults of single inputs."""
+    names, codes = Labels.concatenate([keyed.ids for keyed in shard.values()]).encode()
+    ids, places, tallies = Labels(np.arange(len(names)), names), {}, {}
+    for key, keyed in shard.items():
+        own, codes = np.split(codes, [len(keyed.ids.keys)])
+        places[key] = np.full(len(names), -1, np.int32)
+        places[key][own] = np.arange(len(own), dtype=np.int32)
+        tallies["repeated", key] = Tally.of(np.bincount(own) > 1, ids)
+        tallies["without id", key] = keyed.without_id
+    return ids, places, tallies
+
+
+def check_shard(shard: Shard) -> tuple[Summary, None]:
+    return Summary(_match(shard)[2]), None
+
+
+def join_shard(unmatched: str, row_filter: RowFilter, shard: Shard) -> tuple[Summary, Joined]:
+    ids, places, tallies = _match(shard)
+    has = {key: rows >= 0 for key, rows in places.items()}
+    optional = {TRUE} if row_filter.truth_sample else set()
+    filled = has.keys() - optional - {FEATURES} if unmatched == "singleton" else set()
+    scored: Array = np.all([has[key] | (key in optional | filled) for key in has], axis=0)
+    chosen: Array = has.get(FEATURES, scored)
+    everywhere = np.all([*has.values()], axis=0)
+    for key in has:
+        tallies["unmatched", key] = Tally.of(has[key] & ~everywhere, ids)
+        tallies["lost", key] = Tally.of(has[key] & ~scored, ids)
+    tallies["removed", ""] = Tally(int(np.count_nonzero(~chosen)))
+    tallies["removed", TRUE] = Tally(
+        int(np.count_nonzero(~chosen & ~has[TRUE])) if TRUE in has else 0
+    )
+    ids = Labels(np.flatnonzero(chosen), ids.names)
+    labels = {key: _pick(keyed.labels, places[key][chosen]) for key, keyed in shard.items()}
+    given = {key: has[key][chosen] & scored[chosen] for key in has if key != FEATURES}
+    tallies |= _missing_labels(row_filter, labels, given, ids)
+    lacking = {key: np.flatnonzero(~has[key][chosen]) for key in sorted(filled)}
+    alone = {key: (rows, ids.take(rows)) for key, rows in lacking.items()}
+    ignored = [
+        label
+        for label in (*row_filter.ignore_true, *row_filter.ignore_pred)
+        if isinstance(label, int)
+    ]
+    lowest = {key: _lowest(shard[key].labels, min([-1, *ignored])) for key in alone}
+    n_alone = {key: [len(rows)] for key, rows in lacking.items()}
+    return Summary(tallies, [len(ids.keys)], n_alone, lowest), Joined(labels, alone)
+
+
+def _pick(labels: Labels, rows: Array) -> Labels:
+    if not len(labels.keys):
+        return Labels(np.zeros(len(rows), np.int32), None, rows < 0)
+    missing = labels.gaps[rows] | (rows < 0)
+    return Labels(labels.keys[rows], labels.names, missing if missing.any() else None)
+
+
+def _lowest(labels: Labels, at_most: int) -> int | None:
+    if labels.names is not None and is_text(labels.names):
+        return None
+    values = labels.keys[~labels.gaps] if labels.names is None else labels.names
+    return min(at_most, int(values.min())) if len(values) else at_most
+
+
+def _missing_labels(
+    row_filter: RowFilter, labels: Mapping[str, Labels], given: Mapping[str, Array], ids: Labels
+) -> dict[tuple[str, str], Tally]:
+    """They are counted here, where they can be told from rows that an input lacks."""
+    ignored = np.zeros(len(ids.keys), bool)
+    for key in given:
+        ignored |= labels[key].isin(
+            row_filter.ignore_true if key == TRUE else row_filter.ignore_pred
+        )
+    excused = set(given) if row_filter.drop_missing else {TRUE} if row_filter.truth_sample else ()
+    counted = (key for key in given if key not in excused)
+    return {
+        ("without label", k): Tally.of(labels[k].gaps & given[k] & ~ignored, ids) for k in counted
+    }
+
+
+def split_by_position(
+    summary: Summary, step: int, number: int, joined: Joined, shards: range
+) -> list[dict[str, Labels]]:
+    """Back to runs of `step` rows of X."""
+    labels = {key: summary.extract(key, number, joined) for key in joined.labels}
+    groups = rows_by_shard(labels[FEATURES].keys // step, shards)
+    return [{key: each.take(rows) for key, each in labels.items()} for rows in groups]
+
+
+def merge_columns(parts: Sequence[dict[str, Labels]]) -> dict[str, Labels]:
+    return {key: Labels.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def in_order_of_features(labels: dict[str, Labels]) -> tuple[None, dict[str, Labels]]:
+    order = np.argsort(labels[FEATURES].keys)
+    return None, {key: each.take(order) for key, each in labels.items() if key != FEATURES}

@@ -1,0 +1,91 @@
+"""`--clusters`: a row for every cluster, written a shard at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+
+from daskmetrics._display import printable
+from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics._evaluate.evaluation import Evaluation
+from daskmetrics._files import Location, whole_file
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.compute import Findings
+from daskmetrics._recipes.tables import LISTED_SHARDS, SHARDS
+from daskmetrics._stats.labels import locate
+from daskmetrics.report import formats
+from daskmetrics.report.model import Report
+
+Columns = dict[str, Array]
+_BY_LABEL = "in order of label or category"
+_BY_SHARD = "shard by shard, and within a shard in order of label"
+_BATCH = 2**16
+
+
+def evaluate_with_shards(given: Arguments) -> tuple[Report, Findings]:
+    work = Evaluation.open({"labels_pred": given.labels_pred}, given)
+    counts = any(metric.external for metric in work.selection.metrics) and not given.truth_sample
+    findings = work.find(given, *[LISTED_SHARDS] * counts)["labels_pred"]
+    return work.report("labels_pred", findings), findings
+
+
+def write_clusters(report: Report, findings: Findings, target: Location) -> str:
+    """Gives the order of its rows."""
+    order, parts = _BY_SHARD, _shards(report, findings)
+    if not findings.get(LISTED_SHARDS):
+        order, parts = _BY_LABEL, iter([report._listing("clusters").columns])
+    batches = (
+        {name: column[start : start + _BATCH] for name, column in part.items()}
+        for part in parts
+        for start in range(0, len(part["size"]), _BATCH)
+    )
+    with whole_file(target) as file:
+        if PurePosixPath(target.url).suffix.lower() in (".parquet", ".pq"):
+            _write_parquet(file, batches, order)
+        else:
+            _write_csv(file, batches)
+    return order
+
+
+def _shards(report: Report, findings: Findings) -> Iterator[Columns]:
+    """With the columns that the features give, which the report has for every cluster."""
+    summary, known = findings[SHARDS][1], report._details.clusters
+    assert known
+    mixed, by_label = summary.side.mixed, np.argsort(known.columns["cluster"])
+    for kept in (*findings[LISTED_SHARDS], None):
+        columns = (kept.get() if kept else summary.heavy).columns(False, mixed)
+        if others := [name for name in known.columns if name not in columns]:
+            places = by_label[locate(columns["cluster"], known.columns["cluster"][by_label])]
+            columns |= {name: known.columns[name][places] for name in others}
+        yield columns
+
+
+def _write_csv(file: IO[bytes], batches: Iterator[Columns]) -> None:
+    for number, batch in enumerate(batches):
+        rows = zip(*(column.tolist() for column in batch.values()), strict=True)
+        file.write(formats.dump_csv([*[batch] * (not number), *rows]).encode())
+
+
+def _write_parquet(file: IO[bytes], batches: Iterator[Columns], order: str) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    with ExitStack() as stack:
+        writer = None
+        for batch in batches:
+            table = pa.table({name: _storable(column) for name, column in batch.items()})
+            schema = table.schema.with_metadata({"order": order})
+            writer = writer or stack.enter_context(ParquetWriter(file, schema))
+            writer.write_table(table.cast(writer.schema))
+
+
+def _storable(column: Array) -> Any:
+    """Whole numbers past 64 bits become text."""
+    import pyarrow as pa
+
+    try:
+        return pa.array(column, from_pandas=True)
+    except (OverflowError, UnicodeError):
+        return pa.array([printable(str(value)) for value in column])

@@ -1,0 +1,57 @@
+"""The metrics that a sample of the truth can estimate. Each is a ratio of sums over its rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from daskmetrics._kernels import Array
+from daskmetrics._recipes.sampled_truth import SAMPLED_TRUTH
+from daskmetrics._stats.degenerate import Unavailable
+from daskmetrics._stats.sampled_truth import SampledTruth, Sums
+from daskmetrics.metrics._definition import Definition, ratio
+
+
+def _pair_f(sums: Sums, beta: float = 1.0) -> tuple[Array, Array]:
+    weight = float(beta) ** 2
+    return (1 + weight) * sums.shared_pairs, weight * sums.true_pairs + sums.pred_pairs
+
+
+def _bcubed_f(sums: Sums, beta: float = 1.0) -> tuple[Array, Array]:
+    weight, (rows, *_, precision, recall) = float(beta) ** 2, sums
+    blend = weight * precision + recall
+    return (1 + weight) * precision * recall / (blend + (blend == 0)), rows
+
+
+ESTIMATORS: dict[str, Callable[..., tuple[Array, Array]]] = {
+    "pair_precision_score": lambda sums: (sums.shared_pairs, sums.pred_pairs),
+    "pair_recall_score": lambda sums: (sums.shared_pairs, sums.true_pairs),
+    "pair_f_measure_score": _pair_f,
+    "bcubed_precision_score": lambda sums: (sums.precision, sums.rows),
+    "bcubed_recall_score": lambda sums: (sums.recall, sums.rows),
+    "bcubed_f_score": _bcubed_f,
+}
+
+
+def from_sample(metric: Definition) -> Definition:
+    """An external metric as it is estimated, or as one without a value if it cannot be."""
+
+    def formula(sample: SampledTruth, **options: Any) -> float:
+        if metric.name not in ESTIMATORS:
+            raise Unavailable(
+                "a sampled truth estimates only pair and B-cubed precision, recall and F"
+            )
+        estimator = partial(ESTIMATORS[metric.name], **options)
+        return ratio(*sample.ratio(estimator), "the labelled rows have no such pairs")
+
+    return replace(metric, statistic=SAMPLED_TRUTH, formula=formula)
+
+
+def interval(
+    sample: SampledTruth,
+    name: str,
+    force_finite: Any = None,
+    finite_value: Any = None,
+    **options: Any,
+) -> tuple[float, float]:
+    return sample.interval(partial(ESTIMATORS[name], **options))
