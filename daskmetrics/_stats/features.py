@@ -1,6 +1,7 @@
 """Row operations that work alike on dense and on sparse features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -57,3 +58,8 @@ def stack(parts: list[Features]) -> Features:
     from scipy.sparse import vstack
 
     return vstack(parts, format="csr")
+
+
+def joined_fields(records: Sequence[Any]) -> Iterator[Array]:
+    """Of records that hold only arrays: each field over them all."""
+    return map(np.concatenate, zip(*(vars(record).values() for record in records), strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 
 from daskmetrics._kernels import Array
 from daskmetrics._stats.audit import Correction, Verdict
+from daskmetrics._stats.features import joined_fields
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.silhouettes import RowScores
 from daskmetrics._stats.table import Table, merge_tables, tabulate, total_by
@@ -34,7 +35,7 @@ class WorstRows:
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        return cls.among(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+        return cls.among(*joined_fields(parts))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import certify_top_eigenvalue
 from daskmetrics._kernels.moments import centre_members, group_rows
 from daskmetrics._stats.block import Block
+from daskmetrics._stats.features import joined_fields
 from daskmetrics._stats.moments import Moments
 
 _FEWEST_FOR_EIGENVALUE = 32
@@ -42,8 +43,7 @@ class Shapes:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The shapes of consecutive ranges of clusters."""
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*joined_fields(parts))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from daskmetrics._kernels import Array
 from daskmetrics._kernels.cells import average_over_cells, sum_cells
 from daskmetrics._kernels.moments import group_rows
 from daskmetrics._stats.block import Block
-from daskmetrics._stats.features import squared_norms
+from daskmetrics._stats.features import joined_fields, squared_norms
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.pairwise import Pairwise
 from daskmetrics._stats.queries import Queries, Wanted
@@ -125,8 +125,7 @@ class Cells:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*joined_fields(parts))
 
     def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
         X, starts = wanted.queries.X, np.append(0, np.cumsum(self.counts))
