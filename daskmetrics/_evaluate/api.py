@@ -1,6 +1,6 @@
 """`evaluate`, `compare` and `plan`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from daskmetrics._contingency import Contingency
@@ -94,11 +94,21 @@ def _are_named(labels_pred: Any) -> bool:
     return hasattr(labels_pred, "keys") and getattr(labels_pred, "ndim", 2) == 2
 
 
-def _keyed(labels_pred: Mapping[Any, Any], names: Sequence[Any]) -> dict[str, Any]:
-    keyed = {f"labels_pred[{str(public_name(name))!r}]": labels_pred[name] for name in names}
-    if not keyed or len(keyed) < len(names):
+def _by_name(given: Arguments) -> dict[Any, Any]:
+    """A frame's column of ids is no clustering, and stays with each of them."""
+    named = given.labels_pred
+    names = list(named)  # once, since a Zarr group lists its members in no fixed order
+    ids = given.on.get("labels_pred") if isinstance(given.on, Mapping) else given.on
+    has_ids = isinstance(ids, str) and not isinstance(named, dict) and ids in names
+    names = [name for name in names if not has_ids or name != ids]
+    if not names or len(set(map(_key, names))) < len(names):
         raise InputError("labels_pred must hold at least one clustering, each with its own name.")
-    return keyed
+    is_frame = has_ids and hasattr(named, "columns")
+    return {name: named[[ids, name] if is_frame else name] for name in names}
+
+
+def _key(name: Any) -> str:
+    return f"labels_pred[{str(public_name(name))!r}]"
 
 
 @called_like(Arguments)
@@ -113,9 +123,9 @@ def compare(given: Arguments) -> Comparison:
     """
     if not _are_named(given.labels_pred) or given.contingency is not None:
         raise InputError("Pass labels_pred by name, as {'k=8': first, 'k=16': second}.")
-    names = list(given.labels_pred)  # once, since a Zarr group lists its members in no fixed order
-    reports = Evaluation.open(_keyed(given.labels_pred, names), given).run(given)
-    return Comparison(dict(zip(names, reports.values(), strict=True)))
+    named = _by_name(given)
+    reports = Evaluation.open({_key(name): data for name, data in named.items()}, given).run(given)
+    return Comparison(dict(zip(named, reports.values(), strict=True)))
 
 
 @called_like(Arguments)
@@ -129,7 +139,7 @@ def plan(given: Arguments) -> Plan:
         raise InputError("A contingency table is already counted, so there is nothing to plan.")
     clusterings = {"labels_pred": given.labels_pred}
     if _are_named(given.labels_pred):
-        clusterings = _keyed(given.labels_pred, list(given.labels_pred))
+        clusterings = {_key(name): data for name, data in _by_name(given).items()}
     work = Evaluation.open(clusterings, given)
     found = forecast(work.inputs, work.selection.statistics, work.options, given.progress)
     return Plan(**vars(found))

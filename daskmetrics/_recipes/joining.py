@@ -86,7 +86,7 @@ def pair_rows(scope: Scope, serve_on: Serve) -> Paired:
         row_filter = replace(
             row_filter, drop_missing=row_filter.drop_missing or inputs.join.unmatched == "drop"
         )
-    if not edges[-1]:
+    if summary.tallies.get(("everywhere", "")) == Tally():
         raise InputError(
             "No id is in all the inputs. Check that on names the same kind of id in each."
         )

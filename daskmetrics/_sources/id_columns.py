@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from daskmetrics._files import StorageOptions
@@ -42,14 +43,14 @@ def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]
     return {key: on[role] for key, role in roles.items()}
 
 
-def split_frame(data: Any, ids: Any) -> tuple[Any, Any]:
+def split_frame(data: Any, ids: Any, key: str) -> tuple[Any, Any]:
     """An input without its ids, and those if it has them as a column, an index or a coordinate."""
     if not isinstance(ids, str):
         return data, ids
     if ids in list(getattr(data, "column_names", None) or getattr(data, "columns", ())):
         rest = data.drop(columns=ids) if hasattr(data, "iloc") else data.drop([ids])
         names = list(getattr(rest, "column_names", None) or rest.columns)
-        return rest[names[0]] if len(names) == 1 and not hasattr(data, "iloc") else rest, data[ids]
+        return rest[names[0]] if len(names) == 1 and key != "X" else rest, data[ids]
     if ids in getattr(data, "coords", ()):
         return data, data[ids]
     index: Any = getattr(data, "index", None)
@@ -60,6 +61,13 @@ def split_frame(data: Any, ids: Any) -> tuple[Any, Any]:
     return data, ids
 
 
+def _columns_of(source: Source, column: str) -> list[str]:
+    """Parquet knows which it reads. For CSV, what follows # tells whether one is among them."""
+    patterns = source.name.rpartition("#")[2].split(",")
+    matched = any(fnmatchcase(column, pattern.strip()) for pattern in patterns)
+    return getattr(source, "columns", [column] * matched)
+
+
 def open_ids(ids: Any, key: str, beside: Source, options: StorageOptions) -> Source:
     if not isinstance(ids, str):
         source = open_source(ids, f"on[{key!r}]", "labels", options)
@@ -67,6 +75,10 @@ def open_ids(ids: Any, key: str, beside: Source, options: StorageOptions) -> Sou
         raise InputError(
             f"{key} has no column or index {ids!r}. Pass a table that has one, or the ids "
             f"themselves, as on={{{key.partition('[')[0]!r}: ids, ...}}."
+        )
+    elif key == "X" and ids in _columns_of(beside, ids):
+        raise InputError(
+            f"{beside.name} takes the ids {ids!r} for a feature. Name only the others."
         )
     else:
         try:

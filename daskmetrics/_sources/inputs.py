@@ -115,7 +115,7 @@ class Inputs:
     ) -> Self:
         sources, ids = {}, {}
         for key, name in names.items():
-            data, name = split_frame(given[key], name)
+            data, name = split_frame(given[key], name, key)
             if key == FEATURES:
                 sources[key] = _checked_features(open_source(data, key, "features", options))
             else:

@@ -143,6 +143,7 @@ def join_shard(unmatched: str, row_filter: RowFilter, shard: Shard) -> tuple[Sum
     for key in has:
         tallies["unmatched", key] = Tally.of(has[key] & ~everywhere, ids)
         tallies["lost", key] = Tally.of(has[key] & ~scored, ids)
+    tallies["everywhere", ""] = Tally(int(np.count_nonzero(everywhere)))
     tallies["removed", ""] = Tally(int(np.count_nonzero(~chosen)))
     tallies["removed", TRUE] = Tally(
         int(np.count_nonzero(~chosen & ~has[TRUE])) if TRUE in has else 0

@@ -18,6 +18,7 @@ from daskmetrics._kernels import Array
 from daskmetrics._sources import arrow
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source, describe, listing
 from daskmetrics._sources.columns import check_columns, match_columns
+from daskmetrics._sources.memory import in_memory
 from daskmetrics._sources.parquet_files import Part, TableFiles, find_files, typed_partitions
 from daskmetrics._sources.row_ids import Ids, Origin
 from daskmetrics._sources.values import feature_type
@@ -158,6 +159,9 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
     )
     if asked == "index" and not columns and len(index) == 1 and index[0] in names:
         columns = index
+    steps = index[0] if len(index) == len(footers) == 1 else None  # pandas stores a range's ends
+    if not columns and isinstance(steps, dict) and asked in ("index", steps["name"]):
+        return in_memory(np.arange(steps["start"], steps["stop"], steps["step"]), name)
     if not columns:
         raise InputError(f"{location} has no column {asked!r}. Add # and one of {listing(names)}.")
     check_columns(columns, names, role, name)

@@ -142,6 +142,10 @@ def _run(
                 )
             if clusters:  # its shards are on the workers
                 say(f"{clusters} lists the clusters {write_clusters(result, findings, clusters)}.")
+        except InputError as error:  # a missed gate matters more to the job
+            if not gates_missed:
+                raise
+            say(f"Error: {error}")
         finally:  # scores that took hours are not lost to a full disk
             show(
                 output.render(result, flags["form"] or "table"), needed=not (target or gates_missed)

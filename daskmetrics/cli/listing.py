@@ -1,7 +1,7 @@
 """`--clusters`: a row for every cluster, written a shard at a time."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -33,19 +33,20 @@ def evaluate_with_shards(given: Arguments) -> tuple[Report, Findings]:
 
 def write_clusters(report: Report, findings: Findings, target: Location) -> str:
     """Gives the order of its rows."""
-    order, parts = _BY_SHARD, _shards(report, findings)
-    if not findings.get(LISTED_SHARDS):
-        order, parts = _BY_LABEL, iter([report._listing("clusters").columns])
-    batches = (
-        {name: column[start : start + _BATCH] for name, column in part.items()}
-        for part in parts
-        for start in range(0, len(part["size"]), _BATCH)
-    )
+    is_split = bool(findings.get(LISTED_SHARDS))
+    whole = [] if is_split else [report._listing("clusters").columns]
+
+    def batches() -> Iterator[Columns]:
+        for part in whole or _shards(report, findings):
+            for start in range(0, len(part["size"]), _BATCH):
+                yield {name: column[start : start + _BATCH] for name, column in part.items()}
+
+    order = _BY_SHARD if is_split else _BY_LABEL
     with whole_file(target) as file:
         if PurePosixPath(target.url).suffix.lower() in (".parquet", ".pq"):
             _write_parquet(file, batches, order)
         else:
-            _write_csv(file, batches)
+            _write_csv(file, batches())
     return order
 
 
@@ -68,17 +69,31 @@ def _write_csv(file: IO[bytes], batches: Iterator[Columns]) -> None:
         file.write(formats.dump_csv([*[batch] * (not number), *rows]).encode())
 
 
-def _write_parquet(file: IO[bytes], batches: Iterator[Columns], order: str) -> None:
+def _write_parquet(file: IO[bytes], batches: Callable[[], Iterator[Columns]], order: str) -> None:
+    """It goes through them twice, since one shard's labels need not tell the type of all."""
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    with ExitStack() as stack:
-        writer = None
-        for batch in batches:
-            table = pa.table({name: _storable(column) for name, column in batch.items()})
-            schema = table.schema.with_metadata({"order": order})
-            writer = writer or stack.enter_context(ParquetWriter(file, schema))
-            writer.write_table(table.cast(writer.schema))
+    def tables() -> Iterator[Any]:
+        return (pa.table({name: _storable(c) for name, c in batch.items()}) for batch in batches())
+
+    kinds, signed = defaultdict[str, set[Any]](set), set[str]()
+    for table in tables():
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            kinds[name] |= {column.type} - {pa.null()}
+            signed |= (
+                {name} if column.type == pa.int64() and (column.to_numpy() < 0).any() else set()
+            )
+
+    def common(name: str) -> Any:
+        if kinds[name] == {pa.int64(), pa.uint64()} and name not in signed:
+            return pa.uint64()
+        return next(iter(kinds[name])) if len(kinds[name]) == 1 else pa.string()
+
+    schema = pa.schema([(name, common(name)) for name in kinds], {"order": order})
+    with ParquetWriter(file, schema) as writer:
+        for table in tables():
+            writer.write_table(table.cast(schema))
 
 
 def _storable(column: Array) -> Any:

@@ -120,3 +120,14 @@ def test_a_million_clusters_a_side():
     assert len(report.to_json()) < 2_000_000
     with pytest.raises(dm.LimitError, match="sparse=True"):
         dm.contingency_matrix(rows // 2, rows // 3)
+
+
+@pytest.mark.parametrize(("lowest", "kind"), [(0, "uint64"), (-1, "str")])
+def test_shards_with_labels_of_different_types_share_a_parquet_file(here, lowest, kind):
+    pred = [2**64 - 1, lowest, *range(1, 8999)]
+    pd.DataFrame({"true": np.arange(9000) // 2, "pred": pred}).to_csv("run.csv", index=False)
+    flags = "evaluate --true run.csv#true --pred run.csv#pred --clusters all.parquet"
+    with configured(max_cells=2000, block_size=50_000):
+        assert "shard by shard" in CliRunner().invoke(main, flags).stderr
+    written = pd.read_parquet("all.parquet")["cluster"]
+    assert set(written) == set(map(str if kind == "str" else int, pred))

@@ -207,6 +207,33 @@ def test_the_same_order_moves_no_labels_but_repeats_are_found(tmp_path, ascendin
         dm.evaluate(**stored(tmp_path, twice, twice), on="id")
 
 
+def test_ids_are_never_a_feature_or_a_clustering(tmp_path):
+    true, pred, features = tables(text_ids=False)
+    given = stored(tmp_path, true, pred, features) | {"on": "id"}
+    features.to_csv(tmp_path / "X.csv", index=False)
+    for path in ("X.parquet#*", "X.csv#*"):
+        with pytest.raises(dm.InputError, match="takes the ids 'id' for a feature"):
+            dm.evaluate(**given | {"X": tmp_path / path})
+    given |= {"labels_pred": pred.assign(coarse=pred["pred"] // 2), "metrics": "CHI"}
+    given["X"] = polars.from_pandas(features[["x0", "id"]])
+    found = dm.compare(**given)
+    assert (list(found), dm.plan(**given).n_rows) == (["pred", "coarse"], 3000)
+    assert list(found["pred"].values()) == pytest.approx(
+        [dm.calinski_harabasz_score(X[:, :1], PRED)]
+    )
+
+
+def test_a_range_that_parquet_stores_as_an_index(tmp_path):
+    ids = pd.RangeIndex(5, 3005)
+    pd.DataFrame({"true": TRUE}, ids).to_parquet(tmp_path / "true.parquet")
+    table = dm.contingency(tmp_path / "true.parquet#true", pd.Series(PRED, ids)[::-1], on="index")
+    assert table == dm.contingency(TRUE, PRED)
+    with pytest.raises(dm.InputError, match="No id is in all"):
+        dm.contingency(
+            pd.Series(TRUE, ids), pd.Series(PRED, -ids), on="index", unmatched="singleton"
+        )
+
+
 def test_each_compared_clustering_has_its_own_rows():
     true, pred, _ = tables(lacking=(10, 0, 0))
     runs, choices = {"most": pred[100:], "half": pred[:1500]}, {"on": "id", "unmatched": "drop"}
