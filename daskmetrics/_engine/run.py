@@ -1,5 +1,6 @@
 """Running passes over the inputs, with progress and checkpoints."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -44,6 +45,7 @@ class Runner:
         self.omissions: dict[str, Omissions] = {}
         self.absent: Absent = Counter()
         self.timings: list[tuple[str, float]] = []
+        self._numbers = itertools.count()
 
     def serve(self, asked: Asked[Request]) -> list[Any]:
         """The values of requests that share a pass."""
@@ -65,7 +67,7 @@ class Runner:
         return value
 
     def _run_saving(self, work: Pass[Any], stage: Stage) -> Outcome:
-        name = digest(len(self.timings), work.key) if self.checkpoint else ""
+        name = digest(next(self._numbers), work.key) if self.checkpoint else ""
         outcome: Outcome | None = self._load(name)
         if outcome is None:
             rounds = [self._run_round(work, name, span, stage) for span in work.rounds]

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -15,7 +15,8 @@ from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location
 from daskmetrics._recipes.checks import Checks
 from daskmetrics._recipes.driver import Driver
-from daskmetrics._recipes.joining import one_by_one, pair_rows
+from daskmetrics._recipes.joining import Paired, one_by_one, pair_rows
+from daskmetrics._recipes.resuming import attach_checkpoint, save_statistics, saved_statistics
 from daskmetrics._recipes.rewrites import Watch
 from daskmetrics._recipes.statistic import Options, Scope, Statistic
 from daskmetrics._recipes.tables import CELLS
@@ -82,13 +83,13 @@ def compute(
         runner, seed = Runner(inputs, scheduler, bars), secrets.randbits(32)
         checks = Checks(runner, bool(switch("strict")) if strict is None else strict, allow_absent)
         checks.before()
-        with _unless_rewritten(watch, runner) if inputs.join else nullcontext():
-            paired = pair_rows(Scope(inputs, scheduler.resources, options), runner.serve_on)
+        paired = Paired(inputs)
+        if inputs.join:
+            with _unless_rewritten(watch, runner):
+                paired = pair_rows(Scope(inputs, scheduler.resources, options), runner.serve_on)
+                checks.after_pass()
         runner.inputs = inputs = paired.inputs
-        checks.after_pass()
         if checkpoint is not None:
-            from daskmetrics._recipes.resuming import attach_checkpoint
-
             seed = attach_checkpoint(runner, checkpoint, statistics, options, watch.marks)
         if options.is_random and options.seed is None:
             options = replace(options, seed=seed)
@@ -98,9 +99,12 @@ def compute(
             checks.after_pass()
             return values
 
-        driver = Driver(serve, Scope(inputs, scheduler.resources, options), {})
+        driver = Driver(
+            serve, Scope(inputs, scheduler.resources, options), saved_statistics(runner)
+        )
         with _unless_rewritten(watch, runner):
             driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
+        save_statistics(runner, driver.results)
     checks.after_all()
     findings = {}
     for key in inputs.clusterings:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._recipes.statistic import Recipe, Scope, run, statistic
@@ -21,23 +20,32 @@ def MATCHING(scope: Scope) -> Recipe[Matching]:
     cells, overlap = (yield from CELLS), (yield from OVERLAP)
     if isinstance(cells, Table):
         return Matching(overlap, Patch.whole(cells))
-    most = max(_SMALL_PART, scope.resources.max_cells // 16)
-    tangled = Unavailable(f"over {most:,} cells are connected, and {too_large(cells)}")
-    if any(side.heavy.parts.max(initial=0) > most for side in (yield from SHARDS)):
-        raise tangled
+    if all(side.heavy.parts.max(initial=0) <= _largest_part(scope) for side in (yield from SHARDS)):
+        settled = yield from SETTLED
+        if not settled.n_open:
+            return Matching(overlap, settled)
+    raise Unavailable(f"over {_largest_part(scope):,} cells are connected, and {too_large(cells)}")
+
+
+def _largest_part(scope: Scope) -> int:
+    return max(_SMALL_PART, scope.resources.max_cells // 16)
+
+
+@statistic
+def SETTLED(scope: Scope) -> Recipe[Settled]:
+    """Of a split table. Cells stay open if a connected part is too large."""
+    cells = yield from CELLS
+    if isinstance(cells, Table):
+        return Settled()
     first = sharding(scope, cells, True, route_to_clusters, Settled.merge)
     last, kept = yield from run(replace(first, stage="matching", keeps=True))
-    turns = []
-    for turn in count():
-        if not last.n_open:
-            break
-        if last.largest_open > most or turn == _MOST_TURNS:
-            raise tangled
+    turns: list[Settled] = []
+    while last.n_open and last.largest_open <= _largest_part(scope) and len(turns) < _MOST_TURNS:
         n_shards = math.ceil(2 * last.n_open / max(2 * _SMALL_PART, scope.resources.max_cells))
-        steps = partial(_split, n_shards), Patch.merge, partial(settle, turn), Settled.merge
+        steps = partial(_split, n_shards), Patch.merge, partial(settle, len(turns)), Settled.merge
         last, kept = yield from run(Regroup("matching", n_shards, last.n_open, *steps, True, kept))
         turns.append(last)
-    return Matching(overlap, Settled.merge(turns))
+    return replace(Settled.merge(turns), n_open=last.n_open)
 
 
 def _split(n_shards: int, number: int, routed: Routed, shards: range) -> list[Patch]:

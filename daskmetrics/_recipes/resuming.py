@@ -1,7 +1,7 @@
 """What identifies a run, so that its checkpoint is never used for other data or options."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from daskmetrics._engine.passes.fold import Fold
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location, check_apart
+from daskmetrics._recipes.driver import Item
+from daskmetrics._recipes.matching import SETTLED
 from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.block import Block
@@ -78,3 +80,17 @@ def _hash_block(block: Block) -> str:
 
 def _hash_all(hashes: Sequence[str]) -> str:
     return digest(*hashes)
+
+
+def saved_statistics(runner: Runner) -> dict[Item, Any]:
+    """Passes that leave values on the workers are not saved, so their statistic is saved whole."""
+    if runner.checkpoint is None:
+        return {}
+    found = ((key, runner.checkpoint.load(digest(key))) for key in runner.inputs.clusterings)
+    return {(key, SETTLED): value for key, value in found if value is not None}
+
+
+def save_statistics(runner: Runner, results: Mapping[Item, Any]) -> None:
+    for (key, statistic), value in results.items():
+        if runner.checkpoint and statistic is SETTLED:
+            runner.checkpoint.save(digest(key), value)

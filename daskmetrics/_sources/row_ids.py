@@ -136,7 +136,8 @@ def _compare(
             continue
         message = message or (
             f"{left_key} and {right_key} have different indexes or ids: {difference}. Rows pair by "
-            "position, so join them on their ids with on= (--on), or put both in the same order."
+            "position, so join them on their ids with on= (--on), or put both in the same order "
+            "first."
         )
     return "" if agree else message
 
