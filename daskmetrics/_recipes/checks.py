@@ -1,48 +1,40 @@
 """Faults in the data that stop the work, and oddities that deserve a warning."""
 
-import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from daskmetrics._engine.run import Runner
+from daskmetrics._recipes.absent import AbsentChunks
+from daskmetrics._recipes.alignment import check_same_records
 from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
 from daskmetrics._recipes.statistic import Statistic
 from daskmetrics._recipes.tables import CELLS, TABLE_FOR_USER
 from daskmetrics._sources.inputs import titled
-from daskmetrics._sources.lazy import LazyArray
-from daskmetrics._sources.row_ids import check_alignment
 from daskmetrics._stats.block import BATCH, BY
 from daskmetrics._stats.labels import is_text, locate
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.table import Table
 from daskmetrics._warnings import warn
-from daskmetrics.errors import DamagedDataError, InputError
+from daskmetrics.errors import InputError
 
 _MOST_LABELS_PER_ROW = 10
 
 
 class Checks:
     def __init__(self, runner: Runner, strict: bool, allow_absent: Collection[str]) -> None:
-        self._runner, self._inputs, self._strict = runner, runner.inputs, strict
-        self._reported: set[str] = set()
-        sources = self._inputs.sources.items()
-        self._with_gaps = {key: s for key, s in sources if key.partition("[")[0] in allow_absent}
+        self._runner, self._inputs = runner, runner.inputs
+        self.absent = AbsentChunks(runner, strict, allow_absent)
 
     def before(self) -> None:
-        origins = {key: source.origin for key, source in self._inputs.sources.items()}
-        if not self._inputs.join:
-            check_alignment(origins, math.prod(self._inputs.shape))
-        for key, source in self._inputs.sources.items():
-            if self._strict and isinstance(source, LazyArray) and key not in self._with_gaps:
-                warn(f"strict cannot see absent chunks behind the Dask array {key}. Pass a path.")
+        if not self._inputs.join and not self._inputs.by_position:
+            check_same_records(self._inputs, self._runner.serve_on)
+        self.absent.before()
 
     def after_pass(self) -> None:
         """So that a fault in the data stops the work before the next pass."""
-        for name in sorted(self._runner.absent.keys() - self._reported):
-            self._reported.add(name)
-            self._report_absent(name, self._runner.absent[name])
+        self.absent.after_pass()
         for key, omissions in self._runner.omissions.items():
             view = self._runner.inputs.view(key)
             counts = dict(zip((view.true, view.pred, BY, BATCH), omissions.missing, strict=True))
@@ -110,17 +102,3 @@ class Checks:
         else:
             return
         warn(f"The labels look {kind}, but each of their cells is scored as a row. {cure}")
-
-    def _report_absent(self, name: str, count: int) -> None:
-        if any(f"{name}/".startswith(f"{source.name}/") for source in self._with_gaps.values()):
-            return
-        cause = (
-            f"{name} lacks {count:,} of its stored chunks, which read as its fill value. Writers "
-            "omit chunks that hold only that value, but so does an unfinished write or copy."
-        )
-        if self._strict:
-            raise DamagedDataError(
-                f"{cause} Write it with all its chunks or, if they are background, name it "
-                "in allow_absent (--allow-absent)."
-            )
-        warn(f"{cause} Pass strict=True (--strict) to refuse them, or allow_absent to accept them.")

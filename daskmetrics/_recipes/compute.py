@@ -87,7 +87,7 @@ def _run(
         n_rows = math.prod(inputs.shape) - omissions.dropped
         checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
         n_dropped = omissions.dropped + paired.n_removed
-        facts = dict(runner.absent), runner.timings, options.seed, paired.n_unmatched
+        facts = checks.absent.counts(), runner.timings, options.seed, paired.n_unmatched
         own_groups = with_removed(values.get(groups, {}), paired.removed_by_group)
         findings[key] = Findings(values, n_rows, n_dropped, *facts, omissions, own_groups)
     return findings

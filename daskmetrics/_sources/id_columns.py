@@ -33,7 +33,7 @@ def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]
     """For each input, the name of its ids or the ids themselves. Empty to pair by position."""
     if unmatched not in ("raise", "drop", "singleton"):
         raise InputError(f"unmatched is {unmatched!r}. Pass 'raise', 'drop' or 'singleton'.")
-    if on is None:
+    if on is None or on is False:
         if unmatched != "raise":
             raise InputError("unmatched needs ids to match. Name their column in on (--on).")
         return {}

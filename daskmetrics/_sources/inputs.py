@@ -39,6 +39,8 @@ class Inputs:
     """If there are any, these are the clusterings."""
     given_shape: tuple[int, ...] = ()
     """With any axes of length 1."""
+    by_position: bool = False
+    """Whether the user said that rows pair by position, whatever ids they carry."""
 
     @classmethod
     def open(
@@ -67,7 +69,9 @@ class Inputs:
         if FEATURES in given:
             features = open_source(given[FEATURES], FEATURES, "features", options)
             sources[FEATURES] = aligned_features(features, [(k, sources[k]) for k in labels])
-        return cls(sources, row_filter, restart=are_files, given_shape=first.shape)
+        return cls(
+            sources, row_filter, restart=are_files, given_shape=first.shape, by_position=on is False
+        )
 
     def only(self, keys: Iterable[str]) -> Self:
         sources = {key: self.sources[key] for key in keys}

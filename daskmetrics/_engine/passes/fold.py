@@ -63,8 +63,10 @@ class FoldPass(Pass[Fold]):
         self._n_blocks, self._n_leaves = len(grid), min(len(grid), MAX_LEAVES // together)
         self._part_size = part_size(self._n_leaves, MAX_PARTS // together)
         self._lanes: list[tuple[Reader, list[int]]] = []
+        # Every lane of such a clustering reads the truth, so that all count the same omissions.
+        with_truth = {key for key, fold in asked if not fold.features}
         for places in lanes:
-            truth = not all(asked[place][1].features for place in places)
+            truth = any(asked[place][0] in with_truth for place in places)
             sources = inputs.needed([asked[place][0] for place in places], truth, features)
             reader = linear_reader(inputs, resources, sources, grid, self._n_leaves)
             self._lanes.append((reader, places))
