@@ -3,6 +3,8 @@
 import io
 import json
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,13 +15,14 @@ from daskmetrics._files import Location, PathLike, StorageOptions, write_whole
 from daskmetrics._help.sections import documented
 from daskmetrics._kernels import Array
 from daskmetrics._sources.values import as_labels
+from daskmetrics._stats import reserved
 from daskmetrics._stats.corner import Corner
-from daskmetrics._stats.labels import vocabulary
+from daskmetrics._stats.labels import encode, is_text, vocabulary
 from daskmetrics._stats.overlap import PairCounts, count_pairs
 from daskmetrics._stats.table import Table, merge_tables, pack
 from daskmetrics.errors import DamagedDataError, InputError, LimitError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "daskmetrics-contingency"
 _SHOWN = 10
 _MOST_FRAME_CELLS = 2**28
@@ -51,6 +54,15 @@ class Contingency(Displayed):
 
     def __init__(self, table: Table) -> None:
         self._table = table
+
+    @cached_property
+    def _spelt_out(self) -> Table:
+        """With a label of its own for each unmatched row."""
+        return (
+            _classes_spelt_out(_classes_spelt_out(self._table).transposed()).transposed()
+            if any(self._table.alone)
+            else self._table
+        )
 
     @classmethod
     def from_matrix(
@@ -92,16 +104,16 @@ class Contingency(Displayed):
     @property
     def true_labels(self) -> Array:
         """The classes, sorted."""
-        return np.array(self._table.true_labels)
+        return np.array(self._spelt_out.true_labels)
 
     @property
     def pred_labels(self) -> Array:
         """The clusters, sorted."""
-        return np.array(self._table.pred_labels)
+        return np.array(self._spelt_out.pred_labels)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self._table.shape
+        return self._spelt_out.shape
 
     @property
     def n_rows(self) -> int:
@@ -135,7 +147,7 @@ class Contingency(Displayed):
         >>> Contingency.from_matrix([[2, 0], [1, 1]]).to_sparse().toarray().tolist()
         [[2, 0], [1, 1]]
         """
-        return self._table.sparse()
+        return self._spelt_out.sparse()
 
     def best_matching(self) -> dict[Any, Any]:
         """The class of each cluster, under the one-to-one matching that gets most rows right.
@@ -152,7 +164,7 @@ class Contingency(Displayed):
         >>> Contingency.from_matrix([[1, 5], [4, 0]], ["cat", "dog"]).best_matching()
         {0: 'dog', 1: 'cat'}
         """
-        table = self._table
+        table = self._spelt_out
         cells = table.best_matching(table.counts)
         clusters, classes = (
             table.pred_labels[table.columns[cells]],
@@ -192,7 +204,7 @@ class Contingency(Displayed):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Contingency):
             return NotImplemented
-        mine, theirs = vars(self._table).values(), vars(other._table).values()
+        mine, theirs = vars(self._spelt_out).values(), vars(other._spelt_out).values()
         return all(np.array_equal(a, b) for a, b in zip(mine, theirs, strict=True))
 
     @documented
@@ -216,6 +228,7 @@ class Contingency(Displayed):
             "format_version": FORMAT_VERSION,
             "true_labels": table.true_labels.tolist(),
             "pred_labels": table.pred_labels.tolist(),
+            "unmatched": any(table.alone),
         }
         np.savez_compressed(
             buffer,
@@ -274,14 +287,16 @@ class Contingency(Displayed):
                 f"{location} is not a whole table as Contingency.save writes it. Check the path, "
                 "or save the table again."
             ) from error
-        return cls.from_matrix(matrix, *(side or None for side in labels))
+        table = cls.from_matrix(matrix, *(side or None for side in labels))._table
+        unmatched = reserved.FOR_MISSING, reserved.FOR_MISSING
+        return cls(replace(table, alone=unmatched) if header.get("unmatched") else table)
 
     def _describe(self) -> tuple[str, list[Section]]:
         (r, k), n = self.shape, self.n_rows
         title = f"Contingency table: {n:,} rows, {r:,} classes × {k:,} clusters"
         if not n:
             return title, []
-        corner = Corner.of(self._table, _SHOWN)
+        corner = Corner.of(self._spelt_out, _SHOWN)
         rows = [
             [Name.of(name), *map(number, counts)]
             for name, counts in zip(corner.true_labels, corner.counts, strict=True)
@@ -289,6 +304,31 @@ class Contingency(Displayed):
         header = ["true \\ pred", *map(Name.of, corner.pred_labels)]
         cut = ["The largest classes and their main clusters are shown."] * (max(r, k) > _SHOWN)
         return title, [Section("", header, rows, cut)]
+
+
+def _classes_spelt_out(table: Table) -> Table:
+    """With a new label for each row of the class that stands for singletons."""
+    single = table.singles()[0]
+    labels, alone, in_single = (
+        table.true_labels[~single].tolist(),
+        ((), table.alone[1]),
+        single[table.rows],
+    )
+    numbers = range(1, int(table.counts[in_single].sum()) + 1)
+    if is_text(table.true_labels):
+        labels += [f"(unmatched) {number}" for number in numbers]
+    else:
+        lowest = min([-3, *labels])  # so that none is taken for noise
+        labels += [lowest - number for number in numbers]
+    names, places = encode(vocabulary(labels))
+    kept_rows = (np.cumsum(~single) - 1)[table.rows[~in_single]]
+    rows = np.append(places[kept_rows], places[len(labels) - len(numbers) :])
+    columns = np.append(
+        table.columns[~in_single], np.repeat(table.columns[in_single], table.counts[in_single])
+    )
+    counts = np.append(table.counts[~in_single], np.ones(len(numbers), np.int64))
+    order = np.argsort(cells := pack(rows, columns))
+    return Table(names, table.pred_labels, cells[order], counts[order], alone)
 
 
 def _check_version(header: dict[str, Any], location: Location) -> None:

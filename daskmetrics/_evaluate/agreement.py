@@ -9,11 +9,11 @@ from typing import Any
 from daskmetrics._evaluate.api import by_name
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import key_of, parse_care, parse_filter
-from daskmetrics._evaluate.selection import background_of
 from daskmetrics._files import StorageOptions
 from daskmetrics._help.sections import documented
 from daskmetrics._recipes.compute import compute
 from daskmetrics._sources.inputs import Inputs, View
+from daskmetrics._stats.degenerate import Ambiguous
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.report.agreement import Agreement
@@ -28,7 +28,9 @@ def agreement(
     metric: str = "adjusted_rand_score",
     *,
     options: Mapping[str, Any] | None = None,
+    on: bool | None = None,
     missing: str = "raise",
+    noise: Any = "auto",
     ignore_pred: Any = (),
     singletons_pred: Any = (),
     strict: bool | None = None,
@@ -47,6 +49,8 @@ def agreement(
         The name or short code of an external metric.
     options : mapping
         The metric's keywords, as ``{"beta": 2}``.
+    on : bool
+        False pairs rows by position, whatever ids the runs carry.
 
     Returns
     -------
@@ -62,19 +66,25 @@ def agreement(
     definition = definition.given(options := options or {})
     rules = {"ignore_true": ignore_pred, "ignore_pred": ignore_pred}
     rules |= {"singletons_true": singletons_pred, "singletons_pred": singletons_pred}
-    given = Arguments(labels_pred=runs, missing=missing, strict=strict, progress=progress, **rules)
+    given = Arguments(
+        labels_pred=runs, missing=missing, noise=noise, strict=strict, progress=progress, **rules
+    )
     named = {public_name(name): labels for name, labels in by_name(given).items()}
     if len(named) > MAX_RUNS:
         raise LimitError(f"There are {len(named):,} runs. Compare at most {MAX_RUNS} at a time.")
     keys = {name: key_of(str(name)) for name in named}
-    row_filter = parse_filter(given).keeping(background_of(definition, options))
-    inputs = Inputs.open({keys[name]: named[name] for name in named}, row_filter, storage_options)
+    if on is not None and on is not False:
+        raise InputError("agreement joins no ids. Put the runs in one order, or pass on=False.")
+    labelings = {keys[name]: named[name] for name in named}
+    inputs = Inputs.open(labelings, parse_filter(given), storage_options, on)
     symmetric = definition.symmetric and not options
     pairs = list(combinations_with_replacement(named, 2) if symmetric else product(named, named))
     views = {f"pair {place}": View(keys[b], keys[a]) for place, (a, b) in enumerate(pairs)}
     found = compute(replace(inputs, views=views), [definition.statistic], care=parse_care(given))
     scores, notes = {a: dict.fromkeys(named, math.nan) for a in named}, {}
     for pair, findings in zip(pairs, found.values(), strict=True):
+        if isinstance(doubt := findings.statistics[definition.statistic], Ambiguous):
+            raise InputError(str(doubt))
         value, note = definition.score(findings, **options)
         for a, b in [pair, pair[::-1]][: 1 + symmetric]:
             if note or value is None:

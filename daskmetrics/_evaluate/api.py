@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from daskmetrics._contingency import Contingency
 from daskmetrics._evaluate.arguments import Arguments, called_like
-from daskmetrics._evaluate.evaluation import Evaluation, parse_filter
+from daskmetrics._evaluate.evaluation import Evaluation, parse_filter, run_all
 from daskmetrics._help.sections import documented
 from daskmetrics._recipes.findings import derive
 from daskmetrics._recipes.planning import in_turn
 from daskmetrics._sources.base import listing
+from daskmetrics._stats.labels import Labels
+from daskmetrics._stats.table import joint
 from daskmetrics.errors import InputError
 from daskmetrics.report.comparison import Comparison, public_name
 from daskmetrics.report.model import Report
@@ -43,20 +47,35 @@ def evaluate(given: Arguments) -> Report:
     """
     if given.contingency is not None:
         return _evaluate_table(given.contingency, given)
-    return Evaluation.open({None: given.labels_pred}, given).run()["labels_pred"]
+    return run_all([Evaluation.open({None: given.labels_pred}, given)])[0]
 
 
 def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     if not isinstance(contingency, Contingency):
         raise InputError("contingency must be a Contingency. See Contingency.from_matrix.")
     rules = parse_filter(given := replace(given, missing="raise"))
-    of_rows = given.labels_true, given.labels_pred, given.X, given.on, given.truth_sample, given.by
+    of_rows = (
+        given.labels_true,
+        given.labels_pred,
+        given.X,
+        given.on or None,
+        given.truth_sample,
+        given.by,
+    )
     if rules.drops_rows or given.examples or any(data is not None for data in of_rows):
         raise InputError("Pass contingency alone, without labels, X or arguments for those.")
     if not contingency.n_rows:
         raise InputError("The contingency table is empty. Count some rows first.")
     work, table = Evaluation.open({None: None}, given), contingency._table
-    findings = derive(replace(table, alone=rules.alone), work.selection.statistics)
+    if any(table.alone):
+        rules = rules.with_unmatched_singletons()
+    true, pred = (
+        rules.find_noise(Labels(np.arange(len(names)), names), is_true)[0]
+        for names, is_true in ((table.true_labels, True), (table.pred_labels, False))
+    )
+    table = replace(table, alone=joint([rules.alone, (true, pred)]))
+    rules = replace(rules, noise_true=true, noise_pred=pred)
+    findings = derive(table, work.selection.statistics, rules)
     return work.report("labels_pred", findings)
 
 
@@ -130,7 +149,7 @@ def compare(given: Arguments) -> Comparison:
     'fine'
     """
     named = by_name(given)
-    reports = [report for work in _open_all(named, given) for report in work.run().values()]
+    reports = run_all(_open_all(named, given))
     return Comparison(dict(zip(named, reports, strict=True)))
 
 

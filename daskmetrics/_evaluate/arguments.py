@@ -26,7 +26,7 @@ class Arguments:
     truth_sample: str | None = None
     by: Any = None
     batch: Any = None
-    labels_restart: bool = False
+    labels_restart: bool | None = None
     contingency: Contingency | None = None
     metrics: Names = None
     options: MetricOptions = None
@@ -36,6 +36,7 @@ class Arguments:
     tolerance: float | None = None
     random_state: Any = None
     missing: str = "raise"
+    noise: Any = "auto"
     ignore_true: Any = ()
     ignore_pred: Any = ()
     singletons_true: Any = ()

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
@@ -10,15 +10,16 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.gates import SHARE, Gates, open_baseline, parse_conditions
+from daskmetrics._evaluate.baselines import SHARE
+from daskmetrics._evaluate.gates import Gates, open_baseline, parse_conditions
 from daskmetrics._evaluate.reporting import Reporter
 from daskmetrics._evaluate.selection import Selection
 from daskmetrics._files import Location
-from daskmetrics._recipes.compute import Care, compute
+from daskmetrics._recipes.compute import Care, Order, compute_all
 from daskmetrics._recipes.examples import Shown, examples_of
 from daskmetrics._recipes.findings import Findings
 from daskmetrics._recipes.groups import groups_of
-from daskmetrics._recipes.planning import Forecast, forecast, in_turn
+from daskmetrics._recipes.planning import Forecast, forecast
 from daskmetrics._recipes.silhouettes import SILHOUETTES
 from daskmetrics._recipes.statistic import Options, Statistic
 from daskmetrics._sources.base import Source
@@ -27,14 +28,15 @@ from daskmetrics._sources.grouping import is_axis
 from daskmetrics._sources.inputs import FEATURES, SHARED, TRUE, Inputs
 from daskmetrics._stats import reserved
 from daskmetrics._stats.block import BATCH, BY
+from daskmetrics._stats.degenerate import Ambiguous
 from daskmetrics._stats.distances import Distance
+from daskmetrics._stats.objects import Objects
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.report.model import Report
 
 LABEL_LISTS = ("ignore_true", "ignore_pred", "singletons_true", "singletons_pred")
 _MOST_EXAMPLES = 1000
-Statistics = list[Statistic[Any]]
 
 
 class NoRows(InputError):
@@ -48,7 +50,7 @@ def key_of(name: Any) -> str:
 
 def parse_filter(given: Arguments) -> RowFilter:
     lists = {name: getattr(given, name) for name in LABEL_LISTS}
-    return RowFilter.parse(given.missing, given.truth_sample, **lists)
+    return RowFilter.parse(given.missing, given.truth_sample, given.noise, **lists)
 
 
 def parse_care(given: Arguments) -> Care:
@@ -100,55 +102,25 @@ class Evaluation:
             replace(options, intervals=bool(given.intervals)),
             examples_of(int(given.examples)) if given.examples else None,
         )
-        if not distance.is_plain("euclidean") and any(
-            metric.family == "density" for metric in work.selection.metrics
-        ):
-            warn("dbcv_score is Euclidean, whatever the distance. For cosines, normalise the rows.")
         baseline = open_baseline(given.baseline, given.storage_options)
         for name in clusterings if conditions or baseline is not None else ():
             stated = work._describe_options(key_of(name))
             work.gates[key_of(name)] = Gates.checked(conditions, baseline, name, stated)
         return work
 
-    def run(self) -> dict[str, Report]:
-        return {key: self.report(key, findings) for key, findings in self.find().items()}
-
-    def _turns(self, *more: Statistic[Any]) -> Iterator[tuple[Inputs, Statistics, Statistics]]:
-        """Inputs, with the statistics of all rows and of groups. Objects lie partly on the other
-        side's background, so if other metrics ignore that, objects take a turn of their own."""
-        rules, turns = self.inputs.row_filter, dict[RowFilter, Statistics]()
-        for statistic, background in self.selection.backgrounds().items():
-            turns.setdefault(rules.keeping(background), []).append(statistic)
-        extra = [*([self.examples] if self.examples else []), *more]
-        for own in sorted(turns, key=lambda own: own != rules):
-            of_groups = turns[own] if BY in self.inputs.sources else []
-            yield replace(self.inputs, row_filter=own), [*turns[own], *extra], of_groups
-            extra = []
+    def order(self, *more: Statistic[Any]) -> Order:
+        asked = self.selection.statistics
+        extra = [self.examples, *more] if self.examples else more
+        return Order(
+            self.inputs, [*asked, *extra], self.options, asked if BY in self.inputs.sources else ()
+        )
 
     def plan(self) -> Forecast:
-        return in_turn(
-            [
-                forecast(
-                    inputs, own + [groups_of(each)] * bool(each), self.options, self.given.progress
-                )
-                for inputs, own, each in self._turns()
-            ]
+        order = self.order()
+        groups = [groups_of(order.of_groups)] if order.of_groups else []
+        return forecast(
+            self.inputs, [*order.statistics, *groups], self.options, self.given.progress
         )
-
-    def find(self, *more: Statistic[Any]) -> dict[str, Findings]:
-        found, *others = (
-            compute(inputs, own, self.options, parse_care(self.given), of_groups)
-            for inputs, own, of_groups in self._turns(*more)
-        )
-        if not any(findings.n_rows for turn in (found, *others) for findings in turn.values()):
-            n_dropped = max(findings.n_dropped for findings in found.values())
-            raise NoRows(
-                f"No rows are left to score; {n_dropped:,} were left out. "
-                "Check the labels, and missing, ignore_true and ignore_pred."
-            )
-        for other in others:
-            found = {key: findings.with_those_of(other[key]) for key, findings in found.items()}
-        return found
 
     def report(self, key: str, findings: Findings) -> Report:
         described = {"inputs": self._describe_inputs(key), "options": self._describe_options(key)}
@@ -156,9 +128,21 @@ class Evaluation:
         if shown and not self.inputs.join:
             place = self.inputs.place
             shown = [{k: list(map(place, rows)) for k, rows in side.items()} for side in shown]
-        reporter = Reporter(self.inputs, key, self.selection, self.options, described)
-        report = reporter.report(findings, shown)
-        return self.gates[key].judge(report) if key in self.gates else report
+        reporter = Reporter(self.inputs, key, self._unambiguous(findings), self.options, described)
+        report, ungrouped = reporter.report(findings, shown)
+        if key not in self.gates:
+            return report
+        return self.gates[key].judge(report, ungrouped, findings.n_ungrouped)
+
+    def _unambiguous(self, findings: Findings) -> Selection:
+        """A metric that can be read in two ways is an error, unless only "all" asked for it."""
+        metrics = []
+        for metric in self.selection.metrics:
+            if not isinstance(found := findings.statistics.get(metric.statistic), Ambiguous):
+                metrics.append(metric)
+            elif metric.name not in self.selection.optional:
+                raise InputError(str(found))
+        return replace(self.selection, metrics=metrics)
 
     def _describe_inputs(self, clustering: str) -> dict[str, Any]:
         return {
@@ -188,14 +172,43 @@ class Evaluation:
             "unmatched": join and join.unmatched,
             "truth_sample": row_filter.truth_sample,
             "missing": row_filter.missing,
+            "noise": _describe_noise(row_filter),
             **{name: sorted(set(map(str, labels))) for name, labels in listed.items()},
             "by": f"axis {by}" if is_axis(by) else "labels" if BY in self.inputs.sources else None,
             "labels_restart": self.inputs.restart,
+            "objects_restart": self.inputs.objects_restart
+            and any(m.family == "objects" for m in self.selection.metrics),
             "intervals": self.options.intervals,
             "examples": int(self.given.examples or 0),
         }
         plain: dict[str, Any] = json.loads(json.dumps(options, default=_plain), parse_constant=str)
         return plain
+
+
+def find_all(works: Sequence[Evaluation], *more: Statistic[Any]) -> dict[str, Findings]:
+    """For each clustering of one call."""
+    found = compute_all([work.order(*more) for work in works], parse_care(works[0].given))
+    values = (value for findings in found.values() for value in findings.statistics.values())
+    if not any(own.n_rows for own in found.values()) and not any(
+        isinstance(v, Objects | Ambiguous) for v in values
+    ):
+        n_dropped = max(findings.n_dropped for findings in found.values())
+        raise NoRows(
+            f"No rows are left to score; {n_dropped:,} were left out. "
+            "Check the labels, and missing, ignore_true and ignore_pred."
+        )
+    return found
+
+
+def run_all(works: Sequence[Evaluation]) -> list[Report]:
+    found = find_all(works)
+    return [work.report(key, found[key]) for work in works for key in work.inputs.clusterings]
+
+
+def _describe_noise(rules: RowFilter) -> str | list[str]:
+    if rules.noise_pred is None:
+        return "auto"
+    return sorted({str(label) for labels in rules.noise for label in labels})
 
 
 def _plain(option: Any) -> Any:
@@ -239,13 +252,15 @@ def _open_inputs(
         given.storage_options,
         given.on,
         given.unmatched,
+        given.labels_restart,
     )
     if not math.prod(inputs.shape):
         raise InputError("The labels are empty. Pass a label per row.")
-    if given.labels_restart and BY not in inputs.sources:
-        raise InputError("labels_restart needs the groups in which they restart. Pass by (--by).")
-    if all(metric.external for metric in selection.metrics):
-        inputs = inputs.only(key for key in inputs.sources if key != FEATURES)
-    needs_ids = bool(may_differ or given.intervals or given.examples)
-    join = inputs.join and replace(inputs.join, keeps_ids=needs_ids)
-    return replace(inputs, join=join, restart=inputs.restart or bool(given.labels_restart))
+    if all(metric.family == "objects" for metric in selection.metrics):  # so the listings follow
+        inputs = replace(inputs, restart=inputs.objects_restart)
+    reads_features = not all(metric.external for metric in selection.metrics)
+    if inputs.join:
+        needs_ids = bool(may_differ or given.intervals or given.examples)
+        join = replace(inputs.join, keeps_ids=needs_ids, reads_features=reads_features)
+        return replace(inputs, join=join)
+    return inputs if reads_features else inputs.only(k for k in inputs.sources if k != FEATURES)

@@ -1,6 +1,5 @@
 """`require`: conditions on scores, which may refer to those of an earlier report."""
 
-import json
 import math
 import operator
 import re
@@ -9,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from daskmetrics._display import label
+from daskmetrics._evaluate.baselines import CURE, SHARE, check_same_noise, check_same_options
 from daskmetrics._files import Location, StorageOptions
 from daskmetrics._sources.base import listing
 from daskmetrics._warnings import warn
@@ -18,7 +18,6 @@ from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.gates import Gate
 from daskmetrics.report.model import Report
 
-SHARE = "scored_share"
 _TESTS = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -36,9 +35,6 @@ _CONDITION = re.compile(
     r"(?P<baseline>baseline(?P<step>[-+*]|$))?(?P<number>.*)",
     re.IGNORECASE,
 )
-_OF_ROWS = ("missing", "unmatched", "truth_sample", "labels_restart")
-_OF_LABELS = ("ignore_true", "ignore_pred", "singletons_true", "singletons_pred")
-_OF_DISTANCES = ("distance", "distance_options", "sample_size", "tolerance")
 _NAMED = 3
 
 
@@ -90,9 +86,21 @@ class Condition:
             reason += f", and the baseline {'has no such score' if before is None else before}"
         if value is None:
             reason = f"the score is {report.notes.get(self.metric, 'not computed')}"
+        if value is None and _is_rightly_empty(report, self.metric):
+            return Gate(
+                str(self), self.metric, True, None, None, "there are no objects, as in the truth"
+            )
         passed = value is not None and threshold is not None and _TESTS[self.sign](value, threshold)
         finite = (x if x is not None and math.isfinite(x) else None for x in (value, threshold))
         return Gate(str(self), self.metric, bool(passed), next(finite), next(finite), reason)
+
+
+def _is_rightly_empty(report: Report, metric: str) -> bool:
+    """Of one image. Where a whole stack has no objects, the truth was more likely lost."""
+    if metric == SHARE or DEFINITIONS[metric].family != "objects" or report.groups:
+        return False
+    objects = report._details.objects
+    return objects is not None and not objects.total
 
 
 def parse_conditions(require: str | Iterable[str] | None) -> list[Condition]:
@@ -146,13 +154,17 @@ class Gates:
                 )
             baseline = named[str(name)]
         for condition in relative:
-            _check_alike(condition, baseline, options)
+            _check_scores(condition, baseline)
+            check_same_options(condition.metric, baseline, options)
         return cls(conditions, baseline)
 
-    def judge(self, report: Report) -> Report:
-        """With the outcomes."""
+    def judge(self, report: Report, ungrouped: Report | None, n_left_out: int) -> Report:
+        """With the outcomes. Rows without a group are judged as one more, if they were scored."""
         if not self.conditions:
             return report
+        for condition in self.conditions:
+            if condition.step and self.baseline:
+                check_same_noise(condition.metric, self.baseline, report)
         earlier = {str(g): r for g, r in self.baseline.groups.items()} if self.baseline else {}
         each = [condition for condition in self.conditions if condition.each]
         groups = {
@@ -161,7 +173,11 @@ class Gates:
         }
         gone = sorted(earlier.keys() - set(map(str, groups)))
         gates = tuple(
-            _of_all(c, each.index(c), groups, gone) if c.each else c.judge(report, self.baseline)
+            _with_ungrouped(
+                _of_all(c, each.index(c), groups, gone), c, ungrouped, n_left_out, self.baseline
+            )
+            if c.each
+            else c.judge(report, self.baseline)
             for c in self.conditions
         )
         for condition, gate in zip(self.conditions, gates, strict=True):
@@ -170,8 +186,8 @@ class Gates:
             if gate.passed and share < 0.5 and gate.metric != SHARE:
                 warn(
                     f"{condition} passed on only {share:.1%} of the rows"
-                    f"{' of a group' * condition.each}. Score noise with singletons_pred "
-                    "(--singletons-pred), or require scored_share too."
+                    f"{' of a group' * condition.each}. List labels of noise in noise "
+                    "(--noise), not in ignore_pred, or require scored_share too."
                 )
         return replace(report, gates=gates, groups=type(report.groups)(groups))
 
@@ -197,29 +213,30 @@ def _of_all(
     )
 
 
-def _deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a score depends on. Earlier releases state only some."""
-    chosen = {name: options.get(name) or None for name in (*_OF_ROWS, *_OF_LABELS)}
-    chosen = {name: None if value == "raise" else value for name, value in chosen.items()}
-    if metric == SHARE:
-        return chosen
-    if "silhouette" in metric:
-        chosen |= {name: options.get(name) or None for name in _OF_DISTANCES}
-    own = {option.name: option.default for option in DEFINITIONS[metric].parameters}
-    given = options["options"].get(metric, {})
-    return chosen | {name: given.get(name, json.loads(json.dumps(v))) for name, v in own.items()}
+def _with_ungrouped(
+    gate: Gate,
+    condition: Condition,
+    scored: Report | None,
+    n_left_out: int,
+    baseline: Report | None,
+) -> Gate:
+    """Rows in no group have no baseline of their own, so they are held to that of all rows."""
+    if n_left_out:
+        reason = (
+            f"{n_left_out:,} rows have no group and were left out. To judge them, pass "
+            "'singleton' for missing and unmatched"
+        )
+    elif scored is not None and not (own := condition.judge(scored, baseline)).passed:
+        reason = f"{scored.n_rows:,} rows in no group miss it: {own.reason}"
+    else:
+        return gate
+    return replace(gate, passed=False, reason=f"{gate.reason}, and {reason}")
 
 
-def _check_alike(condition: Condition, baseline: Report, options: Mapping[str, Any]) -> None:
-    metric, cure = condition.metric, "Compute the baseline again with the arguments of this run."
-    if metric != SHARE and metric not in baseline:
-        raise InputError(f"The baseline lacks {metric}. {cure}")
+def _check_scores(condition: Condition, baseline: Report) -> None:
+    if (metric := condition.metric) != SHARE and metric not in baseline:
+        raise InputError(f"The baseline lacks {metric}. {CURE}")
     if condition.each and not baseline.groups:
-        raise InputError(f"The baseline has no groups, which {condition} needs. {cure}")
+        raise InputError(f"The baseline has no groups, which {condition} needs. {CURE}")
     if not condition.each and condition.score(baseline) is None:
         raise InputError(f"The baseline's {metric} is {baseline.notes[metric]}. Use another.")
-    old, new = _deciding(metric, baseline.options), _deciding(metric, options)
-    if changed := [
-        f"{name}={old[name]!r}, not {new[name]!r}" for name in new if old[name] != new[name]
-    ]:
-        raise InputError(f"The baseline's {metric} was computed with {'; '.join(changed)}. {cure}")

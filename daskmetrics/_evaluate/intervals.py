@@ -31,7 +31,7 @@ class Uncertainty:
     def of(cls, findings: Findings, selection: Selection, scores: Mapping[str, float]) -> Self:
         """`scores` are those that are defined."""
         shifts, intervals = {}, {}
-        if "silhouette_score" in scores and (found := findings[SILHOUETTES].profile.shifts()):
+        if "silhouette_score" in scores and (found := findings[SILHOUETTES].shifts()):
             shifts["silhouette_score"] = found
         # An object's pixels are no sample of rows.
         metrics = [m for m in selection.metrics if m.external and m.family != "objects"]
@@ -42,12 +42,14 @@ class Uncertainty:
         if reason := _obstacle(table if isinstance(table, Table) else None, lots):
             return cls({}, shifts, f"not given: {reason}")
         assert isinstance(table, Table)
-        lots = lots or Layers.dealt(table)
+        are_shared, lots = lots is not None, lots or Layers.dealt(table)
         for metric, (own, unseen, one) in _shifts(
             findings, lots, metrics, selection.options
         ).items():
             if trusted := _trusted(metric, table, own, unseen):
-                shifts[metric.name], ideal = trusted, metric.bounds[metric.better == "higher"]
+                if are_shared:  # lots that were dealt afterwards pair with no other clustering's
+                    shifts[metric.name] = trusted
+                ideal = metric.bounds[metric.better == "higher"]
                 jackknife = Jackknife.of(trusted)
                 intervals[metric.name] = jackknife.within(
                     scores[metric.name], metric.bounds, ideal, one

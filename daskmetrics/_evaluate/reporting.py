@@ -18,6 +18,8 @@ from daskmetrics._recipes.silhouettes import SILHOUETTES
 from daskmetrics._recipes.statistic import Options
 from daskmetrics._recipes.tables import CELLS, SHARDS
 from daskmetrics._sources.inputs import TRUE, Inputs
+from daskmetrics._stats import reserved
+from daskmetrics._stats.columns import ListsClusters
 from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.objects import Objects
 from daskmetrics._stats.table import Table
@@ -43,7 +45,10 @@ class Reporter:
     described: Mapping[str, Any]
     """The report's `inputs` and `options`."""
 
-    def report(self, findings: Findings, examples: Shown | None = None) -> Report:
+    def report(
+        self, findings: Findings, examples: Shown | None = None
+    ) -> tuple[Report, Report | None]:
+        """Also that of the rows that are scored without a group, if there are any."""
         timings: dict[str, float] = {}
         for stage, seconds in findings.timings:
             timings[stage] = timings.get(stage, 0.0) + seconds
@@ -58,18 +63,24 @@ class Reporter:
         sides, ranks = self._sides(findings), {g: i for i, g in enumerate(self._order("by"))}
         plain = [replace(side, restart=False) for side in sides]
         digest, groups = findings.omissions.digest if self.inputs.row_filter.digests else None, {}
+        noise_digest = findings.omissions.noise_digest
         for group in sorted(findings.groups, key=lambda group: ranks.get(group, len(ranks))):
             own = findings.groups[group]
-            rows = {"_rows": digest if own.n_dropped else None}
+            rows = {
+                "_rows": digest if own.n_dropped else None,
+                "_noise_rows": noise_digest if own.n_noise[1] else None,
+            }
             groups[group] = self._report(own, shared | rows, plain, is_group=True)
+        ungrouped = [groups.pop(label) for label in reserved.FOR_MISSING if label in groups]
         shared |= {
             "groups": Groups(groups),
             "n_unmatched": {k.partition("[")[0]: n for k, n in findings.n_unmatched.items()},
             "_rows": digest,
+            "_noise_rows": noise_digest if findings.n_noise[1] else None,
         }
         if examples:
             sides = [replace(s, examples=e) for s, e in zip(sides, examples, strict=True)]
-        return self._report(findings, shared, sides)
+        return self._report(findings, shared, sides), next((r for r in ungrouped if r.n_rows), None)
 
     def _report(
         self,
@@ -109,12 +120,18 @@ class Reporter:
             n_rows=findings.n_rows,
             n_dropped=findings.n_dropped,
             n_labelled=sample.table.n if sample else None,
+            n_noise=self._count_noise(findings),
             n_clusters=_count_clusters(findings),
             pairs_computed=pairs_computed,
             _shifts=spread.shifts,
             _make_details=partial(Details.of, counted, moments, silhouettes, asked, *sides),
             **shared,
         )
+
+    def _count_noise(self, findings: Findings) -> dict[str, int]:
+        true, pred = findings.n_noise
+        reads_truth = any(metric.external for metric in self.selection.metrics)
+        return {TRUE: true, "labels_pred": pred} if reads_truth else {"labels_pred": pred}
 
     def _scores(
         self, findings: Findings, table: Table | None
@@ -156,24 +173,36 @@ class Reporter:
         """Of the classes, and of the clusters."""
         rules, (of_true, of_pred) = self.inputs.row_filter, findings.omissions.echoes
         lengths = (math.prod(source.shape[:1]) for source in self.inputs.sources.values())
-        n_singles = sum(lengths) if rules.singletons_pred else 0
-        restart = self.inputs.restart
+        n_singles, restart = sum(lengths), self.inputs.restart
         return [
-            Side(self._order(TRUE), rules.ignore_pred * (of_pred > 0), restart),
-            Side(self._order(self.key), rules.ignore_true * (of_true > 0), restart, n_singles),
+            Side(
+                self._order(TRUE),
+                rules.ignore_pred * (of_pred > 0),
+                restart,
+                n_singles if rules.truth_sample else 0,
+            ),
+            Side(
+                self._order(self.key),
+                rules.ignore_true * (of_true > 0),
+                restart,
+                n_singles if rules.singletons_pred else 0,
+            ),
         ]
 
 
 def _count_clusters(findings: Findings) -> int:
+    n_noise = findings.n_noise[1]  # tables count each such row as a cluster
     if isinstance(table := findings.get(CELLS), Table):
-        return table.n_clusters
+        return table.n_clusters - n_noise
     if sample := findings.get(SAMPLED_TRUTH):
-        return sample.n_clusters
+        return sample.n_clusters - n_noise
     if moments := findings.get(MOMENTS) or findings.get(UNIT_MOMENTS):
         return moments.k
     if shards := findings.get(SHARDS):
-        return shards[1].side.k
+        return shards[1].side.k - n_noise
     if sizes := findings.get(CLUSTER_SIZES):
-        return len(sizes[0]) + sizes[2] - int(sizes[1].sum())
-    silhouettes = findings.get(SILHOUETTES)
-    return len(silhouettes.labels) if silhouettes else 0
+        return len(sizes[0]) + sizes[2] - int(sizes[1].sum()) - n_noise
+    if silhouettes := findings.get(SILHOUETTES):
+        return len(silhouettes.labels)
+    listed = (value for value in findings.statistics.values() if isinstance(value, ListsClusters))
+    return next((len(value.columns().sizes) for value in listed), 0)

@@ -14,6 +14,7 @@ from daskmetrics._stats.distances import Distance
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import find
+from daskmetrics.report.ranking import leaves_noise_out
 
 _OF_THE_DATA = {"labels_true", "labels_pred", "X", "metrics", "contingency", "by", "batch", "on"}
 
@@ -30,7 +31,7 @@ def scorer(metric: str, /, **arguments: Any) -> Callable[..., float]:
     metric : str
         A metric's name or short code.
     **arguments
-        The metric's own options, or those of `evaluate` that are no data, as `singletons_pred`.
+        The metric's own options, or those of `evaluate` that are no data, as `noise`.
 
     Returns
     -------
@@ -69,10 +70,15 @@ def _score(name: str, arguments: dict[str, Any], estimator: Any, X: Any, y: Any 
         report = evaluate(labels_pred=labels, metrics=[name], **data, **arguments)
     except NoRows:
         return math.nan
+    if report.n_noise["labels_pred"] and leaves_noise_out(name):
+        raise InputError(
+            f"{name} leaves out the {report.n_noise['labels_pred']:,} rows of noise, so a search "
+            "would favour settings that make more. Use silhouette_score or dbcv_score."
+        )
     if report.scored_share < 0.5:
         warn(
             f"{name} is of only {report.scored_share:.1%} of the rows, so the search may favour "
-            "settings that leave rows out. Score noise with singletons_pred."
+            "settings that leave rows out. List such labels in noise, not in ignore_pred."
         )
     sign = 1 if metric.better == "higher" else -1
     return math.nan if name in report.notes else sign * report[name]

@@ -14,7 +14,7 @@ X : array-like, path or URL
     The features, of shape (rows, features): a dense or sparse matrix, a frame, or a
     path such as "cells.zarr/obsm/X_pca". docs/inputs.md lists the layouts.
 batch : array-like, path or URL
-    Each row's batch. The batch silhouette tells how well these mix within each label.
+    Each row's batch. BRAS and the batch silhouette tell how well these mix within each label.
 contingency : Contingency
     A table that is already counted, in place of the labels.
 
@@ -36,7 +36,7 @@ iou : float or list of float
     The least intersection over union at which two objects match: above 0, and at most
     1. A list gives a score for each threshold, from one read.
 background : label or list of labels
-    The labels that are no object, in both labelings.
+    The labels that are no object, in both labelings. By default 0, unless one holds -1.
 
 metric : str or callable
     The distance: "euclidean", "sqeuclidean", "cosine", "manhattan", "haversine", another
@@ -46,7 +46,7 @@ metric : str or callable
     Options of the distance, such as `p` for "minkowski". A callable also receives
     `tolerance` as one, so use `evaluate` for an estimate with such a distance.
 distance : str or callable
-    The distance of the silhouettes, like `metric` in `silhouette_score`. The other
+    The distance of the silhouettes and DBCV, like `metric` in `silhouette_score`. The other
     internal metrics are Euclidean by definition.
 distance_options : mapping
     Options of the distance, such as ``{"p": 3}`` for "minkowski".
@@ -59,22 +59,26 @@ sample_size : int
 random_state : int, numpy.random.Generator or numpy.random.RandomState
     The seed of an estimate.
 
-on : str or mapping
+on : str, mapping or False
     Pair rows by id, and not by position. It names a column beside each input, or is
-    "index", or maps each argument's name to its column or array of ids.
+    "index", or maps each argument's name to its column or array of ids. False pairs
+    rows by position, whatever ids the inputs carry.
 unmatched : {"raise", "drop", "singleton"}
     For an id that an input lacks: refuse it, leave it out, or give it a cluster of its own.
 missing : {"raise", "drop", "singleton"}
     For a row without a label: refuse it, leave it out, or give it a cluster of its own.
+noise : "auto", label or list of labels
+    The labels of rows that are in no cluster, or () for none. "auto" takes -1, -2 and -3,
+    unless other labels are negative too, or the labels are just -1 and 1.
 ignore_true : label or list of labels
     True labels whose rows are left out, such as 0 for background.
 ignore_pred : label or list of labels
-    Predicted labels whose rows are left out, such as -1 for noise.
+    Predicted labels whose rows are left out.
 singletons_true : label or list of labels
     True labels whose rows each count as a class of their own.
 singletons_pred : label or list of labels
-    Predicted labels whose rows each count as a cluster of their own. This is the fair way
-    with noise, since leaving it out rewards a clustering that gives up on hard rows.
+    Predicted labels whose rows each count as a cluster of their own. Unlike noise, such a
+    row can be the nearest cluster of another.
 truth_sample : {"classes", "rows"}
     For a truth that labels only some whole classes: whether those were drawn with equal
     chances, or found through random rows. Pair and B-cubed precision, recall and F are
@@ -83,7 +87,8 @@ by : array-like, path, URL or int
     Also score each group of rows, in `Report.groups`. It is each row's group, or the
     number of an axis in a stack of images.
 labels_restart : bool
-    Whether the same label in two groups is two clusters.
+    Whether the same label in two groups is two clusters. By default that is so for object
+    metrics, and for all metrics in a folder or list of images.
 
 metrics : str or list of str
     Names or short codes from `list_metrics`, or "all". By default, those of the usual

@@ -1,25 +1,27 @@
 """Faults in the data that stop the work, and oddities that deserve a warning."""
 
-from collections.abc import Collection, Mapping
+import difflib
+import re
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from typing import Any
-
-import numpy as np
 
 from daskmetrics._engine.run import Runner
 from daskmetrics._recipes.absent import AbsentChunks
 from daskmetrics._recipes.alignment import check_same_records
-from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
-from daskmetrics._recipes.statistic import Statistic
+from daskmetrics._recipes.image_checks import check_is_image, doubt_objects
+from daskmetrics._recipes.statistic import Found, Statistic
 from daskmetrics._recipes.tables import CELLS, TABLE_FOR_USER
 from daskmetrics._sources.inputs import titled
 from daskmetrics._stats.block import BATCH, BY
-from daskmetrics._stats.labels import is_text, locate
+from daskmetrics._stats.labels import FEW_TEXTS, is_text
 from daskmetrics._stats.moments import Moments
+from daskmetrics._stats.objects import Objects
+from daskmetrics._stats.sampling import Census
+from daskmetrics._stats.sharding import Oversized
 from daskmetrics._stats.table import Table
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
-
-_MOST_LABELS_PER_ROW = 10
 
 
 class Checks:
@@ -46,32 +48,31 @@ class Checks:
                     if count
                 ]
                 raise InputError(
-                    f"{' and '.join(found)} (NaN, None, masked or empty), from row "
+                    f"{' and '.join(found)} (NaN, None, masked or empty text), from row "
                     f"{omissions.first_missing:,} on. Fill them in, or leave those rows out with "
                     "evaluate(missing='drop') or --missing drop."
                     + " With 'singleton', each is a cluster of its own."
                     * any(omissions.missing[:2])
                 )
 
-    def after_all(self) -> None:
-        found = {text for each in self._runner.omissions.values() for text in each.texts_found}
-        if unknown := [t for t in self._inputs.row_filter.listed_text if t not in found]:
-            warn(f"No row has the label {unknown[0]!r}, so none was set apart. Check its spelling.")
-
-    def after_clustering(self, key: str, found: Mapping[Statistic[Any], Any]) -> None:
-        table = found.get(CELLS) or found.get(TABLE_FOR_USER)
-        moments = found.get(MOMENTS) or found.get(UNIT_MOMENTS) or found.get(GAPPED_MOMENTS)
-        key, true, *_ = self._inputs.view(key)
-        vocabularies = {key: moments.labels} if isinstance(moments, Moments) else {}
-        if isinstance(table, Table):
-            vocabularies = {true: table.true_labels, key: table.pred_labels}
-            self._doubt_image(table)
-        for side, labels in vocabularies.items():
-            if is_text(labels) and locate(np.array([""], object), labels)[0] >= 0:
-                warn(
-                    f"{self._title(side)} holds empty text, which is scored as a label. Some "
-                    "writers store missing labels so. To leave those rows out, ignore the label ''."
+    def after_all(self, found: Collection[Found]) -> None:
+        """Text that an argument lists, and that no row has, may be misspelt."""
+        seen = {text for each in self._runner.omissions.values() for text in each.texts_found}
+        for text in (t for t in self._inputs.row_filter.listed_text if t not in seen):
+            if alike := _spelt_alike(text, chain(*map(_known_texts, found))):
+                raise InputError(
+                    f"No row has the label {text!r}, but some have {alike!r}. Correct its "
+                    "spelling, or do not list it."
                 )
+            warn(f"No row has the label {text!r}, so none was set apart. Check its spelling.")
+
+    def after_clustering(self, key: str, found: Found) -> Found:
+        """With the reason in place of objects that are in doubt."""
+        inputs = self._runner.inputs
+        if isinstance(cells := found.get(CELLS) or found.get(TABLE_FOR_USER), Table | Oversized):
+            check_is_image(inputs, cells)
+        objects = {s: value for s, value in found.items() if isinstance(value, Objects)}
+        return found | {s: doubt_objects(inputs, key, own) or own for s, own in objects.items()}
 
     def after_dropping(
         self, key: str, found: Mapping[Statistic[Any], Any], n_removed: int, n_rows: int
@@ -88,17 +89,25 @@ class Checks:
     def _title(self, key: str) -> str:
         return titled(key, self._inputs.sources[key])
 
-    def _doubt_image(self, table: Table) -> None:
-        """Labels with two axes are scored as an image, but may be something else."""
-        if len(shape := self._inputs.shape) != 2 or BY in self._inputs.sources:
-            return
-        (height, width), binary = shape, table.shape == (2, 2)
-        if binary and height > width and table.true_sizes()[1] == table.pred_sizes()[1] == height:
-            kind, cure = "one-hot", "If they are one-hot, pass labels.argmax(axis=1)."
-        elif min(table.shape) > 0.8 * height * width:
-            kind, cure = "like lists of each cluster's members", "Pass each row's cluster instead."
-        elif width <= _MOST_LABELS_PER_ROW and height > 2 * width:
-            kind, cure = "like several labels per row", "Pass one label per row."
-        else:
-            return
-        warn(f"The labels look {kind}, but each of their cells is scored as a row. {cure}")
+
+def _known_texts(found: Found) -> list[str]:
+    """The labels of a clustering and its truth, where those are a few texts."""
+    vocabularies = [value.labels for value in found.values() if isinstance(value, Moments | Census)]
+    if isinstance(table := found.get(CELLS) or found.get(TABLE_FOR_USER), Table):
+        vocabularies += [table.true_labels, table.pred_labels]
+    return [
+        t
+        for names in vocabularies
+        if is_text(names) and len(names) <= FEW_TEXTS
+        for t in names.tolist()
+    ]
+
+
+def _spelt_alike(text: str, labels: Iterable[str]) -> str | None:
+    """Labels that differ in their digits, as CD4 and CD8 do, are meant to differ."""
+    digits = re.findall(r"\d", text)
+    rivals = {
+        label.strip().casefold(): label for label in labels if re.findall(r"\d", label) == digits
+    }
+    close = difflib.get_close_matches(text.strip().casefold(), rivals, n=1, cutoff=0.85)
+    return rivals[close[0]] if close else None

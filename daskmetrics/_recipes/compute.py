@@ -4,7 +4,7 @@ import math
 import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from daskmetrics._engine.progress import show_progress
@@ -13,10 +13,10 @@ from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.settings import switch
 from daskmetrics._files import Location
 from daskmetrics._recipes.checks import Checks
-from daskmetrics._recipes.driver import resolve
 from daskmetrics._recipes.findings import Findings
 from daskmetrics._recipes.groups import groups_of, with_removed
 from daskmetrics._recipes.joining import Paired, one_by_one, pair_rows
+from daskmetrics._recipes.noise import resolve_with_noise
 from daskmetrics._recipes.resuming import attach_checkpoint
 from daskmetrics._recipes.rewrites import Watch
 from daskmetrics._recipes.statistic import Options, Scope, Statistic
@@ -37,16 +37,24 @@ class Care:
     progress: bool | None = None
 
 
+@dataclass(frozen=True)
+class Order:
+    """Statistics that are wanted of some inputs."""
+
+    inputs: Inputs
+    statistics: Sequence[Statistic[Any]]
+    options: Options = field(default_factory=Options)
+    of_groups: Sequence[Statistic[Any]] = ()
+
+
 def compute(
     inputs: Inputs,
     statistics: Sequence[Statistic[Any]],
     options: Options | None = None,
     care: Care | None = None,
-    of_groups: Sequence[Statistic[Any]] = (),
 ) -> dict[str, Findings]:
     """The findings for each clustering in `inputs`."""
-    choices = statistics, of_groups, options or Options(), care or Care()
-    return {k: found for part in one_by_one(inputs) for k, found in _run(part, *choices).items()}
+    return compute_all([Order(inputs, statistics, options or Options())], care or Care())
 
 
 def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None = None) -> T:
@@ -54,15 +62,21 @@ def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None
     return findings[statistic]
 
 
-def _run(
-    inputs: Inputs,
-    statistics: Sequence[Statistic[Any]],
-    of_groups: Sequence[Statistic[Any]],
-    options: Options,
-    care: Care,
-) -> dict[str, Findings]:
-    watch, groups = Watch(inputs), groups_of(of_groups)
-    statistics = [*statistics, *[groups] * bool(of_groups)]
+def compute_all(orders: Sequence[Order], care: Care) -> dict[str, Findings]:
+    """One after another, but from one seed, and of the inputs as they are now."""
+    orders = [replace(order, inputs=part) for order in orders for part in one_by_one(order.inputs)]
+    watches = [Watch(order.inputs) for order in orders]
+    found: dict[str, Findings] = {}
+    for order, watch in zip(orders, watches, strict=True):
+        if first := next(iter(found.values()), None):
+            order = replace(order, options=replace(order.options, seed=first.seed))
+        found |= _run(order, watch, care)
+    return found
+
+
+def _run(order: Order, watch: Watch, care: Care) -> dict[str, Findings]:
+    inputs, options, groups = order.inputs, order.options, groups_of(order.of_groups)
+    statistics = [*order.statistics, groups] if order.of_groups else order.statistics
     with show_progress(care.progress) as bars, active_scheduler(inputs, bars) as scheduler:
         runner, seed = Runner(inputs, scheduler, bars), secrets.randbits(32)
         strict = bool(switch("strict")) if care.strict is None else care.strict
@@ -72,24 +86,33 @@ def _run(
             with _unless_rewritten(watch, runner):
                 paired = pair_rows(Scope(inputs, scheduler.resources, options), runner.serve_on)
                 checks.after_pass()
-        runner.inputs = inputs = paired.inputs
+        runner.inputs = inputs = replace(paired.inputs, found_noise={})
         if care.checkpoint is not None:
             seed = attach_checkpoint(runner, care.checkpoint, statistics, options, watch.marks)
         if options.is_random and options.seed is None:
             options = replace(options, seed=seed)
         with _unless_rewritten(watch, runner):
-            found = resolve(runner, checks.after_pass, inputs, options, statistics)
-    checks.after_all()
+            found = resolve_with_noise(runner, checks.after_pass, inputs, options, statistics)
+    checks.after_all(found.values())
     findings = {}
     for key, values in found.items():
         omissions = runner.omissions.get(key, Omissions())
-        checks.after_clustering(key, values)
         n_rows = math.prod(inputs.shape) - omissions.dropped
+        values = checks.after_clustering(key, values)
         checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
-        n_dropped = omissions.dropped + paired.n_removed
-        facts = checks.absent.counts(), runner.timings, options.seed, paired.n_unmatched
-        own_groups = with_removed(values.get(groups, {}), paired.removed_by_group)
-        findings[key] = Findings(values, n_rows, n_dropped, *facts, omissions, own_groups)
+        findings[key] = Findings(
+            values,
+            n_rows,
+            n_dropped=omissions.dropped + paired.n_removed,
+            absent=checks.absent.counts(),
+            timings=runner.timings,
+            seed=options.seed,
+            n_unmatched=paired.n_unmatched,
+            omissions=omissions,
+            groups=with_removed(values.get(groups, {}), paired.removed_by_group),
+            n_noise=omissions.n_noise,
+            n_ungrouped=omissions.ungrouped + paired.n_ungrouped,
+        )
     return findings
 
 

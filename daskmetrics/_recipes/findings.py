@@ -35,6 +35,11 @@ class Findings:
     n_unmatched: Mapping[str, int] = field(default_factory=dict)
     omissions: Omissions = field(default_factory=Omissions)
     groups: Mapping[Any, "Findings"] = field(default_factory=dict)
+    """Rows without a group are under the reserved label of missing ones, if they are scored."""
+    n_noise: Sequence[int] = (0, 0)
+    """The scored rows that are noise in the truth, and in the clustering."""
+    n_ungrouped: int = 0
+    """The rows that were left out only because they have no group."""
 
     def __getitem__(self, statistic: Statistic[T]) -> T:
         value: T = self.statistics[statistic]
@@ -47,19 +52,14 @@ class Findings:
         value = self.statistics.get(statistic)
         return None if isinstance(value, Degenerate) else value
 
-    def with_those_of(self, other: "Findings") -> "Findings":
-        """Adds the statistics with parameters, which are all that may be of other rows."""
-        more = {s: value for s, value in other.statistics.items() if s.is_given}
-        return replace(
-            self,
-            statistics={**more, **self.statistics},
-            timings=[*self.timings, *other.timings],
-            groups={g: own.with_those_of(other.groups[g]) for g, own in self.groups.items()},
-        )
 
-
-def derive(table: Table, statistics: Sequence[Statistic[Any]]) -> Findings:
-    """The findings for a table that is already counted."""
+def derive(
+    table: Table,
+    statistics: Sequence[Statistic[Any]],
+    rules: RowFilter = _NO_DATA.inputs.row_filter,
+    known: Mapping[Statistic[Any], Any] | None = None,
+) -> Findings:
+    """The findings for a table that was counted under some rules, with other `known` statistics."""
     timings: list[tuple[str, float]] = []
 
     def serve(asked: Asked[Request]) -> list[Any]:
@@ -68,6 +68,9 @@ def derive(table: Table, statistics: Sequence[Statistic[Any]]) -> Findings:
         timings.extend(runner.timings)
         return values
 
-    driver = Driver(serve, _NO_DATA, {("", CELLS): table})
+    given = {("", statistic): value for statistic, value in {CELLS: table, **(known or {})}.items()}
+    driver = Driver(serve, replace(_NO_DATA, inputs=Inputs({}, rules)), given)
     driver.resolve([("", statistic) for statistic in statistics])
-    return Findings(driver.found(""), table.n, timings=timings)
+    return Findings(
+        driver.found(""), table.n, timings=timings, n_noise=table.rows_with(rules.noise)
+    )

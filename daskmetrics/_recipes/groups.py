@@ -12,54 +12,81 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._engine.passes.fold import Fold
+from daskmetrics._kernels import Array
 from daskmetrics._recipes import guesses
 from daskmetrics._recipes.findings import Findings, derive
 from daskmetrics._recipes.gathering import CLUSTER_SIZES, InTask, are_small, gathering
 from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
+from daskmetrics._recipes.objects import OBJECT_CELLS
 from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.statistic import Recipe, Scope, Soon, Statistic, run, statistic
-from daskmetrics._recipes.tables import BY_GROUP, BY_LOT, CELLS, SHARDS, counts_by_group
-from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._recipes.statistic import Found, Recipe, Scope, Soon, Statistic, run, statistic
+from daskmetrics._recipes.tables import BY_GROUP, BY_LOT, CELLS, SHARDS, counts_by_group, layering
 from daskmetrics._sources.inputs import FEATURES
+from daskmetrics._stats import reserved
 from daskmetrics._stats.block import BY, Block
 from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.gathered import Gathered
+from daskmetrics._stats.group_tables import GroupTables
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.profiles import Silhouettes
-from daskmetrics._stats.table import Table, merge_tables, tabulate
+from daskmetrics._stats.table import Table, merge_tables, tabulate, total_by
 from daskmetrics.errors import InputError, LimitError
 
 MAX_GROUPS = 10**6
 _FOR_LISTINGS = (CELLS, SHARDS, BY_LOT, CLUSTER_SIZES, MOMENTS, UNIT_MOMENTS, GAPPED_MOMENTS)
 
 
+# What became of a row, as the bits of a number.
+_SCORED, _UNIGNORED, _TRUE_NOISE, _PRED_NOISE = 1, 2, 4, 8
+
+
 def _tally(block: Block) -> Table:
     groups = block.beside[BY]
-    kept = np.ones(len(groups.keys), bool) if block.keep is None else block.keep
-    table = tabulate(groups, Labels(kept.view(np.uint8)), _known(groups))
-    return _within_limit(table)
-
-
-def _known(groups: Labels) -> Any:
-    return None if groups.missing is None else ~groups.missing
-
-
-def _within_limit(table: Table) -> Table:
-    if table.shape[0] > MAX_GROUPS:
-        raise LimitError(f"by has over {MAX_GROUPS:,} groups. Check that it is no column of ids.")
+    fates = np.zeros(len(groups.keys), np.uint8)
+    for bit, rows in ((_SCORED, block.keep), (_UNIGNORED, block.keep_unignored)):
+        fates |= bit if rows is None else bit * rows.view(np.uint8)
+    for bit, rows in zip((_TRUE_NOISE, _PRED_NOISE), block.noise_rows, strict=True):
+        if rows is not None:
+            fates |= bit * rows.view(np.uint8)
+    table = tabulate(groups, Labels(fates), None if groups.missing is None else ~groups.missing)
+    _check_count(table.shape[0])
     return table
 
 
+def _check_count(n_groups: int) -> None:
+    if n_groups > MAX_GROUPS:
+        raise LimitError(f"by has over {MAX_GROUPS:,} groups. Check that it is no column of ids.")
+
+
 def _merge(parts: Sequence[Table]) -> Table:
-    return _within_limit(merge_tables(parts))
+    _check_count((table := merge_tables(parts)).shape[0])
+    return table
 
 
 @statistic
 def GROUP_SIZES(scope: Scope) -> Recipe[Table]:
-    """Group against whether a row is scored."""
+    """Group against what became of a row."""
     fold = Fold("groups", _tally, _merge, features=FEATURES in scope.inputs.sources)
     table: Table = yield from run(fold, partial(guesses.sizes, scope))
     return table.in_order()
+
+
+def _rows_with(tallies: Table, bit: int) -> Array:
+    """For each group, how many rows had that fate."""
+    chosen = (tallies.pred_labels[tallies.columns] & bit) > 0
+    return total_by(tallies.rows[chosen], tallies.counts[chosen], tallies.shape[0])
+
+
+def _with_ignored(block: Block) -> GroupTables:
+    return GroupTables.of(False, (block.as_given or block).with_ignored())
+
+
+@statistic
+def BY_GROUP_WITH_IGNORED(scope: Scope) -> Recipe[GroupTables]:
+    if not scope.inputs.row_filter.drops_rows:
+        return (yield from BY_GROUP)
+    tables: GroupTables = yield from layering(scope, _with_ignored, GroupTables.merge)
+    return tables
 
 
 def groups_of(statistics: Sequence[Statistic[Any]]) -> Statistic[dict[Any, Findings]]:
@@ -67,61 +94,95 @@ def groups_of(statistics: Sequence[Statistic[Any]]) -> Statistic[dict[Any, Findi
 
 
 def _groups(statistics: list[Statistic[Any]], scope: Scope) -> Recipe[dict[Any, Findings]]:
-    found: dict[Any, Findings] = {}
+    found, drops_rows = dict[Any, Findings](), scope.inputs.row_filter.drops_rows
+    reads_ignored = any(statistic.reads_ignored for statistic in statistics)
     if counts_by_group(scope.inputs):
-        yield from [Soon(GROUP_SIZES)] * scope.inputs.row_filter.drops_rows
-        layers = yield from BY_GROUP
-        if layers.split is not None:
-            labels = _within_limit(layers.split).true_labels.tolist()
-            found = {g: derive(t, statistics) for g, t in zip(labels, layers.each(), strict=True)}
-            if not scope.inputs.row_filter.drops_rows:
-                return {label: found[label] for label in sorted(found)}
+        if drops_rows:
+            yield Soon(GROUP_SIZES)
+        found = yield from _from_tables(scope, statistics, reads_ignored)
+        if found and not drops_rows:
+            return {label: found[label] for label in sorted(found)}
     tallies = yield from GROUP_SIZES
-    labels, scored = tallies.true_labels.tolist(), tallies.pred_labels[tallies.columns] == 1
-    sizes = np.zeros(len(labels), np.int64)
-    sizes[tallies.rows[scored]] = tallies.counts[scored]
+    labels = tallies.true_labels.tolist()
     if not found:
-        gathered = yield from _gather(scope, statistics, tallies.true_labels, sizes)
+        sizes = _rows_with(tallies, _UNIGNORED if reads_ignored and drops_rows else _SCORED)
+        gathered = yield from _gather(scope, statistics, tallies.true_labels, sizes, reads_ignored)
         found = {labels[place]: Findings(values, 0) for place, values in gathered}
         large = [g for g, size in zip(labels, sizes, strict=True) if size and g not in found]
         views = [scope.view._replace(group=label) for label in large]
         scored_aside = scope.within(views, statistics, scope.options)
         found |= {g: Findings(values, 0) for g, values in zip(large, scored_aside, strict=True)}
-    nothing = Findings({}, 0)
+    nothing, totals = Findings({}, 0), tallies.true_sizes().tolist()
+    counts = (_rows_with(tallies, bit).tolist() for bit in (_SCORED, _TRUE_NOISE, _PRED_NOISE))
     return {
-        label: replace(found.get(label, nothing), n_rows=size, n_dropped=total - size)
-        for label, size, total in zip(
-            labels, sizes.tolist(), tallies.true_sizes().tolist(), strict=True
-        )
+        label: replace(found.get(label, nothing), n_rows=n, n_dropped=total - n, n_noise=n_noise)
+        for label, total, n, *n_noise in zip(labels, totals, *counts, strict=True)
     }
+
+
+def _from_tables(
+    scope: Scope, statistics: list[Statistic[Any]], reads_ignored: bool
+) -> Recipe[dict[Any, Findings]]:
+    """Empty if the groups' tables have too many cells between them."""
+    yield Soon(BY_GROUP)
+    wider = yield from (BY_GROUP_WITH_IGNORED if reads_ignored else BY_GROUP)
+    scored = yield from BY_GROUP
+    if scored.layers.split is None or wider.layers.split is None:
+        return {}
+    _check_count(len(wider.layers.split.true_labels if wider.groups is None else wider.groups))
+    tables = {label: (table, lots) for label, table, lots in scored.each()}
+    widened = {label: table for label, table, _ in wider.each()} if wider is not scored else {}
+    found, rules = {}, scope.rules
+    for label in {**tables, **widened}:
+        table, lots = tables.get(label) or (widened[label].select(np.arange(0))[0], None)
+        known: Found = {OBJECT_CELLS: widened.get(label, table), BY_LOT: lots}
+        found[label] = derive(
+            table, statistics if table.n else _of_ignored(statistics), rules, known
+        )
+    return found
+
+
+def _of_ignored(statistics: list[Statistic[Any]]) -> list[Statistic[Any]]:
+    return [statistic for statistic in statistics if statistic.reads_ignored]
 
 
 def with_removed(groups: dict[Any, Findings], removed: Mapping[Any, int]) -> dict[Any, Findings]:
     """With the rows that a join left out, which may be all of a group's."""
-    whole = {label: groups.get(label, Findings({}, 0)) for label in sorted({*groups, *removed})}
+    whole = {
+        label: groups.get(label, Findings({}, 0))
+        for label in sorted({*groups, *removed}, key=_last_if_missing)
+    }
     return {
         label: replace(own, n_dropped=own.n_dropped + removed[label]) if label in removed else own
         for label, own in whole.items()
     }
 
 
+def _last_if_missing(label: Any) -> tuple[bool, Any]:
+    return label in reserved.FOR_MISSING, label
+
+
 def _gather(
-    scope: Scope, statistics: list[Statistic[Any]], labels: Any, sizes: Any
+    scope: Scope, statistics: list[Statistic[Any]], labels: Any, sizes: Any, with_ignored: bool
 ) -> Recipe[list[tuple[int, dict[Statistic[Any], Any]]]]:
-    given = scope.inputs.row_filter
     small = are_small(scope, sizes)
     scope.note("Groups are taken to be small. Large ones share further passes like those above.")
     if not sizes[small].any():
         return []
-    rules = RowFilter("raise", (), (), given.truth_sample, *given.alone)
+    rules = replace(scope.rules, digests=False)
+    if not with_ignored:
+        rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
+    view = partial(_by_group, with_ignored)
     wanted = list(dict.fromkeys([*statistics, *_FOR_LISTINGS]))
     work = partial(_score, InTask(scope, rules, scope.options), statistics, wanted)
-    scored = yield from run(gathering(scope, "groups", _by_group, labels, sizes * small, work))
+    scored = yield from run(gathering(scope, "groups", view, labels, sizes * small, work))
     return [(place, {wanted[i]: v for i, v in values.items()}) for place, values in scored]
 
 
-def _by_group(block: Block) -> tuple[Block, Labels]:
+def _by_group(with_ignored: bool, block: Block) -> tuple[Block, Labels]:
     block = block.as_given or block
+    if with_ignored:  # the group's task tells them apart again
+        block = replace(block, keep=block.keep_unignored)
     beside = {role: labels for role, labels in block.beside.items() if role != BY}
     return replace(block, beside=beside), block.beside[BY]
 

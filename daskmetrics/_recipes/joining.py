@@ -44,6 +44,8 @@ class Paired:
     """Unmatched ids that are no rows of `inputs`."""
     n_removed_without_truth: int = 0
     removed_by_group: Mapping[Any, int] = field(default_factory=dict)
+    n_ungrouped: int = 0
+    """Ids that were left out only because the groups lack them."""
 
 
 def one_by_one(inputs: Inputs) -> list[Inputs]:
@@ -61,6 +63,8 @@ def pair_rows(scope: Scope, serve_on: Serve) -> Paired:
     if (join := inputs.join) is None:
         return Paired(inputs)
     columns = {**inputs.sources, **({IDS: next(iter(join.ids.values()))} if join.keeps_ids else {})}
+    if not join.reads_features:
+        columns.pop(FEATURES, None)
     if scope.notes is not None:
         scope.note("Ids are taken to be in different orders. If they are not, nothing is moved.")
     elif _begin_alike(inputs, join.ids) and (order := _common_order(join.ids, serve_on)):
@@ -80,21 +84,26 @@ def _moved(scope: Scope, serve_on: Serve, join: Join, columns: Mapping[str, Sour
             "No id is in all the inputs. Check that on names the same kind of id in each."
         )
     edges = np.cumsum([0, *summary.sizes])
-    extract: Callable[[str, int, Any], Labels] = summary.extract
-    if FEATURES in join.ids:  # it stays where it is, and the labels come to it
-        (edges, parts), extract = _to_features(inputs, serve_on, summary, parts), _column
+    if FEATURES in join.ids:
+        if join.reads_features:  # they stay where they are, and the labels come to them
+            edges, parts = _to_features(inputs, serve_on, summary, parts)
         rules = replace(rules, missing="drop") if join.unmatched == "drop" else rules
     prints = [source.fingerprint() for source in inputs.stored.values()]
     names = [source.name for source in join.ids.values()]
     identity = None if None in prints else digest(prints, names, join.unmatched)
     sources = {
-        key: like if key == FEATURES else _held(like, parts, edges, partial(extract, key), identity)
+        key: like if key == FEATURES else _held(like, parts, edges, partial(_column, key), identity)
         for key, like in columns.items()
     }
     counts = Counter({name: tally.count for name, tally in summary.tallies.items()})
-    removed = counts["removed", ""], counts["removed", TRUE], summary.removed
-    n_unmatched = {key: counts["unmatched", key] for key in join.ids}
-    return Paired(Inputs(sources, rules, restart=inputs.restart), n_unmatched, *removed)
+    return Paired(
+        replace(inputs, sources=sources, row_filter=rules, join=None),
+        n_unmatched={key: counts["unmatched", key] for key in join.ids},
+        n_removed=counts["removed", ""],
+        n_removed_without_truth=counts["removed", TRUE],
+        removed_by_group=summary.removed,
+        n_ungrouped=counts["ungrouped", ""],
+    )
 
 
 def _to_features(
@@ -103,7 +112,7 @@ def _to_features(
     """The labels in runs of the rows of X, and where those begin."""
     n = inputs.sources[FEATURES].shape[0]
     edges = np.append(np.arange(0, n, step := -(-n // len(summary.sizes))), n)
-    split = partial(joining.split_by_position, summary, step)
+    split = partial(joining.split_by_position, step)
     steps = split, joining.merge_columns, joining.in_order_of_features, len
     served = serve_on(inputs, Regroup("join", len(edges) - 1, 2 * n, *steps, True, parts))
     return edges, served[1] if served else []

@@ -40,7 +40,7 @@ def SETTLED(scope: Scope) -> Recipe[Settled]:
     if isinstance(cells, Table):
         return Settled()
     overlap = yield from OVERLAP
-    singletons = (overlap.true.k + overlap.pred.k) * any(scope.inputs.row_filter.alone)
+    singletons = overlap.true.k + overlap.pred.k if cells.has_singletons else 0
     n_cells = cells.n_cells + singletons
     first = sharding(scope, n_cells, True, route_to_clusters, Settled.merge, Block.spelt_out)
     last, kept = yield from run(replace(first, stage="matching", keeps=True))

@@ -39,7 +39,7 @@ def _moments(
     fold = Fold("moments", *steps, memory=usual // 4, growth=growth)
     moments: Moments = yield from run(fold, partial(guesses.moments, scope))
     if not moments.n:
-        raise Degenerate("there are no rows")
+        raise Degenerate("every row is noise" if moments.n_noise else "there are no rows")
     moments.check_scale()
     return moments
 

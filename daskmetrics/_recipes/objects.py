@@ -1,49 +1,109 @@
 """The matched objects of a table that is whole or split."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from daskmetrics._recipes.statistic import Recipe, Scope, Work, statistic
-from daskmetrics._recipes.tables import CELLS, sharding
-from daskmetrics._sources.filtering import Listed, parse_labels
+from daskmetrics._recipes.statistic import (
+    Recipe,
+    Scope,
+    Soon,
+    Work,
+    run,
+    statistic,
+    statistic_of_ignored_too,
+)
+from daskmetrics._recipes.tables import CELLS, counting, sharding
+from daskmetrics._sources.filtering import Listed, parse_labels, without
+from daskmetrics._stats import reserved
+from daskmetrics._stats.block import Block
 from daskmetrics._stats.degenerate import Unavailable
 from daskmetrics._stats.objects import Extent, Objects
-from daskmetrics._stats.restarting import among_given
+from daskmetrics._stats.restarting import among_given, restarted
+from daskmetrics._stats.sharding import Oversized
 from daskmetrics._stats.table import Table
 
 
-def _extent(background: Listed, restart: bool, iou: float, table: Table) -> Extent:
-    is_background = among_given(table.true_labels, background, restart)
-    return Extent.of(table, is_background, iou)
+def _restarts(scope: Scope) -> bool:
+    return scope.inputs.objects_restart and scope.view.group is None
+
+
+def _with_ignored(restart: bool, block: Block) -> Block:
+    block = (block.as_given or block).with_ignored()
+    return restarted(block) if restart else block
 
 
 @statistic
-def OBJECTS(
-    scope: Scope, iou: float | Sequence[float] = 0.5, background: Any = 0
-) -> Recipe[Objects]:
-    ious, listed = np.ravel(iou).astype(float).tolist(), parse_labels(background, "background")
-    cells, restart = (yield from CELLS), scope.inputs.restart
-    alone = cells.alone if isinstance(cells, Table) else scope.inputs.row_filter.alone
-    if {*alone[0], *alone[1]} - {*listed}:
-        raise Unavailable("single rows are no objects. List such labels as background")
-    extent = partial(_extent, listed, restart)
-    if isinstance(cells, Table):
-        kept = ~among_given(cells.pred_labels, listed, restart)
-        true = extent(min(ious), cells)
-        return Objects.of(true, cells.pred_labels[kept], cells.pred_sizes()[kept], ious)
-    regroups = [
-        sharding(
-            scope,
-            cells.n_cells,
-            by_true,
-            partial(extent, min(ious) if by_true else np.inf),
-            Extent.merge,
-            heavy=heavy[among_given(heavy, listed, restart)],  # objects must stay whole
+def OBJECT_CELLS(scope: Scope) -> Recipe[Table | Oversized]:
+    """With the ignored rows, since an object may lie partly on background or on void."""
+    inputs = scope.inputs
+    yield Soon(CELLS)  # for the listings
+    if not inputs.row_filter.drops_rows and inputs.restart == inputs.objects_restart:
+        return (yield from CELLS)
+    cells: Table | Oversized = yield from run(
+        counting(scope, view=partial(_with_ignored, _restarts(scope)))
+    )
+    return cells
+
+
+@dataclass(frozen=True)
+class _Side:
+    """How to find one labeling's objects, in a table whose rows are its labels."""
+
+    no_objects: Listed
+    void: Listed
+    """The other labeling's labels whose rows count for no object."""
+    restart: bool
+    least_iou: float
+
+    def extent(self, table: Table) -> Extent:
+        def marked(labels: Listed) -> Any:
+            return among_given(table.true_labels, labels, self.restart)
+
+        sizes, is_object = table.true_sizes(), ~marked(self.no_objects)
+        return Extent.of(
+            table,
+            is_object,
+            among_given(table.pred_labels, self.void, self.restart),
+            self.least_iou,
+            has_singletons=bool((table.singles()[0] & is_object).any()),
+            n_zero=int(sizes[marked((0, "0"))].sum()),
+            n_minus_one=int(sizes[marked((-1, "-1"))].sum()),
         )
-        for by_true, heavy in ((True, cells.heavy_true), (False, cells.heavy_pred))
-    ]
-    true, pred = yield Work(regroups)
-    return Objects.of(true, pred.labels, pred.sizes, ious)
+
+
+@statistic_of_ignored_too
+def OBJECTS(
+    scope: Scope, iou: float | Sequence[float] = 0.5, background: Any = None
+) -> Recipe[Objects]:
+    ious, rules, restart = np.ravel(iou).astype(float).tolist(), scope.rules, _restarts(scope)
+    blank = parse_labels(0 if background is None else background, "background")
+    true_void, pred_void = without(rules.ignore_true, blank), without(rules.ignore_pred, blank)
+    true_void += without(reserved.FOR_MISSING, rules.singletons_true)
+    true_side = _Side(blank + true_void, pred_void, restart, min(ious))
+    pred_side = _Side(blank + pred_void, true_void, restart, np.inf)
+    cells = yield from OBJECT_CELLS
+    if isinstance(cells, Table):
+        true, pred = true_side.extent(cells), pred_side.extent(cells.transposed())
+    else:
+        sides = (True, true_side, cells.heavy_true), (False, pred_side, cells.heavy_pred)
+        true, pred = yield Work(
+            [
+                sharding(
+                    scope,
+                    cells.n_cells,
+                    by_true,
+                    side.extent,
+                    Extent.merge,
+                    partial(_with_ignored, restart),
+                    heavy[among_given(heavy, side.no_objects, restart)],  # objects must stay whole
+                )
+                for by_true, side, heavy in sides
+            ]
+        )
+    if true.has_singletons or pred.has_singletons:
+        raise Unavailable("single rows are no objects. List such labels as background")
+    return Objects.of(true, pred, ious, background_is_given=background is not None)

@@ -37,7 +37,12 @@ def attach_checkpoint(
     identity = digest(
         _data_identity(runner),
         marks,
-        (runner.inputs.row_filter, runner.inputs.restart, runner.inputs.views),
+        (
+            runner.inputs.row_filter,
+            runner.inputs.restart,
+            runner.inputs.objects_restart,
+            runner.inputs.views,
+        ),
         [statistic.name for statistic in statistics],
         distance.metric,
         sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),

@@ -23,15 +23,13 @@ from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.pairwise import DistanceSums, Pairwise, merge_sums
 from daskmetrics._stats.queries import Queries, Wanted
-from daskmetrics._stats.sampling import Census, list_rows
+from daskmetrics._stats.sampling import Census, ListedRows
 from daskmetrics._stats.silhouettes import (
     Precomputed,
     RowScores,
     Squared,
     score_sums,
 )
-from daskmetrics._stats.table import merge_tables
-from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
 Scorer = Callable[[Queries], RowScores]
@@ -67,11 +65,10 @@ def _check_matrix(X: Source) -> None:
         raise InputError(f"X is {n:,} × {width:,}, but precomputed distances must be square.")
     if X.n_stored is None or (X.n_stored >= n * (n - 1) and not isinstance(X, LazyArray)):
         return
-    cause = "X is sparse, and each distance that it does not store counts as 0."
-    cure = "A neighbour graph has no silhouette, so pass the features or all distances."
-    if 2 * X.n_stored < n * (n - 1):
-        raise InputError(f"{cause} It lacks most of them. {cure}")
-    warn(f"{cause} {cure}")
+    raise InputError(
+        "X is sparse, and each distance that it does not store would count as 0. A neighbour graph "
+        "has no silhouette, so pass the features, or all distances as a dense matrix."
+    )
 
 
 def _block_starts(scope: Scope) -> Array:
@@ -86,13 +83,19 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
     if distance.metric == "precomputed":
         _check_matrix(scope.inputs.sources[FEATURES])
         rows = yield from run(
-            Fold("clusters", list_rows, merge_tables, features=False),
-            partial(guesses.listed_rows, scope),
+            Fold("clusters", ListedRows.of, ListedRows.merge, features=False),
+            lambda: ListedRows(guesses.listed_rows(scope)),
         )
         census = Census.of_rows(rows, _block_starts(scope))
     else:
         moments = yield from moments_for(distance)
-        census = Census(moments.labels, moments.sizes, moments.block_sizes, _block_starts(scope))
+        census = Census(
+            moments.labels,
+            moments.sizes,
+            moments.block_sizes,
+            _block_starts(scope),
+            moments.n_noise,
+        )
     check_cluster_count(len(census.sizes), census.n)
     return census
 

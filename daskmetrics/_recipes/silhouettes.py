@@ -1,9 +1,11 @@
 """The silhouettes of all rows, exact or to a tolerance, or of a sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from daskmetrics._engine.memory import row_bytes
 from daskmetrics._engine.passes.fold import Fold
@@ -19,7 +21,7 @@ from daskmetrics._recipes.routes import (
 )
 from daskmetrics._recipes.statistic import Recipe, Scope, Soon, run, statistic
 from daskmetrics._stats.audit import Verdict
-from daskmetrics._stats.block import Block, as_lots
+from daskmetrics._stats.block import N_LOTS, Block, as_lots
 from daskmetrics._stats.labels import hashed
 from daskmetrics._stats.profiles import Profile, Silhouettes
 from daskmetrics._stats.queries import Queries
@@ -34,8 +36,14 @@ class _Profiles:
     keeps_rows = False
 
     def take(self, block: Block, scores: RowScores) -> Profile:
-        lots = block.lots()[... if block.keep is None else block.keep] if self.deals else None
-        return Profile.of(self.k, scores, block.positions, lots)
+        if not self.deals:
+            return Profile.of(self.k, scores, block.positions)
+        lots, clustered, noise = block.lots(), block.clustered, block.noise_rows[1]
+        own = lots if clustered is None else lots[clustered]
+        profile = Profile.of(self.k, scores, block.positions, own)
+        if noise is None:
+            return profile
+        return replace(profile, noise_lots=np.bincount(lots[noise], minlength=N_LOTS))
 
     def merge(self, parts: Sequence[Profile]) -> Profile:
         return Profile.merge(parts)
@@ -47,12 +55,12 @@ def SILHOUETTES(scope: Scope) -> Recipe[Silhouettes]:
     size, k = scope.options.sample_size, len(census.sizes)
     if size is None or size >= census.n:
         profile, verdict = yield from score_all(scope, _Profiles(k, scope.options.intervals))
-        return Silhouettes(census.labels, census.sizes, profile, verdict=verdict)
+        return Silhouettes(census.labels, census.sizes, profile, census.n_noise, verdict=verdict)
     sample = yield from _draw_sample(scope, census, size)
     scores = yield from score_some(scope, "silhouette", sample, len(sample))
     lots = as_lots(hashed(sample.positions, salt=1)) if scope.options.intervals else None
     profile = Profile.of(k, scores, sample.positions, lots)
-    return Silhouettes(census.labels, census.sizes, profile, scores.values)
+    return Silhouettes(census.labels, census.sizes, profile, census.n_noise, scores.values)
 
 
 def score_all(scope: Scope, collector: Collector) -> Recipe[tuple[Any, Verdict]]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.passes.base import Request
+from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.inputs import Inputs, View
 from daskmetrics._stats.degenerate import Degenerate
 from daskmetrics._stats.distances import Distance
@@ -93,6 +94,10 @@ class Scope:
     def view(self) -> View:
         return self.inputs.view(self.key)
 
+    @property
+    def rules(self) -> RowFilter:
+        return self.inputs.rules(self.key)
+
     def within(
         self, views: Sequence[View], statistics: "Sequence[Statistic[Any]]", options: Options
     ) -> "list[Found]":
@@ -132,11 +137,13 @@ class Statistic(Generic[T]):
     recipe: Callable[..., Recipe[T]] = field(compare=False)
     saved_whole: bool = False
     """For a checkpoint, which has none of the passes that leave values on the workers."""
+    reads_ignored: bool = False
+    """Whether it needs the rows that are left out for an ignored label."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """One that a module declares must stay the same object in a worker."""
         if self.is_given:
-            return Statistic, (self.name, self.recipe, self.saved_whole)
+            return Statistic, (self.name, self.recipe, self.saved_whole, self.reads_ignored)
         return resolve_name, (f"{self.recipe.__module__}:{self.name}",)
 
     @property
@@ -157,7 +164,7 @@ class Statistic(Generic[T]):
         if not own:
             return self
         name = f"{self.name} { {key: np.asarray(v).tolist() for key, v in own.items()} }"
-        return Statistic(name, partial(_follow, self, own), self.saved_whole)
+        return replace(self, name=name, recipe=partial(_follow, self, own))
 
     def __iter__(self) -> Recipe[T]:
         value: T = yield self
@@ -193,6 +200,10 @@ def statistic(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
 
 def saved_statistic(recipe: Callable[[Scope], Recipe[T]]) -> Statistic[T]:
     return Statistic(recipe.__name__, recipe, saved_whole=True)
+
+
+def statistic_of_ignored_too(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
+    return Statistic(recipe.__name__, recipe, reads_ignored=True)
 
 
 def run(request: Request, guess: Callable[[], Any] | None = None) -> Recipe[Any]:

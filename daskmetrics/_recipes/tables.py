@@ -17,6 +17,7 @@ from daskmetrics._sources.held import Kept
 from daskmetrics._sources.inputs import FEATURES, Inputs
 from daskmetrics._stats.block import BY, Block
 from daskmetrics._stats.degenerate import Unavailable
+from daskmetrics._stats.group_tables import GroupTables
 from daskmetrics._stats.labels import Vocabulary
 from daskmetrics._stats.layers import Layers
 from daskmetrics._stats.overlap import (
@@ -76,22 +77,20 @@ def too_large(oversized: Oversized) -> str:
     )
 
 
-def _layering(scope: Scope, leaf: Callable[[Block], Layers]) -> Recipe[Layers]:
+def layering(scope: Scope, leaf: Callable[[Block], Any], merge: Callable[..., Any]) -> Recipe[Any]:
     most = scope.resources.max_cells
     growth = min(math.prod(scope.inputs.shape), 2 * most) * CELL_BYTES
-    return run(
-        Fold("contingency", leaf, partial(Layers.merge, most), features=False, growth=growth)
-    )
+    return run(Fold("contingency", leaf, partial(merge, most), features=False, growth=growth))
 
 
 @statistic
 def BY_LOT(scope: Scope) -> Recipe[Layers]:
-    return _layering(scope, Layers.by_lot)
+    return layering(scope, Layers.by_lot, Layers.merge)
 
 
 @statistic
-def BY_GROUP(scope: Scope) -> Recipe[Layers]:
-    return _layering(scope, Layers.by_group)
+def BY_GROUP(scope: Scope) -> Recipe[GroupTables]:
+    return layering(scope, partial(GroupTables.of, scope.options.intervals), GroupTables.merge)
 
 
 def counts_by_group(inputs: Inputs) -> bool:
@@ -110,8 +109,8 @@ def CELLS(scope: Scope) -> Recipe[Table | Oversized]:
         )
     if scope.options.intervals:
         return (yield from BY_LOT).whole
-    if counts_by_group(inputs) and not (inputs.restart or inputs.row_filter.groupless):
-        return (yield from BY_GROUP).whole
+    if counts_by_group(inputs) and not inputs.restart:
+        return (yield from BY_GROUP).layers.whole
     cells: Table | Oversized = yield from run(counting(scope))
     return cells
 

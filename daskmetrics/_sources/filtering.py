@@ -1,6 +1,6 @@
 """Which rows are left out or stand alone, for a label that is missing, ignored or noise."""
 
-import re
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -13,10 +13,10 @@ from daskmetrics._sources.values import as_label
 from daskmetrics._stats import reserved
 from daskmetrics._stats.block import BATCH, BY, IDS, Block
 from daskmetrics._stats.labels import Labels, is_text, locate
+from daskmetrics._stats.noise import WHOLE_NUMBER, NoiseEvidence
 from daskmetrics._stats.table import Alone
 from daskmetrics.errors import InputError
 
-_WHOLE = re.compile(r"(-?\d+)(\.0+)?", re.ASCII)
 _NO_ROW = 2**63
 
 Listed = tuple[int | str, ...]
@@ -40,19 +40,23 @@ def parse_labels(labels: Any, argument: str) -> Listed:
     for value in () if labels is None else [labels] if single else labels:
         label = as_label(value, argument)
         if label is None:
-            cure = "singleton" if argument.startswith("singletons") else "drop"
+            cure = "drop" if argument.startswith("ignore") else "singleton"
             raise InputError(f"{argument} lists a missing value. Pass missing={cure!r} instead.")
         forms |= {label, str(label)}
-        if isinstance(label, str) and (whole := _WHOLE.fullmatch(label)):
+        if isinstance(label, str) and (whole := WHOLE_NUMBER.fullmatch(label)):
             forms.add(int(whole[1]))
         elif label in ("True", "False"):
             forms.add(label == "True")
     return tuple(sorted(forms, key=repr))
 
 
+def without(labels: Listed, others: Listed) -> Listed:
+    return tuple(label for label in labels if label not in others)
+
+
 @dataclass(frozen=True)
 class Omissions:
-    """Rows that one clustering leaves out."""
+    """Rows that one clustering leaves out, or takes for noise."""
 
     dropped: int = 0
     missing: tuple[int, ...] = (0, 0, 0, 0)
@@ -65,6 +69,14 @@ class Omissions:
     on the other side too, less those that do not. Above 0, it is background on both sides."""
     digest: int = 0
     """Tells different sets of scored rows apart."""
+    ungrouped: int = 0
+    """Those that were left out for want of a group alone."""
+    n_noise: tuple[int, ...] = (0, 0)
+    """The scored rows that are noise in the truth, and in the clustering."""
+    noise_digest: int = 0
+    """Tells different sets of the latter apart."""
+    evidence: tuple[NoiseEvidence, ...] = (NoiseEvidence(), NoiseEvidence())
+    """Of the truth and of the clustering, where it was still open which labels are noise."""
 
     def __add__(self, other: Self) -> "Omissions":
         return Omissions(
@@ -74,6 +86,10 @@ class Omissions:
             tuple(sorted({*self.texts_found, *other.texts_found})),
             tuple(map(sum, zip(self.echoes, other.echoes, strict=True))),
             (self.digest + other.digest) % 2**64,
+            self.ungrouped + other.ungrouped,
+            tuple(map(operator.add, self.n_noise, other.n_noise)),
+            (self.noise_digest + other.noise_digest) % 2**64,
+            tuple(map(operator.add, self.evidence, other.evidence)),
         )
 
 
@@ -86,15 +102,20 @@ class RowFilter:
     """If given, a row without a true label is scored all the same."""
     singletons_true: Listed = ()
     singletons_pred: Listed = ()
+    noise_true: Listed | None = ()
+    noise_pred: Listed | None = ()
+    """None while the labels themselves are yet to tell."""
     groupless: bool = False
-    """Whether a row that lacks a group is scored all the same."""
+    """Whether a row that lacks a group is scored all the same, in the group of missing labels."""
     digests: bool = False
     # Checkpoints know a filter by its repr, and these change no result.
     true_lists: tuple[str, ...] = field(default=(), repr=False)
     pred_lists: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
-    def parse(cls, missing: str = "raise", truth_sample: Any = None, **given: Any) -> Self:
+    def parse(
+        cls, missing: str = "raise", truth_sample: Any = None, noise: Any = (), **given: Any
+    ) -> Self:
         """`given` has lists of labels by the names of their arguments."""
         if truth_sample not in (None, "classes", "rows"):
             raise InputError(f"truth_sample is {truth_sample!r}. Pass 'classes' or 'rows'.")
@@ -108,10 +129,14 @@ class RowFilter:
                     f"{ignore} and {singletons} both list {min(map(str, both))}. Choose whether "
                     "those rows are left out, or scored each as a cluster of its own."
                 )
-            typed = (t for name in names if isinstance(t := given.get(name), TypedLabels))
+            typed = (t for t in (*map(given.get, names), noise) if isinstance(t, TypedLabels))
             fields[f"{side}_lists"] = tuple(text for labels in typed for text in labels.lists)
             if missing == "singleton":
                 fields[singletons] = (*fields.get(singletons, ()), *reserved.FOR_MISSING)
+            fields[f"noise_{side}"] = None
+            if not (isinstance(noise, str) and noise == "auto"):
+                taken = *fields.get(ignore, ()), *fields.get(singletons, ())
+                fields[f"noise_{side}"] = without(parse_labels(noise, "noise"), taken)
         return cls(missing, truth_sample=truth_sample, groupless=missing == "singleton", **fields)
 
     @property
@@ -119,11 +144,16 @@ class RowFilter:
         return self.singletons_true, self.singletons_pred
 
     @property
+    def noise(self) -> Alone:
+        return self.noise_true or (), self.noise_pred or ()
+
+    @property
     def listed_text(self) -> list[str]:
         """These may be misspelt. A number such as -1 is often listed just in case."""
         listed = *self.ignore_true, *self.ignore_pred, *self.singletons_true, *self.singletons_pred
+        texts = (t for t in (*listed, *self.noise[0], *self.noise[1]) if isinstance(t, str))
         usual = ("", "True", "False", reserved.MISSING_TEXT)
-        return [t for t in listed if isinstance(t, str) and not (t in usual or _WHOLE.fullmatch(t))]
+        return [t for t in texts if not (t in usual or WHOLE_NUMBER.fullmatch(t))]
 
     @property
     def needs_truth(self) -> bool:
@@ -135,41 +165,92 @@ class RowFilter:
 
     def keeping(self, labels: Listed) -> Self:
         """Without the rules that leave out rows with these labels."""
-        true, pred = (
-            (x for x in own if x not in labels) for own in (self.ignore_true, self.ignore_pred)
-        )
-        return replace(self, ignore_true=tuple(true), ignore_pred=tuple(pred))
+        true, pred = without(self.ignore_true, labels), without(self.ignore_pred, labels)
+        return replace(self, ignore_true=true, ignore_pred=pred)
+
+    def with_unmatched_singletons(self) -> Self:
+        """A join gives the label of missing rows to the ids that an input lacks."""
+        true, pred = (tuple(dict.fromkeys((*own, *reserved.FOR_MISSING))) for own in self.alone)
+        return replace(self, singletons_true=true, singletons_pred=pred, groupless=True)
+
+    def _listed(self, is_true: bool) -> Listed:
+        if is_true:
+            return self.ignore_true + self.singletons_true
+        return self.ignore_pred + self.singletons_pred
 
     def filled(self, labels: Labels, is_true: bool) -> Labels:
-        """With a label in place of the missing ones, if those are singletons."""
-        if self.missing != "singleton" or labels.missing is None or (is_true and self.truth_sample):
+        """Empty text becomes missing, and missing labels get one if they are singletons."""
+        if "" not in self._listed(is_true) + self.noise[not is_true]:
+            labels = _without_blanks(labels)
+        if self.missing != "singleton" or (is_true and self.truth_sample):
             return labels
-        return labels.renamed(labels.missing, np.array([reserved.MISSING]))
+        return labels.filled()
+
+    def find_noise(self, labels: Labels | None, is_true: bool) -> tuple[Listed, NoiseEvidence]:
+        """The labels that are noise among these, and why if no argument names them."""
+        named = self.noise_true if is_true else self.noise_pred
+        if named is not None or labels is None:
+            return named or (), NoiseEvidence()
+        evidence = NoiseEvidence.of(labels, self._listed(is_true))
+        return parse_labels(evidence.noise, "noise"), evidence
 
     def apply(self, block: Block) -> tuple[Block, Omissions]:
         true, pred = block.true and self.filled(block.true, True), self.filled(block.pred, False)
         _check_lists(true, self.true_lists)
         _check_lists(pred, self.pred_lists)
+        beside = dict(block.beside)
+        if BATCH in beside:
+            beside[BATCH] = _without_blanks(beside[BATCH])
+        if BY in beside and self.groupless:
+            beside[BY] = beside[BY].filled()
         by_true, by_pred = _rows_with(true, self.ignore_true), _rows_with(pred, self.ignore_pred)
-        groups = None if self.groupless else block.beside.get(BY)
-        needed = None if self.truth_sample else true, pred, groups, block.beside.get(BATCH)
+        needed = None if self.truth_sample else true, pred, beside.get(BY), beside.get(BATCH)
         gaps = [labels.missing if labels else None for labels in needed]
-        ignored = _either(by_true, by_pred)
+        unusable, ignored = reduce(_either, gaps[1:]), _either(by_true, by_pred)
         if ignored is not None:  # a row that is ignored anyway may lack its other labels
             gaps = [None if gap is None else gap & ~ignored for gap in gaps]
         missing = reduce(_either, gaps)
         dropped, counts = _either(ignored, missing), tuple(map(_count, gaps))
-        keep = ~dropped if dropped is not None and dropped.any() else None
-        block = replace(block, true=true, pred=pred, keep=keep, alone=self.alone)
-        texts = _texts(true, self.ignore_true + self.singletons_true)
-        return block, Omissions(
-            _count(dropped),
-            counts,
-            block.start + int(missing.argmax()) if missing is not None and any(counts) else _NO_ROW,
-            tuple(sorted(texts | _texts(pred, self.ignore_pred + self.singletons_pred))),
-            (_echo(by_true, pred, self.ignore_true), _echo(by_pred, true, self.ignore_pred)),
-            _digest(block) if self.digests else 0,
+        true_noise, true_evidence = self.find_noise(true, True)
+        pred_noise, pred_evidence = self.find_noise(pred, False)
+        block = replace(
+            block,
+            true=true,
+            pred=pred,
+            beside=beside,
+            keep=_others(dropped),
+            keep_unignored=_others(unusable),
+            alone=(self.singletons_true + true_noise, self.singletons_pred + pred_noise),
+            noise=(true_noise, pred_noise),
         )
+        texts = _texts(true, self.ignore_true + block.alone[0])
+        texts |= _texts(pred, self.ignore_pred + block.alone[1])
+        first = block.start + int(missing.argmax()) if missing is not None and any(counts) else None
+        noise_rows = block.noise_rows[1]
+        return block, Omissions(
+            dropped=_count(dropped),
+            missing=counts,
+            first_missing=_NO_ROW if first is None else first,
+            texts_found=tuple(sorted(texts)),
+            echoes=(_echo(by_true, pred, self.ignore_true), _echo(by_pred, true, self.ignore_pred)),
+            digest=_digest(block) if self.digests else 0,
+            ungrouped=_count(missing) - _count(reduce(_either, (gaps[0], gaps[1], gaps[3]))),
+            n_noise=tuple(map(_count, block.noise_rows)),
+            noise_digest=0 if noise_rows is None else int(block.row_hashes(noise_rows).sum()),
+            evidence=(true_evidence, pred_evidence),
+        )
+
+
+def _without_blanks(labels: Labels) -> Labels:
+    """Zarr, HDF5 and many tables store a missing text as an empty one."""
+    if labels.names is None or not _texts(labels, ("",)):
+        return labels
+    return Labels(labels.keys, labels.names, labels.gaps | labels.isin([""]))
+
+
+def _others(rows: Array | None) -> Array | None:
+    """None stands for all."""
+    return ~rows if rows is not None and rows.any() else None
 
 
 def _check_lists(labels: Labels | None, lists: tuple[str, ...]) -> None:

@@ -27,6 +27,17 @@ class _AxisIndex(Source):
         return f"axis {self.axis}"
 
 
+def stack_axis(groups: Source) -> int | None:
+    """The axis that numbers the images, if the groups are those of a stack."""
+    if isinstance(groups, _AxisIndex):
+        return groups.axis
+    if isinstance(inner := getattr(groups, "inner", None), _AxisIndex):  # without axes of length 1
+        return (
+            sum(n > 1 for n in inner.shape[: inner.axis]) if inner.shape[inner.axis] > 1 else None
+        )
+    return None
+
+
 def is_axis(by: Any) -> bool:
     return isinstance(by, Integral) and not isinstance(by, bool)
 

@@ -24,6 +24,8 @@ class Join:
     """Otherwise its passes read the ids alone."""
     keeps_ids: bool = False
     """Whether they are a column of the joined rows."""
+    reads_features: bool = True
+    """Otherwise X only has a say in which rows are scored."""
 
     def only(self, keys: Iterable[str]) -> Self:
         return replace(self, ids={key: self.ids[key] for key in keys})

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from daskmetrics._files import Location
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Piece, Region, Source, listing, whole
 from daskmetrics._sources.images import open_stored_png, open_tiff
+from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._sources.values import as_labels
 from daskmetrics._sources.views import squeezed
 from daskmetrics._stats.block import BY
@@ -27,8 +29,20 @@ _IMAGE = re.compile(r"(^|/)[^./][^/]*\.(png|tiff?)$", re.IGNORECASE)
 
 @dataclass(kw_only=True, repr=False)
 class ImageSet(Source):
-    images: Mapping[str, Source]
-    """By their paths below the folder."""
+    images: Mapping[Any, Source]
+    """By their paths below the folder, or their places in a list."""
+
+    @classmethod
+    def of(cls, name: str, images: Mapping[Any, Source]) -> Self:
+        each = images.values()
+        return cls(
+            name=name,
+            shape=(sum(math.prod(image.shape) for image in each),),
+            dtype=np.result_type(*{image.dtype for image in each}),
+            chunks=(max(math.prod(image.chunks or image.shape) for image in each),),
+            in_process=any(image.in_process or isinstance(image, LazyArray) for image in each),
+            images=images,
+        )
 
     @cached_property
     def edges(self) -> Array:
@@ -79,16 +93,7 @@ def open_image_set(location: Location) -> ImageSet | None:
     folder = replace(location, url=location.url[: len(location.url) - len(path) + len(root)])
     names = sorted(name[len(root) + 1 :] for name in found if _IMAGE.search(name))
     images = {name: squeezed(_open_image(folder / name)) for name in names}
-    if not images:
-        return None
-    largest = max(math.prod(image.chunks or image.shape) for image in images.values())
-    return ImageSet(
-        name=str(location),
-        shape=(sum(math.prod(image.shape) for image in images.values()),),
-        dtype=np.result_type(*{image.dtype for image in images.values()}),
-        chunks=(largest,),
-        images=images,
-    )
+    return ImageSet.of(str(location), images) if images else None
 
 
 def _open_image(file: Location) -> Source:
@@ -124,6 +129,11 @@ def _by_stem(images: ImageSet) -> dict[str, Source]:
 def _in_order_of(first: ImageSet, other: ImageSet) -> Source:
     """A PNG may be the partner of a TIFF."""
     alike = first.images.keys() == other.images.keys()
+    if not alike and 0 in first.images:
+        raise InputError(
+            f"{first.name} has {len(first.images):,} images, but {other.name} has "
+            f"{len(other.images):,}. Pass lists of the same length."
+        )
     ours, theirs = (each.images if alike else _by_stem(each) for each in (first, other))
     lonely = [
         f"{lacking.name} has no partner for {listing(sorted(names), 5)} of {having.name}"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from daskmetrics._files import StorageOptions
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Source, titled
-from daskmetrics._sources.filtering import RowFilter
-from daskmetrics._sources.grouping import open_groups
+from daskmetrics._sources.filtering import Listed, RowFilter
+from daskmetrics._sources.grouping import is_axis, open_groups
 from daskmetrics._sources.id_columns import Join, id_names, open_ids, split_frame
+from daskmetrics._sources.image_lists import is_image_list, open_image_list
 from daskmetrics._sources.image_sets import ImageSet, pair_images
 from daskmetrics._sources.making import BESIDE, FEATURES, SHARED, TRUE, BlockMaker, View
 from daskmetrics._sources.opening import open_source
@@ -35,12 +36,16 @@ class Inputs:
     """If there is one, the sources may differ in length, and only passes of the join read them."""
     restart: bool = False
     """Whether the same label in two groups is two clusters."""
+    objects_restart: bool = False
+    """Whether the same label in two groups is two objects."""
     views: Mapping[str, View] = field(default_factory=dict)
     """If there are any, these are the clusterings."""
     given_shape: tuple[int, ...] = ()
     """With any axes of length 1."""
     by_position: bool = False
     """Whether the user said that rows pair by position, whatever ids they carry."""
+    found_noise: dict[str, Listed] = field(default_factory=dict)
+    """The labels of noise in each labeling. The first pass of a run fills this in."""
 
     @classmethod
     def open(
@@ -50,35 +55,49 @@ class Inputs:
         options: StorageOptions = None,
         on: Any = None,
         unmatched: str = "raise",
+        restart: bool | None = None,
     ) -> Self:
-        row_filter = row_filter or RowFilter()
+        rules = row_filter or RowFilter()
         if names := id_names(on, unmatched, given):
             sources, ids = _open_with_ids(given, names, options)
-            groupless = row_filter.groupless or unmatched == "singleton"
-            return cls(sources, replace(row_filter, groupless=groupless), Join(ids, unmatched))
-        labels = [key for key in given if key not in (FEATURES, BY)]
-        sources = {key: open_source(given[key], key, "labels", options) for key in labels}
-        first = sources[labels[0]]
-        if BY in given:
-            sources[BY] = open_groups(given[BY], first, options)
-        if are_files := any(isinstance(source, ImageSet) for source in sources.values()):
-            sources = pair_images(sources)
-        dims = squeezed(first).dims
-        sources = {key: aligned(squeezed(source), dims) for key, source in sources.items()}
-        check_labels(sources)
-        if FEATURES in given:
-            features = open_source(given[FEATURES], FEATURES, "features", options)
-            sources[FEATURES] = aligned_features(features, [(k, sources[k]) for k in labels])
-        return cls(
-            sources, row_filter, restart=are_files, given_shape=first.shape, by_position=on is False
+            rules = rules.with_unmatched_singletons() if unmatched == "singleton" else rules
+            inputs = cls(sources, rules, Join(ids, unmatched))
+        else:
+            sources, shape = _open_by_position(given, options)
+            inputs = cls(sources, rules, given_shape=shape, by_position=on is False)
+        if restart and BY not in sources:
+            raise InputError(
+                "labels_restart needs the groups in which they restart. Pass by (--by)."
+            )
+        if inputs.are_images and rules.noise_pred is None:  # there -1 is background or void
+            rules = replace(rules, noise_true=(), noise_pred=())
+        are_sets = any(isinstance(source, ImageSet) for source in sources.values())
+        return replace(
+            inputs,
+            row_filter=rules,
+            restart=are_sets if restart is None else bool(restart),
+            objects_restart=BY in sources and (restart is None or bool(restart)),
         )
 
     def only(self, keys: Iterable[str]) -> Self:
         sources = {key: self.sources[key] for key in keys}
-        return replace(self, sources=sources, join=self.join and self.join.only(sources))
+        join = self.join and self.join.only(sources)
+        return replace(self, sources=sources, join=join, found_noise={})
 
     def view(self, clustering: str) -> View:
         return self.views.get(clustering, View(clustering))
+
+    def rules(self, clustering: str) -> RowFilter:
+        """The filter for one clustering, with what is known of its noise and the truth's."""
+        view, rules = self.view(clustering), self.row_filter
+        if not self.found_noise:
+            return rules
+        true, pred = (self.found_noise.get(key, ()) for key in (view.true, view.pred))
+        return replace(rules, noise_true=true, noise_pred=pred)
+
+    @property
+    def are_images(self) -> bool:
+        return len(self.shape) > 1 or isinstance(next(iter(self.sources.values())), ImageSet)
 
     def place(self, position: int) -> int | tuple[Any, ...]:
         """Where users find a row: by its number, its coordinates, or its file and coordinates."""
@@ -146,8 +165,33 @@ class Inputs:
 
     def block_maker(self) -> BlockMaker:
         names = {key: titled(key, source) for key, source in self.sources.items()}
-        rules = self.row_filter, self.keeps_sparse, self.views, self.restart
-        return BlockMaker(names, self.shape, *rules)
+        rules = {key: self.rules(key) for key in self.clusterings}
+        return BlockMaker(names, self.shape, rules, self.keeps_sparse, self.views, self.restart)
+
+
+def _open_by_position(
+    given: Mapping[str, Any], options: StorageOptions
+) -> tuple[dict[str, Source], tuple[int, ...]]:
+    """The sources, and the shape that the first labels were given in."""
+    labels = [key for key in given if key not in (FEATURES, BY)]
+    by = given.get(BY)
+    lists_images = (by is None or (is_axis(by) and by == 0)) and any(
+        is_image_list(given[key]) for key in labels
+    )
+    opener = open_image_list if lists_images else partial(open_source, role="labels")
+    sources = {key: opener(given[key], key, options=options) for key in labels}
+    first = sources[labels[0]]
+    if BY in given and not lists_images:
+        sources[BY] = open_groups(by, first, options)
+    if any(isinstance(source, ImageSet) for source in sources.values()):
+        sources = pair_images(sources)
+    dims = squeezed(first).dims
+    sources = {key: aligned(squeezed(source), dims) for key, source in sources.items()}
+    check_labels(sources)
+    if FEATURES in given:
+        features = open_source(given[FEATURES], FEATURES, "features", options)
+        sources[FEATURES] = aligned_features(features, [(k, sources[k]) for k in labels])
+    return sources, first.shape
 
 
 def _open_with_ids(

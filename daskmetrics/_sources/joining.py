@@ -13,11 +13,8 @@ import numpy as np
 from daskmetrics._kernels import Array
 from daskmetrics._sources.filtering import RowFilter
 from daskmetrics._sources.making import BESIDE, FEATURES, SHARED, TRUE
-from daskmetrics._stats import reserved
 from daskmetrics._stats.block import BY, IDS, Block
-from daskmetrics._stats.labels import Labels, homes, is_text, rows_by_shard
-from daskmetrics._stats.texts import Texts
-from daskmetrics.errors import LimitError
+from daskmetrics._stats.labels import Labels, homes, rows_by_shard
 
 N_EXAMPLES = 3
 
@@ -74,13 +71,8 @@ def merge_shards(parts: Sequence[Shard]) -> Shard:
     return {key: Keyed.merge([part[key] for part in parts if key in part]) for key in keys}
 
 
-@dataclass(frozen=True)
-class Joined:
-    """A shard's rows. A label is missing where its input lacks the row."""
-
-    labels: dict[str, Labels]
-    alone: dict[str, tuple[Array, Labels]]
-    """The rows that get a cluster of their own, and their ids."""
+Joined = dict[str, Labels]
+"""A shard's rows, by input. A label is missing where its input lacks the row."""
 
 
 @dataclass(frozen=True)
@@ -88,38 +80,16 @@ class Summary:
     tallies: dict[tuple[str, str], Tally]
     """By what is counted, and input."""
     sizes: list[int] = field(default_factory=list)
-    n_alone: dict[str, list[int]] = field(default_factory=dict)
-    lowest: dict[str, int | None] = field(default_factory=dict)
-    """Of each input's labels, or None if they are text."""
     removed: Counter[Any] = field(default_factory=Counter)
     """By group."""
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        lows = {key: [part.lowest[key] for part in parts] for key in parts[0].lowest}
         return cls(
             {name: Tally.merge(part.tallies[name] for part in parts) for name in parts[0].tallies},
             [size for part in parts for size in part.sizes],
-            {key: [n for part in parts for n in part.n_alone[key]] for key in parts[0].n_alone},
-            {key: None if None in low else min(filter(None, low)) for key, low in lows.items()},
             reduce(operator.iadd, (part.removed for part in parts), Counter()),
         )
-
-    def extract(self, key: str, number: int, joined: Joined) -> Labels:
-        """A shard's labels, with a new one for each row that stands alone."""
-        labels = joined.labels[key]
-        if key not in joined.alone or not len(joined.alone[key][0]):
-            return labels
-        (rows, ids), lowest = joined.alone[key], self.lowest[key]
-        if lowest is None:
-            new = Labels.of_texts(Texts.of([f"(unmatched) {id}" for id in ids.in_order()]), None)
-        elif lowest - sum(self.n_alone[key]) <= -(2**63):
-            raise LimitError(f"No whole numbers are left below the labels of {key}. Use text.")
-        else:
-            new = Labels(lowest - 1 - sum(self.n_alone[key][:number]) - np.arange(len(rows)))
-        places = np.arange(len(labels.keys))
-        places[rows] = len(places) + np.arange(len(rows))
-        return Labels.concatenate([labels, new]).take(places)
 
 
 def _match(shard: Shard) -> tuple[Labels, dict[str, Array], dict[tuple[str, str], Tally]]:
@@ -162,6 +132,8 @@ def join_shard(
     tallies["removed", TRUE] = Tally(
         int(np.count_nonzero(~chosen & ~has[TRUE])) if TRUE in has else 0
     )
+    grouped_or_not = np.all([has[key] for key in has.keys() - optional - {BY}], axis=0)
+    tallies["ungrouped", ""] = Tally(int(np.count_nonzero(grouped_or_not & ~scored)))
     ids = Labels(np.flatnonzero(chosen), ids.names)
     labels = {}
     for key, keyed in shard.items():
@@ -172,17 +144,10 @@ def join_shard(
         )
     given = {key: has[key][chosen] & scored[chosen] for key in has if key != FEATURES}
     tallies |= _missing_labels(row_filter, labels, given, ids)
-    lacking = {key: np.flatnonzero(~has[key][chosen]) for key in sorted(filled)}
-    alone = {key: (rows, ids.take(rows)) for key, rows in lacking.items()}
-    listed = chain(row_filter.ignore_true, row_filter.ignore_pred, *row_filter.alone)
-    ignored = [label for label in listed if isinstance(label, int) and label != reserved.MISSING]
-    lowest = {key: _lowest(shard[key].labels, min([-1, *ignored])) for key in alone}
-    n_alone = {key: [len(rows)] for key, rows in lacking.items()}
+    labels |= {key: labels[key].filled(~has[key][chosen]) for key in filled}
     labels |= {IDS: ids.coded()} if keeps_ids else {}
     groups = shard[BY].labels.take(places[BY][has[BY] & ~chosen]).in_order() if BY in has else ()
-    return Summary(tallies, [len(ids.keys)], n_alone, lowest, Counter(groups)), Joined(
-        labels, alone
-    )
+    return Summary(tallies, [len(ids.keys)], Counter(groups)), labels
 
 
 def _pick(labels: Labels, rows: Array) -> Labels:
@@ -190,13 +155,6 @@ def _pick(labels: Labels, rows: Array) -> Labels:
         return Labels(np.zeros(len(rows), np.int32), None, rows < 0)
     missing = labels.gaps[rows] | (rows < 0)
     return Labels(labels.keys[rows], labels.names, missing if missing.any() else None)
-
-
-def _lowest(labels: Labels, at_most: int) -> int | None:
-    if labels.names is not None and is_text(labels.names):
-        return None
-    values = labels.keys[~labels.gaps] if labels.names is None else labels.names
-    return min(at_most, int(values.min())) if len(values) else at_most
 
 
 def _missing_labels(
@@ -216,10 +174,9 @@ def _missing_labels(
 
 
 def split_by_position(
-    summary: Summary, step: int, number: int, joined: Joined, shards: range
+    step: int, number: int, labels: Joined, shards: range
 ) -> list[dict[str, Labels]]:
     """Back to runs of `step` rows of X."""
-    labels = {key: summary.extract(key, number, joined) for key in joined.labels}
     groups = rows_by_shard(labels[FEATURES].keys // step, shards)
     return [{key: each.take(rows) for key, each in labels.items()} for rows in groups]
 

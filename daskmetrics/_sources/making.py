@@ -39,7 +39,8 @@ class BlockMaker:
 
     names: Mapping[str, str]
     shape: tuple[int, ...]
-    row_filter: RowFilter
+    rules: Mapping[str, RowFilter]
+    """By clustering."""
     keep_sparse: bool
     views: Mapping[str, View]
     restart: bool
@@ -66,21 +67,21 @@ class BlockMaker:
         shared = cache(parsed)
 
         def make(key: str) -> tuple[Block, Omissions]:
-            view = self.views.get(key, View(key))
+            view, rules = self.views.get(key, View(key)), self.rules[key]
             true, features = shared(view.true), shared(FEATURES)
             pred = shared(view.pred) if self.views else parsed(key)
             beside = {role: shared(role) for role in BESIDE if role in keys}
             block = Block(start, pred, true, features, beside=beside, box=box)
-            self._check_room(view.true, true, self.row_filter.singletons_true)
-            self._check_room(view.pred, pred, self.row_filter.singletons_pred)
-            block, omissions = self.row_filter.apply(block)
+            self._check_room(view.true, true, rules.singletons_true)
+            self._check_room(view.pred, pred, rules.singletons_pred)
+            block, omissions = rules.apply(block)
             if view.group is not None:
-                block = block.only(beside[BY].isin([view.group]))
+                block = block.only(block.beside[BY].isin(reserved.forms(view.group)))
             elif self.restart:
                 block = restarted(block)
             if view.cluster is not None:
                 block = block.only(block.pred.isin([view.cluster]))
-                block = replace(block, pred=beside[BATCH], alone=NOT_ALONE)
+                block = replace(block, pred=beside[BATCH], alone=NOT_ALONE, noise=NOT_ALONE)
             return block, omissions
 
         return make

@@ -24,6 +24,10 @@ def as_lots(hashes: Array) -> Array:
     return (hashes >> np.uint64(59)).astype(np.uint8)
 
 
+def _both(rows: Array, others: Array | None) -> Array:
+    return rows if others is None else rows & others
+
+
 @dataclass(frozen=True)
 class Block:
     """Consecutive rows of one clustering, with the truth and features if the pass reads them."""
@@ -35,6 +39,10 @@ class Block:
     keep: Array | None = None
     """The rows to score, if not all."""
     alone: Alone = NOT_ALONE
+    noise: Alone = NOT_ALONE
+    """Those of the labels in `alone` that mark noise. Internal statistics leave such rows out."""
+    keep_unignored: Array | None = None
+    """What `keep` would be if no label were ignored, and rows without a true label were scored."""
     beside: Mapping[str, Labels] = field(default_factory=dict)
     """Further columns, by role."""
     box: tuple[tuple[int, ...], tuple[int, ...]] | None = None
@@ -43,14 +51,38 @@ class Block:
     """Before the labels of different groups were told apart, if they were."""
 
     @cached_property
+    def noise_rows(self) -> tuple[Array | None, Array | None]:
+        """The kept rows that are noise in the truth, and in the clustering. None if none can be."""
+
+        def rows(labels: Labels | None, noise: tuple[Any, ...]) -> Array | None:
+            return _both(labels.isin(noise), self.keep) if labels and noise else None
+
+        return rows(self.true, self.noise[0]), rows(self.pred, self.noise[1])
+
+    @property
+    def n_noise(self) -> int:
+        """The kept rows that are noise in the clustering."""
+        return 0 if (rows := self.noise_rows[1]) is None else int(np.count_nonzero(rows))
+
+    @cached_property
+    def clustered(self) -> Array | None:
+        """The rows that internal statistics see, if not all: those kept that are no noise."""
+        return self.keep if (noise := self.noise_rows[1]) is None else _both(~noise, self.keep)
+
+    @cached_property
     def X(self) -> Features:
-        """The features of the kept rows."""
-        return self.features if self.keep is None else self.features[self.keep]
+        """The features of the clustered rows."""
+        return self.features if self.clustered is None else self.features[self.clustered]
 
     @cached_property
     def clusters(self) -> tuple[Array, Array]:
-        """The predicted labels in this block, and each kept row's index among them."""
-        return in_order(*self._spelt_out(self.pred, self.alone[1]).encode(self.keep))
+        """The predicted labels in this block, and each clustered row's index among them."""
+        singletons = tuple(label for label in self.alone[1] if label not in self.noise[1])
+        return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered))
+
+    def with_ignored(self) -> Self:
+        """With the rows that were left out for an ignored label, or for want of a true one."""
+        return replace(self, keep=self.keep_unignored, true=self.true and self.true.filled())
 
     def with_classes_spelt_out(self) -> Self:
         true = self.true and self._spelt_out(self.true, self.alone[0])
@@ -67,7 +99,9 @@ class Block:
         return labels.renamed(rows, reserved.of_rows(self.all_positions()[rows]))
 
     def only(self, rows: Array) -> Self:
-        return replace(self, keep=rows if self.keep is None else self.keep & rows)
+        return replace(
+            self, keep=_both(rows, self.keep), keep_unignored=_both(rows, self.keep_unignored)
+        )
 
     def all_positions(self) -> Array:
         """The rows' numbers in the input, in C order."""
@@ -79,13 +113,13 @@ class Block:
 
     @property
     def positions(self) -> Array:
-        """Of the kept rows."""
-        return self.all_positions() if self.keep is None else self.all_positions()[self.keep]
+        """The numbers of the clustered rows."""
+        return self.all_positions()[... if self.clustered is None else self.clustered]
 
-    def row_hashes(self) -> Array:
+    def row_hashes(self, rows: Array | slice = slice(None)) -> Array:
         """As good as random, and the same for a row in any block and any clustering."""
         ids = self.beside.get(IDS)
-        return hashed(ids.hashes() if ids else self.all_positions(), salt=1)
+        return hashed((ids.hashes() if ids else self.all_positions())[rows], salt=1)
 
     def lots(self) -> Array:
         """Deals the rows into `N_LOTS` random sets."""
@@ -94,7 +128,7 @@ class Block:
         return counting.deal(self.start, len(self.pred.keys))
 
     def codes(self, known: Array) -> Array:
-        """Each kept row's index in the vocabulary that an earlier pass found."""
+        """Each clustered row's index in the vocabulary that an earlier pass found."""
         labels, codes = self.clusters
         places = locate(labels, known)
         if (places < 0).any():
@@ -105,9 +139,9 @@ class Block:
         return places[codes]
 
     def spread_out(self, values: Array, fill: float) -> Array:
-        """Values of the kept rows laid out over all rows."""
-        if self.keep is None:
+        """Values of the clustered rows laid out over all rows."""
+        if self.clustered is None:
             return values
-        everywhere = np.full(len(self.keep), fill, values.dtype)
-        everywhere[self.keep] = values
+        everywhere = np.full(len(self.clustered), fill, values.dtype)
+        everywhere[self.clustered] = values
         return everywhere

@@ -19,6 +19,8 @@ class Columns:
     def for_labels(self, labels: Array) -> dict[str, Array]:
         """With NaN or None for those that it lacks."""
         places = locate(labels, self.labels)
+        if (places >= 0).all():
+            return {name: column[places] for name, column in self.values.items()}
         return {
             name: np.append(column, np.nan if column.dtype.kind == "f" else np.array(None))[places]
             for name, column in self.values.items()

@@ -1,6 +1,6 @@
 """How a statistic or a formula says that it has no value."""
 
-from daskmetrics.errors import UndefinedMetricError
+from daskmetrics.errors import InputError, UndefinedMetricError
 
 
 class Degenerate(UndefinedMetricError):
@@ -13,6 +13,10 @@ class Degenerate(UndefinedMetricError):
 
 class Unavailable(Degenerate):
     """The score exists, but cannot be computed within the limits. No fallback may stand for it."""
+
+
+class Ambiguous(Unavailable, InputError):
+    """The labels can be read in two ways, which give different scores."""
 
 
 class AllSingletons(Degenerate):

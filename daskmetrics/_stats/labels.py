@@ -78,6 +78,13 @@ class Labels:
         missing = self.gaps & ~rows
         return type(self)(keys, names, missing if missing.any() else None)
 
+    def filled(self, rows: Array | None = None) -> Self:
+        """With the reserved label for the rows that lack one, or for some of them."""
+        rows = self.missing if rows is None else rows
+        if rows is None or not rows.any():
+            return self
+        return self.renamed(rows, np.array([reserved.MISSING]))
+
     def hashes(self) -> Array:
         """For each row. They depend on its label alone, in any block and process."""
         if self.names is None or not len(self.names):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._kernels import Array, counting
-from daskmetrics._stats.block import BY, N_LOTS, Block
+from daskmetrics._stats.block import N_LOTS, Block
 from daskmetrics._stats.labels import SMALL, Labels, locate, union
 from daskmetrics._stats.sharding import Oversized, merge_up_to
 from daskmetrics._stats.table import Table, count_in_ranges, merge_cells, pack, tabulate
@@ -43,11 +43,6 @@ class Layers:
     @classmethod
     def by_lot(cls, block: Block) -> Self:
         return cls.of(Labels(block.lots()), block)
-
-    @classmethod
-    def by_group(cls, block: Block) -> Self:
-        block, groups = block.as_given or block, block.beside[BY]
-        return cls.of(groups, block if groups.missing is None else block.only(~groups.missing))
 
     @classmethod
     def dealt(cls, table: Table) -> Self:

@@ -39,6 +39,8 @@ class Moments:
     """Counted only among unit rows, where they have no direction."""
     block_sizes: Array
     """How many rows each block contributed, in order."""
+    n_noise: int = 0
+    """Further rows that are in no cluster."""
 
     @property
     def n(self) -> int:
@@ -118,7 +120,9 @@ def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
         raise not_finite(block.X, block.positions)
     zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
     means = _split_means(anchors, offsets)
-    return Moments(labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]))
+    return Moments(
+        labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]), block.n_noise
+    )
 
 
 def gapped_moments(max_values: int, unit: bool, block: Block) -> Moments:
@@ -190,4 +194,5 @@ def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
         sizes[place] += part.sizes
         zero_rows[place] += part.zero_rows
     block_sizes = np.concatenate([part.block_sizes for part in parts])
-    return Moments(labels, sizes, *_split_means(anchors, offsets), scatters, zero_rows, block_sizes)
+    means, n_noise = _split_means(anchors, offsets), sum(part.n_noise for part in parts)
+    return Moments(labels, sizes, *means, scatters, zero_rows, block_sizes, n_noise)

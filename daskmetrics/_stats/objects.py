@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from daskmetrics._kernels import Array
 from daskmetrics._stats.columns import Columns, ListsClusters
 from daskmetrics._stats.labels import Vocabulary, in_order, locate, union
-from daskmetrics._stats.table import Table, merge_tables
+from daskmetrics._stats.table import Table, merge_tables, total_by
 
 _SLACK = 1 - 1e-9  # so that 0.1 * 7 means 0.7
 
@@ -27,21 +27,38 @@ class Extent:
 
     labels: Vocabulary
     sizes: Array
+    """Without the rows that lie on the other side's void."""
+    void_sizes: Array
     cells: Table
+    has_singletons: bool
+    n_zero: int
+    n_minus_one: int
+    """The rows with the label 0, and with -1. Either may be meant as background."""
 
     @classmethod
-    def of(cls, table: Table, background: Array, iou: float) -> Self:
-        """Of a table's rows, which are whole."""
-        sizes, rows = table.true_sizes(), table.rows
-        large = (table.counts >= iou * _SLACK * sizes[rows]) & ~background[rows]
-        return cls(table.true_labels[~background], sizes[~background], table.select(large)[0])
+    def of(cls, table: Table, is_object: Array, is_void: Array, iou: float, **facts: Any) -> Self:
+        """Of a table's rows, which are whole. Some of its columns are void."""
+        rows, on_void = table.rows, is_void[table.columns]
+        void_sizes = total_by(rows[on_void], table.counts[on_void], table.shape[0])
+        sizes = table.true_sizes() - void_sizes
+        is_object = is_object & (sizes > 0)
+        large = (table.counts / np.maximum(sizes, 1)[rows] >= iou * _SLACK) & is_object[rows]
+        labels, cells = table.true_labels[is_object], table.select(large & ~on_void)[0]
+        return cls(labels, sizes[is_object], void_sizes[is_object], cells, **facts)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         labels, places = union([part.labels for part in parts])
-        sizes = np.empty(len(labels), np.int64)
-        sizes[np.concatenate(places)] = np.concatenate([part.sizes for part in parts])
-        return cls(labels, sizes, merge_tables([part.cells for part in parts]))
+        order = np.argsort(np.concatenate(places))
+        return cls(
+            labels,
+            np.concatenate([part.sizes for part in parts])[order],
+            np.concatenate([part.void_sizes for part in parts])[order],
+            merge_tables([part.cells for part in parts]),
+            any(part.has_singletons for part in parts),
+            sum(part.n_zero for part in parts),
+            sum(part.n_minus_one for part in parts),
+        )
 
 
 @dataclass(frozen=True)
@@ -77,20 +94,45 @@ class Objects(ListsClusters):
     matches: Pairs
     """At the first threshold."""
     counts: tuple[Counts, ...]
+    mostly_void: Array
+    """The predicted objects that are not called invented, since nobody knows what is there."""
+    doubtful_backgrounds: tuple[tuple[int, int], ...]
+    """If no background was named: for each side, the rows with the label 0 and with -1."""
 
     @classmethod
-    def of(cls, true: Extent, pred: Vocabulary, pred_sizes: Array, ious: Sequence[float]) -> Self:
-        cells = true.cells
-        columns = locate(cells.pred_labels, pred)[cells.columns]
+    def of(
+        cls, true: Extent, pred: Extent, ious: Sequence[float], background_is_given: bool
+    ) -> Self:
+        cells, mostly_void = true.cells, pred.void_sizes > pred.sizes
+        columns = locate(cells.pred_labels, pred.labels)[cells.columns]
         rows = locate(cells.true_labels, true.labels)[cells.rows][columns >= 0]
         shared, columns = cells.counts[columns >= 0], columns[columns >= 0]
-        pairs = Pairs(rows, columns, shared / (true.sizes[rows] + pred_sizes[columns] - shared))
+        pairs = Pairs(rows, columns, shared / (true.sizes[rows] + pred.sizes[columns] - shared))
         found = [pairs.best(iou) for iou in ious]
-        counts = (
-            Counts(m := len(own.ious), len(pred) - m, len(true.labels) - m, float(own.ious.sum()))
+        counts = tuple(
+            Counts(
+                matched=len(own.ious),
+                invented=int(np.count_nonzero(~mostly_void) - (~mostly_void[own.pred]).sum()),
+                missed=len(true.labels) - len(own.ious),
+                iou_sum=float(own.ious.sum()),
+            )
             for own in found
         )
-        return cls((true.labels, pred), (true.sizes, pred_sizes), tuple(ious), found[0], (*counts,))
+        sides = () if background_is_given else (true, pred)
+        return cls(
+            labels=(true.labels, pred.labels),
+            sizes=(true.sizes, pred.sizes),
+            thresholds=tuple(ious),
+            matches=found[0],
+            counts=counts,
+            mostly_void=mostly_void,
+            doubtful_backgrounds=tuple((side.n_zero, side.n_minus_one) for side in sides),
+        )
+
+    @property
+    def are_none(self) -> bool:
+        """Whether the truth has no objects, and none was invented."""
+        return not any(self.counts[0])
 
     def _columns(self, side: int) -> Columns:
         places, k = (self.matches.true, self.matches.pred), len(self.sizes[side])
@@ -108,7 +150,7 @@ class Objects(ListsClusters):
     def listed(self) -> dict[str, Array]:
         """A row for each true object, and then for each that was invented."""
         true, pred = self.class_columns(), self.columns()
-        invented = np.flatnonzero(np.isnan(pred.values["iou"]))
+        invented = np.flatnonzero(np.isnan(pred.values["iou"]) & ~self.mostly_void)
         names = [
             np.array(labels.tolist(), object) for labels in (true.labels, pred.labels[invented])
         ]

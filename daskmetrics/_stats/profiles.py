@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._stats.audit import Correction, Verdict
+from daskmetrics._stats.audit import Verdict
 from daskmetrics._stats.block import N_LOTS
 from daskmetrics._stats.features import joined_fields
 from daskmetrics._stats.labels import Labels
@@ -53,6 +53,8 @@ class Profile:
     lots: Table
     """Cluster against random lot, if the rows were dealt."""
     lot_sums: Array
+    noise_lots: Array
+    """How many rows of noise each lot has."""
 
     @classmethod
     def of(cls, k: int, scores: RowScores, positions: Array, lots: Array | None = None) -> Self:
@@ -67,6 +69,7 @@ class Profile:
             scores.n_distances,
             tabulate(Labels(scores.own[dealt]), Labels(lots)),
             total_by(lots, scores.values[dealt], N_LOTS),
+            np.zeros(N_LOTS, np.int64),
         )
 
     @classmethod
@@ -79,6 +82,7 @@ class Profile:
             sum(part.n_distances for part in parts),
             merge_tables([part.lots for part in parts]),
             np.asarray(sum(part.lot_sums for part in parts)),
+            np.asarray(sum(part.noise_lots for part in parts)),
         )
 
     def shifts(self) -> list[float] | None:
@@ -86,9 +90,12 @@ class Profile:
         in its cluster lowers the others' silhouettes as much as its own, so it counts twice."""
         if self.lots.shape[1] < N_LOTS:
             return None
-        means, sizes = self.sums / np.maximum(self.counts, 1), self.lots.pred_sizes()
+        means, sizes = (
+            self.sums / np.maximum(self.counts, 1),
+            self.lots.pred_sizes() + self.noise_lots,
+        )
         rows = means[self.lots.true_labels[self.lots.rows]] * self.lots.counts
-        usual, n = total_by(self.lots.columns, rows, N_LOTS), self.lots.n
+        usual, n = total_by(self.lots.columns, rows, N_LOTS), sizes.sum()
         influence = 2 * (self.lot_sums - usual) + usual - sizes * self.sums.sum() / n
         return list((-influence / (n - sizes)).tolist())
 
@@ -103,14 +110,28 @@ class Silhouettes:
     labels: Array
     sizes: Array
     profile: Profile
+    n_noise: int
+    """Further rows, which are in no cluster and score 0."""
     sample: Array | None = None
     """The values of the sampled rows, if not all rows were scored."""
     verdict: Verdict = field(default_factory=Verdict)
 
     @property
+    def _clustered_share(self) -> float:
+        n = int(self.sizes.sum())
+        return n / (n + self.n_noise)
+
+    @property
     def mean(self) -> float:
         mean = self.profile.sums.sum() / self.profile.histogram.n
-        return _clipped(mean + self.verdict.by_row.shift)
+        return self._clustered_share * _clipped(mean + self.verdict.by_row.shift)
+
+    def shifts(self) -> list[float] | None:
+        """About what leaving out each lot of rows adds to the mean."""
+        shifts = self.profile.shifts()
+        if shifts is None or self.sample is None:
+            return shifts
+        return [self._clustered_share * shift for shift in shifts]  # a sample holds no noise
 
     @property
     def cluster_means(self) -> Array:
@@ -136,20 +157,20 @@ class Silhouettes:
         from scipy.special import stdtrit
 
         if self.sample is None:
-            return _around(self.mean, self.verdict.by_row)
+            return _around(self.mean, self._clustered_share * self.verdict.by_row.reach)
         m, n = len(self.sample), int(self.sizes.sum())
         if m < 2:
             return -1.0, 1.0
         reach = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
-        return _around(self.mean, Correction(0, reach))
+        return _around(self.mean, self._clustered_share * reach)
 
     def interval_of_clusters(self) -> tuple[float, float]:
-        return _around(self.mean_of_clusters, self.verdict.by_cluster)
+        return _around(self.mean_of_clusters, self.verdict.by_cluster.reach)
 
 
 def _clipped(value: float) -> float:
     return max(-1.0, min(1.0, float(value)))
 
 
-def _around(value: float, correction: Correction) -> tuple[float, float]:
-    return _clipped(value - correction.reach), _clipped(value + correction.reach)
+def _around(value: float, reach: float) -> tuple[float, float]:
+    return _clipped(value - reach), _clipped(value + reach)

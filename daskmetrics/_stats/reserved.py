@@ -49,3 +49,8 @@ def beside_text(labels: Any) -> Any:
         return labels
     rows = (labels - (MISSING + 1)).tolist()
     return np.array([MISSING_TEXT if row < 0 else f"{_ROW_TEXT}{row}" for row in rows], object)
+
+
+def forms(label: Any) -> tuple[Any, ...]:
+    """A block may know the label of missing rows as a number, or as text."""
+    return FOR_MISSING if label in FOR_MISSING else (label,)

@@ -41,7 +41,10 @@ def _qualified(labels: Labels, groups: Labels, alone: tuple[Any, ...]) -> Labels
     labels = labels.coded()
     width, known = max(1, len(labels.names)), ~labels.gaps
     pairs, codes = encode((groups.keys[known] + np.int64(1)) * width + labels.keys[known])
-    names, prefixes = labels.names.tolist(), [reserved.MISSING_TEXT, *groups.names.tolist()]
+    names, prefixes = (
+        labels.names.tolist(),
+        [reserved.MISSING_TEXT, *map(reserved.spelt, groups.names.tolist())],
+    )
     owners, members = (column.tolist() for column in np.divmod(pairs, width))
     texts = [
         reserved.spelt(name) if (name := names[m]) in alone else f"{prefixes[g]}{_ending(name)}"
@@ -50,3 +53,8 @@ def _qualified(labels: Labels, groups: Labels, alone: tuple[Any, ...]) -> Labels
     distinct, keys = Labels.of_texts(Texts.of(texts), None), np.full(len(known), -1, np.int32)
     keys[known] = distinct.keys[codes]
     return Labels(keys, distinct.names, labels.missing)
+
+
+def as_given(name: Any, restart: bool) -> Any:
+    """A label without its group. Whole numbers stay text."""
+    return name.rpartition("/")[2] if restart and isinstance(name, str) else name

@@ -1,5 +1,6 @@
 """Random rows that do not depend on how the data is cut into blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,13 +10,23 @@ from daskmetrics._kernels import Array
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.queries import Queries
-from daskmetrics._stats.table import Table, tabulate
+from daskmetrics._stats.table import Table, merge_tables, tabulate
 
 
-def list_rows(block: Block) -> Table:
+@dataclass(frozen=True)
+class ListedRows:
+    table: Table
     """Cluster against row number."""
-    labels, codes = block.clusters
-    return tabulate(Labels(codes, labels), Labels(block.positions))
+    n_noise: int = 0
+
+    @classmethod
+    def of(cls, block: Block) -> Self:
+        labels, codes = block.clusters
+        return cls(tabulate(Labels(codes, labels), Labels(block.positions)), block.n_noise)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(merge_tables([p.table for p in parts]), sum(p.n_noise for p in parts))
 
 
 @dataclass(frozen=True)
@@ -26,15 +37,19 @@ class Census:
     sizes: Array
     block_sizes: Array
     block_starts: Array
+    n_noise: int
     rows: Array | None = None
     """The scored rows' numbers in order of cluster, if they were listed."""
 
     @classmethod
-    def of_rows(cls, listed: Table, block_starts: Array) -> Self:
-        rows = listed.pred_labels[listed.columns]
+    def of_rows(cls, listed: ListedRows, block_starts: Array) -> Self:
+        table = listed.table
+        rows = table.pred_labels[table.columns]
         blocks = np.searchsorted(block_starts, rows, "right") - 1
         block_sizes = np.bincount(blocks, minlength=len(block_starts))
-        return cls(listed.true_labels, listed.true_sizes(), block_sizes, block_starts, rows)
+        return cls(
+            table.true_labels, table.true_sizes(), block_sizes, block_starts, listed.n_noise, rows
+        )
 
     @property
     def n(self) -> int:

@@ -35,6 +35,7 @@ class Oversized:
     """The least hashes of the cells. The more cells there are, the closer to zero they lie."""
     heavy_true: Vocabulary
     heavy_pred: Vocabulary
+    has_singletons: bool
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -47,6 +48,7 @@ class Oversized:
             np.sort(hashes[:_SKETCH]),
             table.true_labels[np.bincount(table.rows) > threshold],
             table.pred_labels[np.bincount(table.columns) > threshold],
+            any(table.alone),
         )
 
     @property
@@ -78,6 +80,7 @@ def merge_up_to(max_cells: int, parts: Sequence[Table | Oversized]) -> Table | O
         np.unique(np.concatenate([part.sketch for part in remains]))[:_SKETCH],
         union([part.heavy_true for part in remains])[0],
         union([part.heavy_pred for part in remains])[0],
+        any(part.has_singletons for part in remains),
     )
 
 

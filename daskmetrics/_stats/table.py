@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,14 @@ class Table:
     def singles(self) -> tuple[Array, Array]:
         """Which rows, and which columns, stand for singletons."""
         return among(self.true_labels, self.alone[0]), among(self.pred_labels, self.alone[1])
+
+    def rows_with(self, labels: Alone) -> tuple[int, int]:
+        """How many rows carry one of some true labels, and how many one of some predicted ones."""
+        true, pred = among(self.true_labels, labels[0]), among(self.pred_labels, labels[1])
+        return (
+            int(self.true_sizes()[true].sum()) if true.any() else 0,
+            int(self.pred_sizes()[pred].sum()) if pred.any() else 0,
+        )
 
     def part_sizes(self) -> Array:
         """For each cell, how many rows share both their class and their cluster."""
@@ -183,9 +192,12 @@ def merge_tables(tables: Sequence[Table]) -> Table:
     true_labels, row_maps = union([table.true_labels for table in tables])
     pred_labels, column_maps = union([table.pred_labels for table in tables])
     cells, counts = merge_cells(tables, row_maps, column_maps)
-    return replace(
-        tables[0], true_labels=true_labels, pred_labels=pred_labels, cells=cells, counts=counts
-    )
+    return Table(true_labels, pred_labels, cells, counts, joint([t.alone for t in tables]))
+
+
+def joint(parts: Sequence[Alone]) -> Alone:
+    true, pred = (tuple(dict.fromkeys(chain(*side))) for side in zip(*parts, strict=True))
+    return true, pred
 
 
 def merge_cells(

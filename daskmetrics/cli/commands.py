@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from daskmetrics._files import redact, write_whole
 from daskmetrics._version import __version__
 from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, shared_flags
-from daskmetrics.cli.label_lists import typed_labels
+from daskmetrics.cli.label_lists import typed_labels, typed_noise
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
 from daskmetrics.cli.scheduling import scheduling
 from daskmetrics.cli.status import MISSED, Program, exit_status, say, show
@@ -103,6 +104,10 @@ def _listed(values: Sequence[str]) -> list[str]:
 def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
     arguments = {f.name: flags[f.name] for f in fields(Arguments) if f.name in flags}
     lists = {name: typed_labels(flags[name]) for name in LABEL_LISTS}
+    if flags["by_position"] and flags["on"]:
+        raise InputError("Pass --on to pair rows by id, or --by-position, not both.")
+    arguments["on"] = False if flags["by_position"] else flags["on"]
+    arguments["noise"] = typed_noise(flags["noise"])
     return arguments | lists | {"metrics": _listed(flags["metrics"]) or None}
 
 
@@ -112,13 +117,11 @@ def _run(
     arguments = _arguments(flags) | {"labels_pred": labels_pred}
     given = (*paths, *(flags[name] for name in ("labels_true", "by", "batch", "baseline")))
     inputs = [path for path in given if isinstance(path, str)]
-    target, clusters, performance = (
-        output.claim(
-            flags.get(name), f"--{name.replace('_', '-')}", inputs, flags["storage_options"]
-        )
-        for name in ("output", "clusters", "performance_report")
-    )
-    targets = [place.url for place in (target, clusters, performance) if place]
+    claim = partial(output.claim, inputs=inputs, options=flags["storage_options"])
+    outputs = [place for path in flags["output"] if (place := claim(path, "--output"))]
+    clusters = claim(flags.get("clusters"), "--clusters")
+    performance = claim(flags["performance_report"], "--performance-report")
+    targets = [place.url for place in (*outputs, clusters, performance) if place]
     if len(set(targets)) < len(targets):
         raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
     if targets and flags["dry_run"]:
@@ -137,7 +140,7 @@ def _run(
                 result = score(**arguments)
         gates_missed = _missed(result)
         try:
-            if target:
+            for target in outputs:
                 write_whole(
                     target, output.render(result, output.form_for(target, flags["form"])).encode()
                 )
@@ -149,7 +152,8 @@ def _run(
             say(f"Error: {error}")
         finally:  # scores that took hours are not lost to a full disk
             show(
-                output.render(result, flags["form"] or "table"), needed=not (target or gates_missed)
+                output.render(result, flags["form"] or "table"),
+                needed=not (outputs or gates_missed),
             )
             cautions: list[str] = [] if isinstance(result, Report) else result._different_rows()
             for message in (*(f"Warning: {caution}" for caution in cautions), *gates_missed):

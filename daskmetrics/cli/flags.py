@@ -58,8 +58,12 @@ _SHARED = [
         callback=lambda _, __, text: int(text) if re.fullmatch(r"-?\d", text or "") else text,
         help="Also score each group of rows, or each image along an axis of a stack.",
     ),
-    click.option("--batch", metavar="PATH", help="Each row's batch, for the batch silhouette."),
-    click.option("--labels-restart", is_flag=True, help="A label in two groups is two clusters."),
+    click.option("--batch", metavar="PATH", help="Each row's batch, to score how they mix."),
+    click.option(
+        "--labels-restart/--no-labels-restart",
+        default=None,
+        help="Whether a label in two groups is two clusters. [for objects and folders of images]",
+    ),
     click.option(
         "--on",
         metavar="[INPUT=]COLUMN",
@@ -67,6 +71,7 @@ _SHARED = [
         callback=_id_columns,
         help="Pair rows by these ids, or 'index'. Repeatable, as true=rec, pred=id, features=id.",
     ),
+    click.option("--by-position", is_flag=True, help="Pair rows by position, whatever their ids."),
     click.option(
         "--unmatched",
         type=click.Choice(["raise", "drop", "singleton"]),
@@ -83,7 +88,10 @@ _SHARED = [
     ),
     _json_flag("--options", """By metric, as '{"v_measure_score": {"beta": 2}}'."""),
     click.option(
-        "--distance", metavar="NAME", default="euclidean", help="For silhouettes. [euclidean]"
+        "--distance",
+        metavar="NAME",
+        default="euclidean",
+        help="For silhouettes and DBCV. [euclidean]",
     ),
     _json_flag("--distance-options", """As '{"p": 3}' for minkowski."""),
     click.option(
@@ -98,6 +106,12 @@ _SHARED = [
         type=click.Choice(["raise", "drop", "singleton"]),
         default="raise",
         help="What to do with rows that lack a label. [raise]",
+    ),
+    click.option(
+        "--noise",
+        metavar="A,B",
+        multiple=True,
+        help="The labels of rows that are in no cluster, or 'none'. [auto: -1, -2 and -3]",
     ),
     click.option(
         "--ignore-true", metavar="A,B", multiple=True, help="Leave out rows with these true labels."
@@ -131,7 +145,12 @@ _SHARED = [
     ),
     _json_flag("--storage-options", "For fsspec, where a path is a URL."),
     FORMAT,
-    click.option("--output", metavar="FILE", help="Also write a .json, .csv, .html or .txt file."),
+    click.option(
+        "--output",
+        metavar="FILE",
+        multiple=True,
+        help="Also write a .json, .csv, .html or .txt file. Repeatable.",
+    ),
     click.option(
         "--require",
         metavar="CONDITION",

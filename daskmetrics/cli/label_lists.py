@@ -19,3 +19,10 @@ def typed_labels(texts: Sequence[str]) -> TypedLabels:
         labels=tuple(label for text in texts for label in _split(text)),
         lists=tuple(text for text in texts if len(_split(text)) > 1),
     )
+
+
+def typed_noise(texts: Sequence[str]) -> TypedLabels | str:
+    """A label that is really spelt none or auto goes in double quotes."""
+    if not texts or list(texts) == ["auto"]:
+        return "auto"
+    return typed_labels(() if list(texts) == ["none"] else texts)

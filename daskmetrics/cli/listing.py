@@ -5,16 +5,13 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-import numpy as np
-
 from daskmetrics._display import printable
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.evaluation import Evaluation
+from daskmetrics._evaluate.evaluation import Evaluation, find_all
 from daskmetrics._files import Location, whole_file
 from daskmetrics._kernels import Array
 from daskmetrics._recipes.findings import Findings
 from daskmetrics._recipes.tables import LISTED_SHARDS, SHARDS
-from daskmetrics._stats.labels import locate
 from daskmetrics.report import formats
 from daskmetrics.report.model import Report
 
@@ -27,7 +24,7 @@ _BATCH = 2**16
 def evaluate_with_shards(given: Arguments) -> tuple[Report, Findings]:
     work = Evaluation.open({None: given.labels_pred}, given)
     counts = any(metric.external for metric in work.selection.metrics) and not given.truth_sample
-    findings = work.find(*[LISTED_SHARDS] * counts)["labels_pred"]
+    findings = find_all([work], *([LISTED_SHARDS] if counts else []))["labels_pred"]
     return work.report("labels_pred", findings), findings
 
 
@@ -51,15 +48,11 @@ def write_clusters(report: Report, findings: Findings, target: Location) -> str:
 
 
 def _shards(report: Report, findings: Findings) -> Iterator[Columns]:
-    """With the columns that the features give, which the report has for every cluster."""
-    summary, known = findings[SHARDS][1], report._details.clusters
-    assert known
-    mixed, by_label = summary.side.mixed, np.argsort(known.columns["cluster"])
+    summary = findings[SHARDS][1]
     for kept in (*findings[LISTED_SHARDS], None):
-        columns = (kept.get() if kept else summary.heavy).columns(False, mixed)
-        if others := [name for name in known.columns if name not in (*columns, "examples")]:
-            places = by_label[locate(columns["cluster"], known.columns["cluster"][by_label])]
-            columns |= {name: known.columns[name][places] for name in others}
+        columns = (kept.get() if kept else summary.heavy).columns(False, summary.side.mixed)
+        for more in report._details.of_all_clusters:
+            columns |= more.for_labels(columns["cluster"])
         yield columns
 
 

@@ -42,12 +42,16 @@ _RETURNS = """float or list of float
 class ObjectMetric(Protocol):
     @overload
     def __call__(
-        self, labels_true: Any, labels_pred: Any, iou: float = 0.5, background: Any = 0
+        self, labels_true: Any, labels_pred: Any, iou: float = 0.5, background: Any = None
     ) -> float: ...
 
     @overload
     def __call__(
-        self, labels_true: Any, labels_pred: Any, iou: Sequence[float] | Array, background: Any = 0
+        self,
+        labels_true: Any,
+        labels_pred: Any,
+        iou: Sequence[float] | Array,
+        background: Any = None,
     ) -> list[float]: ...
 
 
@@ -61,7 +65,7 @@ def _front(
     labels_true: Any,
     labels_pred: Any,
     iou: float | Sequence[float] = 0.5,
-    background: Any = 0,
+    background: Any = None,
 ) -> float | list[float]:
     definition.check(options := {"iou": iou, "background": background})
     found = compute_one(labelings(labels_true, labels_pred), OBJECTS.given(**options))

@@ -19,6 +19,7 @@ from daskmetrics.report import (
     page,
     plots,
     provenance,
+    ranking,
     records,
     saved,
 )
@@ -27,7 +28,6 @@ from daskmetrics.report.plots import scores
 from daskmetrics.report.plots.choice import Choice, Order
 
 _GROUPS_SHOWN = 20
-_TWINS = {"v_measure_score": "normalized_mutual_info_score"}
 
 
 def public_name(name: Any) -> Any:
@@ -46,7 +46,7 @@ class Comparison(Displayed, Mapping[Any, Report]):
     Attributes
     ----------
     ordered_by : list of str
-        The metrics whose mean rank orders the table.
+        The metrics that order the table: by mean rank or, with `batch`, by a weighted mean.
     groups : mapping
         With `by`, the comparison within each group.
     passed : bool
@@ -86,10 +86,14 @@ class Comparison(Displayed, Mapping[Any, Report]):
         Returns
         -------
         dict
-            By name, from 1 for the best. Ties share a rank, and degenerate scores get none.
+            By name, from 1 for the best. Ties share a rank. Degenerate scores get none, nor do
+            those that left out more rows than others.
         """
         name = self._computed(metric)
-        self._warn_of_rows()
+        for caution in self._different_rows():
+            if not ranking.on_same_rows(self):
+                raise InputError(caution)
+            warn(caution)
         return self._ranks(name)
 
     def _computed(self, metric: str) -> str:
@@ -99,26 +103,21 @@ class Comparison(Displayed, Mapping[Any, Report]):
 
     def _different_rows(self) -> list[str]:
         """A caution, if there is cause for one."""
-        scored = [report for report in self.values() if report.n_rows]
-        digests = {report._rows for report in scored} - {None}
-        if len({report.n_rows for report in scored}) <= 1 and len(digests) <= 1:
+        rivals = ranking.on_same_rows(self)
+        if not (
+            others := [key for key, report in self.items() if report.n_rows and key not in rivals]
+        ):
             return []
-        least = min(self, key=lambda name: self[name].scored_share or 2)
+        least = min(others, key=lambda name: self[name].scored_share)
+        unranked = "Only those with the most rows are" if rivals else "None is"
         return [
-            "The clusterings were scored on different rows, so one can win by leaving out the hard "
-            f"ones: {label(least)} was scored on {percent(self[least].scored_share)}. Score such "
-            "rows as singletons (singletons_pred, or 'singleton' for missing and unmatched)."
+            "The clusterings were scored on different rows, so one could win by leaving out the "
+            f"hard ones: {label(least)} was scored on {percent(self[least].scored_share)}. "
+            f"{unranked} ranked. {ranking.SCORE_ALL_ROWS}"
         ]
 
-    def _warn_of_rows(self) -> None:
-        for caution in self._different_rows():
-            warn(caution)
-
     def _ranks(self, name: str) -> dict[Any, int]:
-        sign = 1 if DEFINITIONS[name].better == "lower" else -1
-        keys = {k: sign * r[name] for k, r in self.items() if name in r and name not in r.notes}
-        ordered = sorted(keys.values())
-        return {key: ordered.index(keys[key]) + 1 for key in sorted(keys, key=keys.__getitem__)}
+        return ranking.ranks(self, name)
 
     def best(self, metric: str) -> Any:
         """The best clustering by one metric.
@@ -135,6 +134,11 @@ class Comparison(Displayed, Mapping[Any, Report]):
         """
         for name in self.ranks(metric):
             return name
+        if ranking.leaves_noise_out(find(metric).name) and not ranking.with_same_noise(self):
+            raise InputError(
+                f"{metric} leaves noise out, and the clusterings have different rows of it. Choose "
+                "by silhouette_score, dbcv_score or an external metric."
+            )
         raise UndefinedMetricError(f"{metric} is undefined for every clustering. See their notes.")
 
     def difference(self, first: Any, second: Any, metric: str) -> tuple[float, float, float]:
@@ -160,9 +164,7 @@ class Comparison(Displayed, Mapping[Any, Report]):
         if unknown := [key for key in (first, second) if key not in self]:
             names = ", ".join(map(repr, self))
             raise InputError(f"There is no clustering {unknown[0]!r}. Pass one of: {names}.")
-        found = leads.difference(self[first], self[second], name)
-        Comparison({first: self[first], second: self[second]})._warn_of_rows()
-        return found
+        return leads.difference(self[first], self[second], name)
 
     @property
     def passed(self) -> bool:
@@ -171,10 +173,8 @@ class Comparison(Displayed, Mapping[Any, Report]):
 
     @property
     def ordered_by(self) -> list[str]:
-        """The metrics whose mean rank orders the table: those that chance does not reward."""
-        if fair := [name for name in self._metrics if DEFINITIONS[name].chance_proof]:
-            return fair
-        return [name for name in self._metrics if _TWINS.get(name) not in self._metrics]
+        """The metrics that order the table: if possible, those that chance does not reward."""
+        return ranking.deciding(self, self._metrics)
 
     @cached_property
     def groups(self) -> Mapping[Any, "Comparison"]:
@@ -186,19 +186,24 @@ class Comparison(Displayed, Mapping[Any, Report]):
         }
 
     def _rows(self) -> list[dict[str, Any]]:
-        """Best first, by mean rank."""
-        ranks = list(map(self._ranks, self.ordered_by))
+        """Best first."""
+        ranks, rivals = (
+            list(map(self._ranks, voters := self.ordered_by)),
+            ranking.on_same_rows(self),
+        )
+        weighs = ranking.weighs_batches(voters)
         rows = [
             {
                 "clustering": key,
                 "n_clusters": report.n_clusters,
                 "mean_rank": fmean(rank.get(key, len(self)) for rank in ranks),
+                **({"overall": ranking.overall(report, voters)} if weighs else {}),
                 **{name: report.get(name, math.nan) for name in self._metrics},
                 "scored_share": report.scored_share,
             }
             for key, report in self.items()
         ]
-        return sorted(rows, key=lambda row: row["mean_rank"])
+        return sorted(rows, key=lambda row: (row["clustering"] not in rivals, ranking.place(row)))
 
     def to_frame(self) -> Any:
         """The scores as a table.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from daskmetrics._display import Best, Figure, Name, Section, counted, label, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds
-from daskmetrics.report import sections, summary
+from daskmetrics.report import ranking, sections, summary
 from daskmetrics.report.leads import difference
 from daskmetrics.report.listed import metric_meanings
 
@@ -18,6 +18,8 @@ _DBCV_BY_CHANCE = 0.05
 _OF_SCORES = {
     "clusters": "How many it has.",
     "scored": "The share of the rows that were not left out.",
+    "noise": "The share of its rows that are in no cluster.",
+    "overall": "0.6 × the scores for the labels + 0.4 × those for the batches, from 0 to 1.",
     "mean rank": "From 1 for the best. Each score has its own rank in brackets.",
 }
 _OF_LEADS = {
@@ -78,16 +80,31 @@ def _scores(comparison: "Comparison") -> Section:
     metrics = list(dict.fromkeys([*comparison.ordered_by, *comparison._metrics]))
     ranks, rows = {metric: comparison._ranks(metric) for metric in metrics}, []
     partly = any(report.n_dropped for report in comparison.values())
+    has_noise = any(report.n_noise.get("labels_pred") for report in comparison.values())
+    weighs = ranking.weighs_batches(comparison.ordered_by)
     for row in comparison._rows():
         key = row["clustering"]
         cells = [
             (Best if rank.get(key) == 1 else Figure)(f"{number(row[name])} ({rank.get(key, '*')})")
             for name, rank in ranks.items()
         ]
-        facts = [Figure(f"{row['mean_rank']:.1f}"), number(row["n_clusters"])]
-        facts += [percent(row["scored_share"])] * partly
+        order = number(row["overall"]) if weighs else Figure(f"{row['mean_rank']:.1f}")
+        facts = [order, number(row["n_clusters"])]
+        if has_noise:
+            facts.append(
+                percent(
+                    comparison[key].n_noise.get("labels_pred", 0) / max(1, comparison[key].n_rows)
+                )
+            )
+        if partly:
+            facts.append(percent(row["scored_share"]))
         rows.append([Name.of(key), *cells[:1], *facts, *cells[1:]])
-    names = ["mean rank", "clusters", *["scored"] * partly]
+    names = [
+        "overall" if weighs else "mean rank",
+        "clusters",
+        *["noise"] * has_noise,
+        *["scored"] * partly,
+    ]
     return Section(
         "Scores (and ranks), best first",
         ["clustering", *metrics[:1], *names, *metrics[1:]],
@@ -135,11 +152,21 @@ def _groups(comparison: "Comparison", most: int) -> Iterator[Section]:
 
 def _remarks(comparison: "Comparison") -> Iterator[str]:
     deciding = comparison.ordered_by
-    yield f"The mean rank is by {', '.join(deciding)}, " + (
-        "which chance does not reward."
-        if not deciding or DEFINITIONS[deciding[0]].chance_proof
-        else "which may reward many clusters or few. Add ARI or the silhouette to be sure."
-    )
+    if ranking.weighs_batches(deciding):
+        yield f"The overall score is of {', '.join(deciding)}, each scaled by its range."
+    else:
+        yield f"The mean rank is by {', '.join(deciding)}, " + (
+            "which chance does not reward."
+            if not deciding or DEFINITIONS[deciding[0]].chance_proof
+            else "which may reward many clusters or few. Add ARI or the silhouette to be sure."
+        )
+    rivals = ranking.on_same_rows(comparison)
+    partial = [name for name in comparison._metrics if ranking.leaves_noise_out(name)]
+    if partial and len(ranking.with_same_noise(rivals)) < len(rivals):
+        yield (
+            f"* Noise is left out of {', '.join(partial)}, so only clusterings with the same "
+            "noise rank there."
+        )
     yield from dict.fromkeys(
         text for report in comparison.values() for text in sections.conventions(report.options)
     )

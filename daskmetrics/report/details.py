@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._stats.columns import ListsClusters
+from daskmetrics._stats.columns import Columns, ListsClusters
 from daskmetrics._stats.corner import Corner, largest
 from daskmetrics._stats.matches import MAX_LISTED, Matches, commonest, faults
 from daskmetrics._stats.moments import Moments
@@ -44,6 +44,8 @@ class Details:
     worst_rows: Listing | None = None
     objects: Listing | None = None
     thresholds: dict[str, list[float]] | None = None
+    of_all_clusters: Sequence[Columns] = ()
+    """The columns that are known of every cluster, listed or not. They are not saved."""
 
     @classmethod
     def of(
@@ -55,19 +57,9 @@ class Details:
         true: Side,
         pred: Side,
     ) -> Self:
-        (clusters, classes, table), columns = _listings(counted), dict[str, Array]()
-        if moments:
-            spread = np.sqrt(moments.variances)
-            columns |= {"cluster": moments.labels, "size": moments.sizes, "spread": spread}
-        if silhouettes:
-            columns |= _silhouette_columns(silhouettes, pred)
-        if columns:  # they are of all clusters, which the others need not be
-            listed = ~pred.are_single(columns["cluster"])
-            columns = {name: column[listed] for name, column in columns.items()}
-            complete = clusters and len(clusters) == len(columns["size"])
-            clusters = Listing(
-                (clusters.columns if clusters and complete else {}) | columns, len(columns["size"])
-            )
+        clusters, classes, table = _listings(counted)
+        if of_features := _feature_columns(moments, silhouettes, pred):
+            clusters = (clusters or Listing({}, 0)).widened(of_features)
         more = [value.columns() for value in asked if isinstance(value, ListsClusters)]
         if clusters is None and more:
             clusters = Listing(
@@ -75,12 +67,18 @@ class Details:
             )
         objects = [value for value in asked if isinstance(value, Objects)]
         if classes is not None:
-            classes = true.finish(classes, [found.class_columns() for found in objects[:1]])
+            classes = true.finish(
+                classes.without(true.are_single(classes.labels)),
+                [found.class_columns() for found in objects[:1]],
+            )
         if not clusters:
             return cls(clusters, classes, None, None, None, None, *_objects(objects))
         sizes = np.unique(clusters.columns["size"], return_counts=True)
         if isinstance(counted, list):
-            sizes = counted[1].side.sizes, counted[1].side.repeats
+            sizes = (
+                counted[1].side.sizes,
+                counted[1].side.repeats - counted[1].n_singletons * (counted[1].side.sizes == 1),
+            )
         clusters = pred.finish(clusters, more)
         return cls(
             clusters,
@@ -90,6 +88,7 @@ class Details:
             _size_by_rank(*sizes),
             _worst_rows(silhouettes, pred) if silhouettes else None,
             *_objects(objects),
+            [*([of_features] if of_features else []), *reversed(more)],
         )
 
     def to_dict(self, most: int = MAX_LISTED) -> dict[str, Any]:
@@ -171,6 +170,18 @@ def _size_by_rank(sizes: Array, repeats: Array) -> list[list[int]]:
     return [ranks.tolist(), sizes[::-1][np.searchsorted(np.cumsum(repeats[::-1]), ranks)].tolist()]
 
 
+def _feature_columns(
+    moments: Moments | None, silhouettes: Silhouettes | None, side: Side
+) -> Columns | None:
+    if not (known := moments or silhouettes):
+        return None
+    values = {"spread": np.sqrt(moments.variances)} if moments else {}
+    values |= _silhouette_columns(silhouettes, side) if silhouettes else {}
+    listed = ~side.are_single(known.labels)
+    values = {name: column[listed] for name, column in values.items()}
+    return Columns(known.labels[listed], known.sizes[listed], values)
+
+
 def _silhouette_columns(silhouettes: Silhouettes, side: Side) -> dict[str, Array]:
     profile, labels, k = silhouettes.profile, silhouettes.labels, len(silhouettes.labels)
     bins, near = profile.histogram, profile.neighbours
@@ -182,8 +193,6 @@ def _silhouette_columns(silhouettes: Silhouettes, side: Side) -> dict[str, Array
     if (nearest < 0).any():
         neighbours = np.where(nearest < 0, np.array(None), neighbours.astype(object))
     return {
-        "cluster": labels,
-        "size": silhouettes.sizes,
         **({} if silhouettes.sample is None else {"sampled": profile.counts}),
         "silhouette": silhouettes.cluster_means,
         "negative": negative / counts,

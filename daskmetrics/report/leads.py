@@ -9,6 +9,7 @@ import numpy as np
 from daskmetrics._stats.jackknife import Jackknife
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import DEFINITIONS
+from daskmetrics.report.ranking import SCORE_ALL_ROWS, same_rows
 from daskmetrics.report.sections import INTERVALS
 
 if TYPE_CHECKING:
@@ -20,6 +21,22 @@ def difference(first: "Report", second: "Report", name: str) -> tuple[float, flo
         raise InputError("A difference needs intervals. Pass intervals=True to compare.")
     if not DEFINITIONS[name].external and name != "silhouette_score":
         raise InputError(f"{name} has no interval. Use an external metric or the silhouette.")
+    if not same_rows(first, second):
+        raise InputError(
+            "The two were scored on different rows, so one may lead by leaving out the hard ones. "
+            + SCORE_ALL_ROWS
+        )
+    if (
+        any(
+            name in report.intervals and name not in report._shifts and not report.n_labelled
+            for report in (first, second)
+        )
+        and DEFINITIONS[name].external
+    ):
+        raise InputError(
+            "A difference pairs the rows of two clusterings, which a contingency table or a group "
+            "in a report of format 2 does not tell. Pass the labels to compare."
+        )
     if lacking := [report for report in (first, second) if name not in report._shifts]:
         why = lacking[0].notes.get(name) or lacking[0].notes.get(INTERVALS)
         raise UndefinedMetricError(

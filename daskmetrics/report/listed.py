@@ -13,7 +13,7 @@ BRIEF = 5
 """The rows of a table in a terminal or a notebook."""
 _EXAMPLES = 5
 _SHARES = ("purity", "coverage", "merge_error", "split_error", "negative", "second_share")
-_OF_FEATURES = {"spread", "silhouette", "dbcv", "batch_silhouette"}
+_OF_FEATURES = {"spread", "silhouette", "dbcv", "batch_silhouette", "bras"}
 _FROM_SAMPLE = ("silhouette", "negative", "nearest_cluster")
 _OF_BOTH = {
     "size": "Its rows.",
@@ -37,6 +37,7 @@ _OF_CLUSTERS = _OF_BOTH | {
     "sparseness": "The widest gap within it.",
     "separation": "The narrowest gap to another cluster.",
     "batch_silhouette": "How well batches mix in it, from 0 to 1. Higher is better.",
+    "bras": "How well each batch mixes with all the others in it, from 0 to 1. Higher is better.",
     "match": "The true object that it matches.",
 }
 _OF_CLASSES = _OF_BOTH | {
@@ -153,4 +154,6 @@ def _cell(column: str, value: Any) -> str:
         return Name.of(value)
     if column == "row":
         return str(value)
+    if column in ("parts", "labelled"):  # floats, where some clusters lack them
+        return number(int(value))
     return percent(value) if column in _SHARES else number(value)

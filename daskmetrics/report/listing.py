@@ -20,7 +20,7 @@ _LABEL_COLUMNS = ("cluster", "class", "best_class", "best_cluster", "nearest_clu
 _OBJECT_COLUMNS = ("second_class", "second_cluster", "examples", "match", "outcome")
 _WORSE = {
     **{"fault": 1, "merge_error": 1, "split_error": 1},
-    **{"silhouette": -1, "dbcv": -1, "batch_silhouette": -1, "spread": 1, "size": 1},
+    **{"silhouette": -1, "dbcv": -1, "bras": -1, "batch_silhouette": -1, "spread": 1, "size": 1},
 }
 """Which way each column is worse, in the order in which they decide."""
 
@@ -36,7 +36,20 @@ class Listing:
     """Labels that hold what the other side ignores as background, and so are no merge or split."""
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.labels) if self.columns else 0
+
+    def widened(self, more: Columns) -> Self:
+        """With a row for each cluster that `more` knows. The others lack this one's columns."""
+        columns = {"cluster": more.labels, "size": more.sizes}
+        if self.columns:
+            own = {name: values for name, values in self.columns.items() if name not in columns}
+            found = Columns(self.labels, self.columns["size"], own).for_labels(more.labels)
+            columns |= {name: _typed(name, values) for name, values in found.items()}
+        return replace(self, columns=columns | dict(more.values), total=len(more.sizes))
+
+    def without(self, rows: Array) -> Self:
+        columns = {name: column[~rows] for name, column in self.columns.items()}
+        return replace(self, columns=columns, total=self.total - int(rows.sum()))
 
     def ordered(self, categories: Sequence[Any]) -> Self:
         if not categories:
@@ -95,10 +108,16 @@ class Listing:
                 return np.fromiter(values, object, len(values))
             if name in _LABEL_COLUMNS:
                 return vocabulary(values)
-            return np.array(values, np.int64 if name in _COUNT_COLUMNS else np.float64)
+            is_count = name in _COUNT_COLUMNS and None not in values
+            return np.array(values, np.int64 if is_count else np.float64)
 
         columns = {name: restore(name, values) for name, values in saved["columns"].items()}
         return cls(columns, saved["total"], saved.get("background", ()))
+
+
+def _typed(name: str, values: Array) -> Array:
+    """Counts with gaps become floats, which can be sorted and compared."""
+    return values.astype(float) if name in _COUNT_COLUMNS and values.dtype == object else values
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class Report(Displayed, Mapping[str, float]):
         `n_rows` as a share of all rows.
     n_unmatched : mapping
         With `on`, how many ids of each input another lacks.
+    n_noise : mapping
+        How many rows of each labeling were taken for noise.
     n_labelled : int or None
         With `truth_sample`, the rows that have a true label.
     absent_chunks : mapping
@@ -84,6 +86,7 @@ class Report(Displayed, Mapping[str, float]):
     n_rows: int
     n_dropped: int
     n_unmatched: Mapping[str, int] = field(default_factory=dict)
+    n_noise: Mapping[str, int] = field(default_factory=dict)
     n_labelled: int | None = None
     n_clusters: int
     absent_chunks: Mapping[str, int]
@@ -98,6 +101,7 @@ class Report(Displayed, Mapping[str, float]):
     groups: Groups = field(default_factory=Groups)
     _shifts: Mapping[str, list[float]] = field(default_factory=dict)
     _rows: int | None = None
+    _noise_rows: int | None = None
     _make_details: Callable[[], Details] = field(default=Details)
 
     def __post_init__(self) -> None:

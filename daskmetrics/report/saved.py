@@ -34,6 +34,7 @@ _OWN = (
     "n_rows",
     "n_dropped",
     "n_unmatched",
+    "n_noise",
     "n_labelled",
     "n_clusters",
     "pairs_computed",
@@ -41,6 +42,7 @@ _OWN = (
 _LATER_FIELDS: dict[str, Any] = {
     **{"row_error": None, "n_unmatched": {}, "n_labelled": None},
     **{"gates": [], "groups": {}, "shifts": {}, "rows_digest": None},
+    **{"n_noise": {}, "noise_digest": None},
 }
 """For what earlier releases saved."""
 _LISTED_OF_EACH, _LISTED_OF_ALL = 20, 200_000
@@ -67,9 +69,24 @@ def _own_dict(report: "Report", most_listed: int) -> dict[str, Any]:
         "gates": list(map(asdict, report.gates)),
         **{name: getattr(report, name) for name in _OWN},
         "shifts": report._shifts,
-        "rows_digest": None if report._rows is None else f"{report._rows:x}",
+        "rows_digest": _as_hex(report._rows),
+        "noise_digest": _as_hex(report._noise_rows),
         "details": report._details.to_dict(most_listed),
     }
+
+
+def _as_hex(digest: int | None) -> str | None:
+    return None if digest is None else f"{digest:x}"
+
+
+def _from_hex(text: str | None) -> int | None:
+    return int(text, 16) if text else None
+
+
+def _has_unpaired_shifts(saved: dict[str, Any]) -> bool:
+    """Format 2 dealt the lots of a table, or of a group's table, anew for each clustering."""
+    is_group_table = "group" in saved and "X" not in saved["inputs"]
+    return "noise" not in saved["options"] and (is_group_table or not saved["inputs"])
 
 
 def of_comparison(comparison: "Comparison") -> dict[str, Any]:
@@ -99,8 +116,9 @@ def report_fields(saved: dict[str, Any], open_group: Callable[[Any], "Report"]) 
             "gates": tuple(Gate(**gate) for gate in saved["gates"]),
             "groups": Groups(groups),
             "_scores": {name: math.nan if v is None else v for name, v in saved["scores"].items()},
-            "_shifts": saved["shifts"],
-            "_rows": int(saved["rows_digest"], 16) if saved["rows_digest"] else None,
+            "_shifts": {} if _has_unpaired_shifts(saved) else saved["shifts"],
+            "_rows": _from_hex(saved["rows_digest"]),
+            "_noise_rows": _from_hex(saved["noise_digest"]),
             "_make_details": partial(Details.from_dict, saved["details"]),
         }
     except KeyError as error:

@@ -48,7 +48,7 @@ def estimates(report: Any) -> Iterator[str]:
             whence = "from the sampled truth" if from_truth else source
             yield f"{name} is an estimate {whence}, with the 95% interval {ends}."
     if report.n_labelled:
-        yield f"Rows with a true label: {report.n_labelled:,}. Only their clusters are listed."
+        yield f"Rows with a true label: {report.n_labelled:,}. Only their clusters have a class."
     if report.row_error:
         error = f"{report.row_error:.2g}"
         yield f"Each row's silhouette is an estimate, with a root-mean-square error of {error}."
@@ -80,6 +80,8 @@ def conventions(options: Mapping[str, Any]) -> Iterator[str]:
     for side, kind in (("true", "class"), ("pred", "cluster")):
         if labels := options.get(f"singletons_{side}"):
             yield f"Each row of the {kind} {' or '.join(labels)} counts as a {kind} of its own."
+    if options.get("unmatched") == "singleton":
+        yield "Each id that a labeling lacks counts as a cluster of its own there."
     if options["missing"] == "singleton":
         yield "Each row without a label counts as a cluster of its own."
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from daskmetrics._display import Section, counted, label, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS
+from daskmetrics.report import ranking
 from daskmetrics.report.leads import difference
 from daskmetrics.report.listed import at_fault
 
@@ -18,12 +19,23 @@ _NAMED = 3
 
 
 def of_report(report: "Report") -> Section:
-    sentences = [_scores(report), *_gates(report), *_worst_cluster(report), *_worst_group(report)]
+    sentences = [
+        _scores(report),
+        *_noise([report]),
+        *_gates(report),
+        *_worst_cluster(report),
+        *_worst_group(report),
+    ]
     return Section(remarks=sentences, is_summary=True)
 
 
 def of_comparison(comparison: "Comparison") -> Section:
-    sentences = [*_winner(comparison), *_gates_of_each(comparison), *_shares(comparison)]
+    sentences = [
+        *_winner(comparison),
+        *_gates_of_each(comparison),
+        *_shares(comparison),
+        *_noise(comparison.values()),
+    ]
     return Section(remarks=sentences, is_summary=True)
 
 
@@ -49,6 +61,21 @@ def _scores(report: "Report") -> str:
         interval = f" (95% interval {number(low)} to {number(high)})" * (low < high)
         scores.append(f"{name} is {number(report[name])}{interval}")
     return f"On {rows} rows, {_series(scores)}."
+
+
+def _noise(reports: Iterable["Report"]) -> Iterator[str]:
+    counts = [report.n_noise for report in reports]
+    found = []
+    for side in ("labels_true", "labels_pred"):
+        sizes = sorted(own.get(side, 0) for own in counts)
+        if sizes and sizes[-1]:
+            fewest = f"{sizes[0]:,} to " if sizes[0] < sizes[-1] else ""
+            found.append(f"{fewest}{counted(sizes[-1], 'row')} of {side}")
+    if found:
+        yield (
+            f"Taken for noise, and so in no cluster: {_series(found)}. "
+            "To score such labels as clusters, pass noise=() (--noise none)."
+        )
 
 
 def _gates(report: "Report") -> Iterator[str]:
@@ -84,20 +111,26 @@ def _worst_group(report: "Report") -> Iterator[str]:
 
 def _winner(comparison: "Comparison") -> Iterator[str]:
     ranks = {name: own for name in comparison.ordered_by if (own := comparison._ranks(name))}
+    if comparison._different_rows() and not ranking.on_same_rows(comparison):
+        yield "No fair winner can be named, since the clusterings were scored on different rows."
+        return
+    weighs = ranking.weighs_batches(comparison.ordered_by)
+    if ranking.has_batches(comparison) and not weighs and len(comparison) > 1:
+        yield "No winner is named, since no score speaks for the batches. Add bras_score."
+        return
     if not ranks:
         yield "No clustering has a defined score to be ranked by."
         return
-    rows = comparison._rows()
-    winners = [row["clustering"] for row in rows if row["mean_rank"] == rows[0]["mean_rank"]]
-    best, basis = winners[0], next(iter(ranks)) if len(ranks) == 1 else "mean rank"
+    rows = [
+        row for row in comparison._rows() if any(row["clustering"] in r for r in ranks.values())
+    ]
+    winners = [row["clustering"] for row in rows if ranking.place(row) == ranking.place(rows[0])]
+    best, basis = winners[0], "overall score" if weighs else "mean rank"
+    basis = next(iter(ranks)) if len(ranks) == 1 else basis
     if len(winners) > 1:
         yield f"{_series(map(label, winners))} tie for best by {basis}."
-    elif comparison[best].n_rows < max(report.n_rows for report in comparison.values()):
-        yield (
-            f"No fair winner can be named: {label(best)} is first by {basis}, but was scored on "
-            f"fewer rows than others ({percent(comparison[best].scored_share)})."
-        )
-        return
+    elif len(rows) == 1 < sum(any(_has(r, name) for name in ranks) for r in comparison.values()):
+        yield f"No fair winner can be named: only {label(best)} was scored on all its rows."
     elif len(comparison) > 1:
         yield f"The best by {basis} is {label(best)}."
     if defined := [name for name in ranks if best in ranks[name]]:
@@ -105,6 +138,10 @@ def _winner(comparison: "Comparison") -> Iterator[str]:
         yield _margin(comparison, name, best, [key for key in ranks[name] if key != best], winners)
     if lost := [name for name in ranks if all(ranks[name].get(key) != 1 for key in winners)]:
         yield f"By {lost[0]}, the best is {label(next(iter(ranks[lost[0]])))}."
+
+
+def _has(report: "Report", metric: str) -> bool:
+    return metric in report and metric not in report.notes
 
 
 def _margin(

@@ -1,0 +1,99 @@
+"""Refusing a baseline whose score was computed under other rules than this run's."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._sources.filtering import RowFilter
+from daskmetrics._stats.labels import Labels, vocabulary
+from daskmetrics.errors import InputError
+from daskmetrics.metrics._catalogue import DEFINITIONS
+from daskmetrics.report.listing import Listing
+from daskmetrics.report.model import Report
+
+SHARE = "scored_share"
+CURE = "Compute the baseline again with the arguments of this run."
+_OF_ROWS = ("missing", "unmatched", "truth_sample")
+_OF_LABELS = ("ignore_true", "ignore_pred", "singletons_true", "singletons_pred")
+_OF_DISTANCES = ("distance", "distance_options")
+_OF_ESTIMATES = ("sample_size", "tolerance")
+
+
+def _deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a score depends on. Earlier releases state only some."""
+    chosen = {name: options.get(name) or None for name in (*_OF_ROWS, *_OF_LABELS)}
+    chosen = {name: None if value == "raise" else value for name, value in chosen.items()}
+    if metric == SHARE:
+        return chosen
+    definition, restart = DEFINITIONS[metric], options.get("labels_restart")
+    if definition.family == "objects":
+        restart = options.get("objects_restart", restart)
+    chosen["labels_restart"] = bool(restart)
+    if "silhouette" in metric or metric == "dbcv_score":
+        chosen |= {name: options.get(name) or None for name in _OF_DISTANCES}
+    if "silhouette" in metric:
+        chosen |= {name: options.get(name) or None for name in _OF_ESTIMATES}
+    own = {option.name: option.default for option in definition.parameters}
+    given = options["options"].get(metric, {})
+    return chosen | {name: given.get(name, json.loads(json.dumps(v))) for name, v in own.items()}
+
+
+def check_same_options(metric: str, baseline: Report, options: Mapping[str, Any]) -> None:
+    """Before the work. `options` are those that the report will state."""
+    old, new = _deciding(metric, baseline.options), _deciding(metric, options)
+    if "noise" not in baseline.options and (change := _redefinition(metric, old)):
+        raise InputError(f"The baseline's {metric} is from a release in which {change}. {CURE}")
+    if changed := [f"{k}={old[k]!r}, not {new[k]!r}" for k in new if old[k] != new[k]]:
+        raise InputError(f"The baseline's {metric} was computed with {'; '.join(changed)}. {CURE}")
+    if metric == SHARE or (rule := options["noise"]) == baseline.options.get("noise"):
+        return
+    lists = {name: options[name] for name in _OF_LABELS}
+    rules = RowFilter.parse(options["missing"], noise=rule, **lists)
+    for side, listing in _listings(metric, baseline).items():
+        if baseline.n_noise.get(side) or _would_be_noise(rules, listing, side == "labels_true"):
+            raise _other_noise(metric, side)
+
+
+def check_same_noise(metric: str, baseline: Report, report: Report) -> None:
+    """After the work, for a baseline that lists too few labels to tell beforehand."""
+    if metric == SHARE or report.options["noise"] == baseline.options.get("noise"):
+        return
+    for side, listing in _listings(metric, baseline).items():
+        if report.n_noise.get(side) and (listing is None or len(listing) < listing.total):
+            raise _other_noise(metric, side)
+
+
+def _redefinition(metric: str, options: Mapping[str, Any]) -> str | None:
+    """What the releases before `noise` computed in another way."""
+    if metric == "dbcv_score" and options["ties"] != "order":
+        return "it had another definition"
+    if metric != SHARE and DEFINITIONS[metric].family == "objects":
+        void = set(options["ignore_true"] or ()) - set(
+            map(str, np.ravel(options["background"] or 0))
+        )
+        if void or options["missing"] == "drop":
+            return "a prediction on void counted as invented"
+    return None
+
+
+def _listings(metric: str, baseline: Report) -> dict[str, Listing | None]:
+    details = baseline._details
+    of_truth = {"labels_true": details.classes} if DEFINITIONS[metric].external else {}
+    return of_truth | {"labels_pred": details.clusters}
+
+
+def _would_be_noise(rules: RowFilter, listing: Listing | None, is_true: bool) -> bool:
+    if not listing:
+        return False
+    names = vocabulary(sorted(listing.labels.tolist()))
+    labels = Labels(np.arange(len(names)), names)
+    return bool(labels.isin(rules.find_noise(labels, is_true)[0]).any())
+
+
+def _other_noise(metric: str, side: str) -> InputError:
+    return InputError(
+        f"The baseline's {metric} was computed under another rule for the noise in {side}. "
+        f"{CURE} If it scored noise as a cluster, noise=() (--noise none) does that too."
+    )

@@ -1,0 +1,133 @@
+"""Which clusterings a metric can rank, and which metrics decide their order."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from daskmetrics.metrics._catalogue import DEFINITIONS
+
+if TYPE_CHECKING:
+    from daskmetrics.report.model import Report
+
+Reports = Mapping[Any, "Report"]
+SCORE_ALL_ROWS = (
+    "List labels of noise in noise, not in ignore_pred, and pass 'singleton' for missing and "
+    "unmatched."
+)
+_TWINS = {"v_measure_score": "normalized_mutual_info_score"}
+_WEIGHT_OF_BATCHES = 0.4  # as in Luecken et al. (2022)
+
+
+def leaves_noise_out(metric: str) -> bool:
+    return not DEFINITIONS[metric].external and metric not in ("silhouette_score", "dbcv_score")
+
+
+def same_rows(first: "Report", second: "Report") -> bool:
+    """Reports of separate calls have no digest, and only their counts tell."""
+    digests = {first._rows, second._rows} - {None}
+    return first.n_rows == second.n_rows and len(digests) <= 1
+
+
+def _same_noise(first: "Report", second: "Report") -> bool:
+    return _n_noise(first) == _n_noise(second) and first._noise_rows == second._noise_rows
+
+
+def _n_noise(report: "Report") -> int:
+    return report.n_noise.get("labels_pred", 0)
+
+
+def _fullest(
+    reports: Reports,
+    n_left_out: Callable[["Report"], int],
+    same: Callable[["Report", "Report"], bool],
+) -> Reports:
+    """Those that leave out the fewest rows, and the same. One alone counts if it leaves none."""
+    if not reports:
+        return reports
+    fullest = min(reports.values(), key=n_left_out)
+    alike = {key: report for key, report in reports.items() if same(report, fullest)}
+    return alike if len(alike) > 1 or len(reports) == 1 or not n_left_out(fullest) else {}
+
+
+def on_same_rows(reports: Reports) -> Reports:
+    scored = {key: report for key, report in reports.items() if report.n_rows}
+    if not scored:  # objects are scored even where every row is ignored
+        return reports
+    most = max(report.n_rows + report.n_dropped for report in scored.values())
+    return _fullest(scored, lambda report: most - report.n_rows, same_rows)
+
+
+def with_same_noise(reports: Reports) -> Reports:
+    return _fullest(reports, _n_noise, _same_noise)
+
+
+def ranks(reports: Reports, metric: str) -> dict[Any, int]:
+    """Best first. Leaving out hard rows raises a score, so only those of the same rows compare."""
+    rivals = on_same_rows(reports)
+    rivals = with_same_noise(rivals) if leaves_noise_out(metric) else rivals
+    sign = 1 if DEFINITIONS[metric].better == "lower" else -1
+    keys = {k: sign * r[metric] for k, r in rivals.items() if metric in r and metric not in r.notes}
+    ordered = sorted(keys.values())
+    return {key: ordered.index(keys[key]) + 1 for key in sorted(keys, key=keys.__getitem__)}
+
+
+def has_batches(reports: Reports) -> bool:
+    return any("batch" in report.inputs for report in reports.values())
+
+
+def judges_batches(metric: str) -> bool:
+    return DEFINITIONS[metric].family == "batch"
+
+
+def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
+    rivals = on_same_rows(reports)
+    if len(with_same_noise(rivals)) < len(rivals):
+        metrics = [name for name in metrics if not leaves_noise_out(name)] + [
+            name for name in metrics if judges_batches(name)
+        ] or metrics
+    if not has_batches(reports):
+        return _proof_to_chance(metrics)
+    # The batch silhouette looks only at the nearest other batch, and so misses nested ones.
+    voters = [name for name in metrics if _is_bounded(name) and name != "batch_silhouette_score"]
+    of_labels = _proof_to_chance([name for name in voters if not judges_batches(name)])
+    return of_labels + [name for name in voters if judges_batches(name)] or _proof_to_chance(
+        metrics
+    )
+
+
+def _proof_to_chance(metrics: Sequence[str]) -> list[str]:
+    fair = [name for name in metrics if DEFINITIONS[name].chance_proof]
+    return fair or [name for name in metrics if _TWINS.get(name) not in metrics]
+
+
+def _is_bounded(metric: str) -> bool:
+    low, high = DEFINITIONS[metric].bounds
+    return high - low < float("inf")
+
+
+def weighs_batches(voters: Iterable[str]) -> bool:
+    """Whether the order is by `overall`, and not by mean rank."""
+    return any(judges_batches(name) and name != "batch_silhouette_score" for name in voters)
+
+
+def overall(report: "Report", voters: Sequence[str]) -> float:
+    """The weighted mean of the scores for the labels and those for the batches, from 0 to 1."""
+    of_batches = fmean(_scaled(report, name) for name in voters if judges_batches(name))
+    of_labels = [_scaled(report, name) for name in voters if not judges_batches(name)]
+    if not of_labels:
+        return of_batches
+    return (1 - _WEIGHT_OF_BATCHES) * fmean(of_labels) + _WEIGHT_OF_BATCHES * of_batches
+
+
+def _scaled(report: "Report", metric: str) -> float:
+    """An undefined score is the worst."""
+    if metric not in report or metric in report.notes:
+        return 0.0
+    low, high = DEFINITIONS[metric].bounds
+    share = (report[metric] - low) / (high - low)
+    return share if DEFINITIONS[metric].better == "higher" else 1 - share
+
+
+def place(row: Mapping[str, Any]) -> float:
+    """What a comparison's table is sorted by, the least first."""
+    return float(-row["overall"] if "overall" in row else row["mean_rank"])
