@@ -133,7 +133,9 @@ class _Call:
 
     @property
     def definition(self) -> Definition:
-        return DUNN_FROM_MEANS if self.arguments.get("use_modified") else find(self.code).given({})
+        if self.arguments.get("use_modified"):
+            return DUNN_FROM_MEANS
+        return find(self.code).given({"noise": -1} if self.code == "DBCVI" else {})
 
     @property
     def statistic(self) -> Statistic[Any]:

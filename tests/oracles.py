@@ -245,6 +245,45 @@ def silhouettes(D, labels):
     return values
 
 
+def _tree(distances, rows, d):
+    """The internal rows, their core distances and the longest edge, by Kruskal's algorithm."""
+    D, m = distances[np.ix_(rows, rows)], len(rows)
+    logs = (logsumexp(-d * np.log(row[row > 0])) if row.any() else np.inf for row in D)
+    cores = np.array([math.exp((math.log(m - 1) - log) / d) for log in logs])
+    # Duplicates have one core distance, in whatever order their sums were taken.
+    cores = cores[(D == 0).argmax(axis=1)]
+    pairs = sorted(
+        (max(D[i, j], cores[i], cores[j]), min(cores[i], cores[j]), D[i, j], i, j)
+        for i, j in combinations(range(m), 2)
+    )
+    parts, edges = np.arange(m), []
+    for reach, _, _, i, j in pairs:
+        if parts[i] != parts[j]:
+            parts[parts == parts[i]] = parts[j]
+            edges.append((reach, i, j))
+    degrees = Counter(end for _, *ends in edges for end in ends)
+    internal = [i for i in range(m) if degrees[i] > 1] or [0, 1]
+    inside = [reach for reach, i, j in edges if i in internal and j in internal]
+    return rows[internal], cores[internal], max(inside or [reach for reach, _, _ in edges])
+
+
+def validities(D, labels, d, noise=-1):
+    members = {x: np.flatnonzero(labels == x) for x in set(labels.tolist()) - {noise}}
+    trees, found = {x: _tree(D, rows, d) for x, rows in members.items() if len(rows) > 1}, {}
+    for label, (rows, cores, longest) in trees.items():
+        gap = min(
+            np.maximum(D[np.ix_(rows, others)], np.maximum.outer(cores, theirs)).min()
+            for other, (others, theirs, _) in trees.items()
+            if other != label
+        )
+        found[label] = (gap - longest) / (max(gap, longest) or 1)
+    return found
+
+
+def dbcv(D, labels, d, noise=-1):
+    return sum(v * (labels == x).mean() for x, v in validities(D, labels, d, noise).items())
+
+
 class Internal:
     """A method for each metric on features."""
 
@@ -273,38 +312,29 @@ class Internal:
         values = silhouettes(self.D, self.labels)
         return fmean(values[mask].mean() for mask in self.masks if mask.sum() > 1)
 
-    def _tree(self, rows):
-        """The internal rows, their core distances and the longest edge, by Kruskal's algorithm."""
-        D, d, m = self.D[np.ix_(rows, rows)], self.X.shape[1], len(rows)
-        logs = (logsumexp(-d * np.log(row[row > 0])) if row.any() else np.inf for row in D)
-        cores = np.array([math.exp((math.log(m - 1) - log) / d) for log in logs])
-        pairs = sorted(
-            (max(D[i, j], cores[i], cores[j]), D[i, j], i, j) for i, j in combinations(range(m), 2)
-        )
-        parts, edges = np.arange(m), []
-        for reach, _, i, j in pairs:
-            if parts[i] != parts[j]:
-                parts[parts == parts[i]] = parts[j]
-                edges.append((reach, i, j))
-        degrees = Counter(end for _, *ends in edges for end in ends)
-        internal = [i for i in range(m) if degrees[i] > 1] or [0, 1]
-        inside = [reach for reach, i, j in edges if i in internal and j in internal]
-        return rows[internal], cores[internal], max(inside or [reach for reach, _, _ in edges])
-
     def validities(self, noise=-1):
-        members = {x: np.flatnonzero(self.labels == x) for x in set(self.labels.tolist()) - {noise}}
-        trees, found = {x: self._tree(rows) for x, rows in members.items() if len(rows) > 1}, {}
-        for label, (rows, cores, longest) in trees.items():
-            gap = min(
-                np.maximum(self.D[np.ix_(rows, others)], np.maximum.outer(cores, theirs)).min()
-                for other, (others, theirs, _) in trees.items()
-                if other != label
-            )
-            found[label] = (gap - longest) / (max(gap, longest) or 1)
+        return validities(self.D**2, self.labels, self.X.shape[1], noise)
+
+    def dbcv_score(self, noise=-1, dimension=None):
+        return dbcv(self.D**2, self.labels, dimension or self.X.shape[1], noise)
+
+    def bras_of_labels(self, batch):
+        lengths = np.linalg.norm(self.X, axis=1, keepdims=True)
+        unit = self.X / np.where(lengths > 0, lengths, 1)
+        D, batch, found = 1 - unit @ unit.T, np.asarray(batch), {}
+        for label, mask in zip(np.unique(self.labels).tolist(), self.masks, strict=True):
+            if not 1 < len(set(batch[mask].tolist())) < mask.sum():
+                continue
+            values = []
+            for row in np.flatnonzero(mask):
+                inside = D[row, mask & (batch == batch[row]) & (np.arange(self.n) != row)]
+                b = D[row, mask & (batch != batch[row])].mean()
+                values.append((b - inside.mean()) / max(b, inside.mean()) if len(inside) else 0)
+            found[label] = 1 - fmean(map(abs, values))
         return found
 
-    def dbcv_score(self, noise=-1):
-        return sum(v * (self.labels == x).mean() for x, v in self.validities(noise).items())
+    def bras_score(self, batch):
+        return fmean(self.bras_of_labels(batch).values())
 
     def batch_silhouette_score(self, batch):
         batch = np.asarray(batch)

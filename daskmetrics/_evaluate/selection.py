@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from daskmetrics._recipes.density import largest_cluster
+from daskmetrics._recipes.density import DENSITIES, largest_cluster
 from daskmetrics._recipes.mixing import MIXING
 from daskmetrics._recipes.sampled_truth import SAMPLED_TRUTH
 from daskmetrics._recipes.silhouettes import SILHOUETTES
@@ -33,7 +33,9 @@ DEFAULTS = (
     "davies_bouldin_score",
     "calinski_harabasz_score",
     "batch_silhouette_score",
+    "bras_score",
 )
+_ON_A_MATRIX = (SILHOUETTES, MIXING, DENSITIES)
 _DBCV_STEPS, _DBCV_VALUES = 2 * 10**9, 5 * 10**5  # for "all": a second, and little memory
 
 
@@ -61,9 +63,9 @@ class Selection:
                 return None if truth else "needs true labels. Pass labels_true (--true)"
             if not features:
                 return "needs features. Pass X (--features)"
-            if metric.statistic is MIXING and not batches:
+            if metric.family == "batch" and not batches:
                 return "needs each row's batch. Pass batch (--batch)"
-            if distance.metric == "precomputed" and metric.statistic not in (SILHOUETTES, MIXING):
+            if distance.metric == "precomputed" and metric.statistic not in _ON_A_MATRIX:
                 return "needs features, but X holds precomputed distances. Leave it out"
             return None
 
@@ -88,9 +90,9 @@ class Selection:
         for metric in metrics:
             if reason := obstacle(metric):
                 raise InputError(f"{metric.name} {reason}.")
-        if batches and not any(metric.statistic is MIXING for metric in metrics):
+        if batches and not any(metric.family == "batch" for metric in metrics):
             raise InputError(
-                "batch is for batch_silhouette_score. Pass X, and ask for that metric."
+                "batch is for batch_silhouette_score and bras_score. Pass X, and ask for either."
             )
         checked = _options(options or {}, metrics)
         metrics = [metric.given(checked.get(metric.name, {})) for metric in metrics]

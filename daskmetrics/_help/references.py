@@ -90,6 +90,9 @@ Pearson (1904)
 Rand (1971)
     Rand, W. M. (1971). Objective criteria for the evaluation of clustering methods. Journal
     of the American Statistical Association 66, 846–850.
+Rautenstrauch and Ohler (2025)
+    Rautenstrauch, P. and Ohler, U. (2025). Shortcomings of silhouette in single-cell
+    integration benchmarking. Nature Biotechnology.
 Rezaei and Fränti (2016)
     Rezaei, M. and Fränti, P. (2016). Set matching measures for external cluster validity.
     IEEE Transactions on Knowledge and Data Engineering 28, 2173–2186.

@@ -14,7 +14,7 @@ from daskmetrics._kernels.compiler import helper, kernel
 from daskmetrics._kernels.lanes import MOST_LANES, load, store, width
 
 _LARGEST = 2**63 - 1
-_CLOSE = (1 + 1e-5) ** 2  # hdbscan takes reachabilities this near for equal
+_CLOSE = 1 + 1e-5  # hdbscan takes reachabilities this near for equal
 _RUN = 512
 _NOISE = 1 << 14  # in a float's last place: 4e-12 of it
 
@@ -32,7 +32,7 @@ def _laid_out(X: Array) -> tuple[Array, Array, int]:
 
 
 @helper
-def _core_square(squares: Array, d: int, bases: Array, powers: Array) -> float:
+def _core_square(squares: Array, power: int, bases: Array, powers: Array) -> float:
     """Relative to the nearest other row, so that no power leaves the range of floats."""
     bits, lowest = squares.view(np.int64), _LARGEST
     for j in range(len(bits)):
@@ -41,15 +41,15 @@ def _core_square(squares: Array, d: int, bases: Array, powers: Array) -> float:
         return 0.0
     powers.view(np.int64)[0] = lowest
     nearest, total = powers[0], 0.0
-    negligible = 1e-30 ** (2 / d)  # and subnormal numbers are slow
+    negligible = 1e-30 ** (2 / power)  # and subnormal numbers are slow
     for start in range(0, len(squares), _RUN):
         run = squares[start : start + _RUN]
         for j in range(len(run)):
             bases[j] = max(negligible, nearest / max(run[j], nearest))
             powers[j] = 1.0 if run[j] else 0.0
-        for j in range(len(run) if d % 2 else 0):
+        for j in range(len(run) if power % 2 else 0):
             powers[j] *= math.sqrt(bases[j])
-        exponent = d // 2
+        exponent = power // 2
         while exponent:
             for j in range(len(run) if exponent & 1 else 0):
                 powers[j] *= bases[j]
@@ -58,22 +58,32 @@ def _core_square(squares: Array, d: int, bases: Array, powers: Array) -> float:
                 bases[j] *= bases[j]
         for j in range(len(run)):
             total += powers[j]
-    return float(nearest * (total / (len(squares) - 1)) ** (-2 / d))
+    return float(nearest * (total / (len(squares) - 1)) ** (-2 / power))
 
 
 @kernel
-def core_squares(X: Array) -> Array:
-    """For each row, the mean of 1 / distance^d to the others, to the power -2 / d.
+def core_squares(X: Array, power: int) -> Array:
+    """For each row, the mean of 1 / distance^power to the others, to the power -2 / power.
 
     Rows at distance 0 add nothing to that mean.
     """
-    (n, d), (Q, banks, padded) = X.shape, _laid_out(X)
+    n, (Q, banks, padded) = len(X), _laid_out(X)
     tile, cores, room = aligned(HEIGHT * padded, X), np.empty(n), np.empty((2, _RUN))
     for first in range(0, n, HEIGHT):
         for at in range(0, n, width(banks)):
             fill_tile(Q, first, banks, at, tile[at:], padded, SQUARES)
         for i in range(min(HEIGHT, n - first)):
-            cores[first + i] = _core_square(tile[i * padded : i * padded + n], d, room[0], room[1])
+            squares = tile[i * padded : i * padded + n]
+            cores[first + i] = _core_square(squares, power, room[0], room[1])
+    return cores
+
+
+@kernel
+def core_distances(tile: Array, power: int) -> Array:
+    """The same for rows of distances that are given, to the power -1 / power."""
+    cores, room = np.empty(len(tile)), np.empty((2, _RUN))
+    for i in range(len(tile)):
+        cores[i] = _core_square(tile[i], 2 * power, room[0], room[1])
     return cores
 
 
@@ -96,62 +106,107 @@ def _squares_from(x: Array, banks: Array, n: int, out: Array) -> None:
 
 
 @helper
-def _round(squares: Array) -> None:
+def round_off(values: Array) -> None:
     """Distances on a grid then tie in any unit, be it one that floats cannot hold, like 0.1."""
-    bits = squares.view(np.int64)
-    for j in range(len(bits)):
-        bits[j] = (bits[j] + _NOISE // 2) & -_NOISE
+    bits = values.view(np.int64)
+    bits += _NOISE // 2
+    bits &= -_NOISE
 
 
 @helper
-def _next(reach: Array, length: Array, ids: Array, n: int) -> int:
-    """The place of the least reachability, then length, then id."""
-    firsts, seconds = reach.view(np.int64), length.view(np.int64)
-    first = second = third = _LARGEST
+def _next(reach: Array, lesser: Array, length: Array, ids: Array, n: int) -> int:
+    """The place of the least reachability, then lesser core distance, then length, then id."""
+    firsts, seconds, thirds = reach.view(np.int64), lesser.view(np.int64), length.view(np.int64)
+    first = second = third = fourth = _LARGEST
     for j in range(n):
         first = min(first, firsts[j])
+    n_tied = place = 0
+    for j in range(n):
+        n_tied += firsts[j] == first
+        place = max(place, j if firsts[j] == first else 0)
+    if n_tied == 1:
+        return place
     for j in range(n):
         second = min(second, seconds[j] if firsts[j] == first else _LARGEST)
     for j in range(n):
         tied = (firsts[j] == first) & (seconds[j] == second)
-        third = min(third, ids[j] << 32 | j if tied else _LARGEST)
-    return third & 0xFFFFFFFF
+        third = min(third, thirds[j] if tied else _LARGEST)
+    for j in range(n):
+        tied = (firsts[j] == first) & (seconds[j] == second) & (thirds[j] == third)
+        fourth = min(fourth, ids[j] << 32 | j if tied else _LARGEST)
+    return fourth & 0xFFFFFFFF
 
 
 @kernel
 def spanning_tree(X: Array, cores: Array, by_order: bool) -> tuple[Array, Array]:
     """Each row's parent, and the squared reachability to it, by Prim's algorithm from row 0.
 
-    Among equal reachabilities the shortest edge wins or, `by_order`, the earliest row.
+    Among equal reachabilities the edge with the densest end wins, and then the shortest.
+    `by_order`, the earliest row wins.
     """
     n, (Q, banks, padded) = len(X), _laid_out(X)
     squares, ids, own = aligned(padded, X), np.arange(n), cores.copy()
-    reach, length, sources = np.full(n, np.inf), np.zeros(n), np.zeros(n, np.int64)
-    parents, weights, place = np.zeros(n, np.int64), np.zeros(n), 0
-    if not by_order:
-        _round(own)
+    # Each outside row's best edge to the tree.
+    reach, lesser, length = np.full(n, np.inf), np.zeros(n), np.zeros(n)
+    sources, parents, weights, place = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n), 0
     for left in range(n - 1, -1, -1):  # rows outside the tree have the places before this
         row, core = ids[place], own[place]
         parents[row], weights[row] = sources[place], reach[place]
         ids[place], own[place], sources[place] = ids[left], own[left], sources[left]
-        reach[place], length[place], ids[left], own[left] = reach[left], length[left], row, core
+        reach[place], lesser[place], length[place] = reach[left], lesser[left], length[left]
+        ids[left], own[left] = row, core
         deposit(Q, ids[place], banks, place, SQUARES)
         deposit(Q, row, banks, left, SQUARES)
         _squares_from(X[row], banks, n if by_order else left, squares)
         if by_order:
-            earliest, limit = parents[row], weights[row] * _CLOSE
+            earliest, limit = parents[row], weights[row] * _CLOSE**2
             for j in range(left + 1, n):
                 earliest = min(earliest, ids[j] if max(squares[j], own[j]) <= limit else n)
             parents[row] = earliest
         else:
-            _round(squares[:left])
+            round_off(squares[:left])
         for j in range(left):
-            new, short = max(squares[j], max(own[j], core)), 0.0 if by_order else squares[j]
-            better = (new < reach[j]) | ((new == reach[j]) & (short < length[j]))
-            reach[j], length[j] = new if better else reach[j], short if better else length[j]
-            sources[j] = row if better else sources[j]
-        place = _next(reach, length, ids, left)
+            new = max(squares[j], max(own[j], core))
+            dense = 0.0 if by_order else min(own[j], core)
+            short = 0.0 if by_order else squares[j]
+            wins_tie = (dense < lesser[j]) | ((dense == lesser[j]) & (short < length[j]))
+            if (new < reach[j]) | ((new == reach[j]) & wins_tie):
+                reach[j], lesser[j], length[j], sources[j] = new, dense, short, row
+        place = _next(reach, lesser, length, ids, left)
     return parents, weights
+
+
+@kernel
+def grow_tree(
+    row: int,
+    distances: Array,
+    cores: Array,
+    by_order: bool,
+    edges: Array,
+    parents: Array,
+    outside: Array,
+) -> int:
+    """One step of `spanning_tree`, given the distances from the row that joins. Gives the next.
+
+    `edges` has the reachability, lesser core distance and length of each row's best edge so far.
+    """
+    outside[row] = False
+    following, least = -1, (np.inf, 0.0, 0.0)
+    for j in range(len(cores)):
+        if outside[j]:
+            reach = max(distances[j], cores[j], cores[row])
+            new = (
+                (reach, 0.0, 0.0) if by_order else (reach, min(cores[j], cores[row]), distances[j])
+            )
+            best = edges[j, 0], edges[j, 1], edges[j, 2]
+            if new < best:
+                best, parents[j] = new, row
+                edges[j, 0], edges[j, 1], edges[j, 2] = new
+            if best < least:
+                following, least = j, best
+        elif by_order and j != row and max(distances[j], cores[j]) <= edges[row, 0] * _CLOSE:
+            parents[row] = min(parents[row], j)
+    return following
 
 
 @helper

@@ -9,23 +9,31 @@ import numpy as np
 
 from daskmetrics._engine.memory import ITEM_BYTES
 from daskmetrics._engine.passes.base import concatenate
+from daskmetrics._engine.passes.fold import Fold
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._engine.settings import max_distances
 from daskmetrics._kernels import Array
-from daskmetrics._recipes import guesses
+from daskmetrics._recipes import distance_sums, guesses
 from daskmetrics._recipes.gathering import CLUSTER_SIZES, by_cluster, gathering
-from daskmetrics._recipes.statistic import Recipe, Scope, run, statistic
+from daskmetrics._recipes.means import MOMENTS
+from daskmetrics._recipes.routes import CENSUS
+from daskmetrics._recipes.statistic import Recipe, Scope, Soon, run, statistic
 from daskmetrics._sources.filtering import parse_labels
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.degenerate import Degenerate
 from daskmetrics._stats.density import Balls, Densities, InternalRows, Meetings, Trees
+from daskmetrics._stats.density_tiles import InternalPairs, Piece, TiledTrees, least_of
+from daskmetrics._stats.distances import Distance
 from daskmetrics._stats.restarting import among_given
+from daskmetrics.errors import InputError
 
 _COPIES = 8  # of a cluster's rows in float64, while its tree is built
 _BYTES_PER_ROW = 64  # every worker is told which rows are internal
 _OF_ONE_TASK = 1e-2  # of the limit on distances
 _CLUSTERS_ON_CLIENT = 1000
+_RUNS_TO_SHARE, _SHORTEST_RUN = 8, 1024  # of internal rows, of which each two make a shard
+_PLANE = 2
 _CURE = "Score a random sample of the rows"
 
 
@@ -60,25 +68,100 @@ def _check_distances(scope: Scope, n_distances: float) -> None:
         )
 
 
+def _is_euclidean(distance: Distance, by_order: bool) -> bool:
+    """Whether the Euclidean kernels apply. By default both names stand for the squares."""
+    return distance.is_plain("euclidean") or (distance.is_plain("sqeuclidean") and not by_order)
+
+
+def _usual_dimension(distance: Distance, by_order: bool, n_features: int) -> int:
+    """The authors and hdbscan take the number of features. A matrix does not tell that, so the
+    other distances take a constant, and score the same from features as from their matrix."""
+    if by_order and distance.metric == "precomputed":
+        raise InputError(
+            "ties='order' follows hdbscan, which needs the number of features behind precomputed "
+            "distances. Pass it as the option dimension."
+        )
+    return n_features if by_order or _is_euclidean(distance, by_order) else _PLANE
+
+
 @statistic
-def DENSITIES(scope: Scope, noise: Any = -1, ties: str = "distance") -> Recipe[Densities]:
+def DENSITIES(
+    scope: Scope, noise: Any = (), ties: str = "density", dimension: int | None = None
+) -> Recipe[Densities]:
     n, d = scope.inputs.sources[FEATURES].shape
+    distance, by_order = scope.options.distance, ties == "order"
+    dimension = int(dimension or _usual_dimension(distance, by_order, d))
     _check_rows(scope, 0 if scope.inputs.row_filter.drops_rows else n)
+    if distance.metric == "precomputed":
+        yield Soon(CENSUS)  # it refuses a matrix that is not square, or only a graph
     labels, sizes, n = yield from CLUSTER_SIZES
     is_noise = among_given(labels, parse_labels(noise, "noise"), scope.inputs.restart)
     if np.count_nonzero(scored := (sizes > 1) & ~is_noise) < 2:
         raise Degenerate("there are not two clusters of several rows, apart from the noise")
     _check_rows(scope, n)
-    _check_clusters(scope, sizes[scored], row_bytes := 8 * (d + 4))
-    build = partial(Trees.of, ties == "order")
-    request = gathering(scope, "trees", by_cluster, labels, sizes * scored, build)
-    built = yield from run(request, partial(guesses.trees, sizes[scored], d))
+    _check_clusters(scope, sizes[scored], _row_bytes(scope))
+    is_euclidean = _is_euclidean(distance, by_order)
+    # The authors' code squares the Euclidean distance, and hdbscan does not.
+    exponent = 2 if is_euclidean and not by_order else 1
+    measure = _by_kernels if is_euclidean else _by_tiles
+    gaps = np.full((2, len(sizes)), np.nan)
+    gaps[:, scored] = yield from measure(
+        scope, labels, np.where(scored, sizes, 0), exponent * dimension, by_order
+    )
+    larger = gaps.max(axis=0)
+    inside, between = np.divide(gaps, larger, np.zeros_like(gaps), where=larger > 0) ** exponent
+    validities = np.where(is_noise, np.nan, between - inside)
+    if is_euclidean and distance.metric == "sqeuclidean":
+        gaps **= 2
+    return Densities(labels, sizes, validities, gaps[0], gaps[1], n)
+
+
+def _row_bytes(scope: Scope) -> int:
+    return 8 * (scope.inputs.sources[FEATURES].shape[1] + 4)
+
+
+def _rows_per_side(scope: Scope) -> int:
+    """How many internal rows a task takes past as many others."""
+    return max(1, scope.resources.task_memory // (4 * _COPIES * _row_bytes(scope)))
+
+
+def _by_kernels(
+    scope: Scope, labels: Array, sizes: Array, power: int, by_order: bool
+) -> Recipe[tuple[Array, Array]]:
+    """The Euclidean sparseness and separation of each cluster whose size is not 0."""
+    d = scope.inputs.sources[FEATURES].shape[1]
+    build = partial(Trees.of, power, by_order)
+    request = gathering(scope, "trees", by_cluster, labels, sizes, build)
+    built = yield from run(request, partial(guesses.trees, sizes[sizes > 0], d))
     trees = Trees.join([tree for _, tree in built])
-    found = np.full((2, len(sizes)), np.nan)
-    found[:, scored] = trees.sparseness, (yield from _separate(scope, trees, row_bytes))
-    larger = found.max(axis=0)
-    validities = np.divide(found[1] - found[0], larger, np.zeros(len(sizes)), where=larger > 0)
-    return Densities(labels, sizes, np.where(is_noise, np.nan, validities), found[0], found[1], n)
+    return trees.sparseness, (yield from _separate_rivals(scope, trees))
+
+
+def _by_tiles(
+    scope: Scope, labels: Array, sizes: Array, power: int, by_order: bool
+) -> Recipe[tuple[Array, Array]]:
+    """The same for any other distance."""
+    distance = scope.options.distance
+    if distance.metric != "precomputed":  # no bound applies, so any two internal rows meet
+        _check_distances(scope, float(sizes.sum()) ** 2 / 2)
+    if distance.estimated_option:
+        distance = (yield from distance_sums.prepare(scope, (yield from MOMENTS))).distance
+    build = partial(TiledTrees.of, distance, power, by_order)
+    request = gathering(scope, "trees", by_cluster, labels, sizes, build)
+    built = yield from run(request, partial(guesses.tiled_trees, sizes[sizes > 0]))
+    trees = TiledTrees.join([tree for _, tree in built])
+    return trees.sparseness, (yield from _separate_all(scope, distance, trees))
+
+
+def _separate_all(scope: Scope, distance: Distance, trees: TiledTrees) -> Recipe[Array]:
+    n = int(trees.n_internal.sum())
+    run_length = min(_rows_per_side(scope), max(_SHORTEST_RUN, -(-n // _RUNS_TO_SHARE)))
+    pairs = InternalPairs.of(distance, trees, run_length)
+    if distance.metric == "precomputed":
+        return run(Fold("separation", pairs.separate_in_matrix, least_of))
+    n_items = math.ceil(n * math.ceil(n / run_length) * _row_bytes(scope) / ITEM_BYTES)
+    steps = pairs.split, Piece.merge, pairs.separate, least_of
+    return run(Regroup("separation", len(pairs.shards), n_items, *steps, features=True, rows=True))
 
 
 def _runs(sizes: Array, most: int) -> list[range]:
@@ -87,9 +170,9 @@ def _runs(sizes: Array, most: int) -> list[range]:
     return [range(*ends) for ends in pairwise([*starts.tolist(), len(sizes)])]
 
 
-def _separate(scope: Scope, trees: Trees, row_bytes: int) -> Recipe[Array]:
+def _separate_rivals(scope: Scope, trees: Trees) -> Recipe[Array]:
     balls, counts = Balls.of(trees), trees.n_internal
-    room = scope.resources.task_memory // (4 * _COPIES * row_bytes)
+    room = _rows_per_side(scope)
     sets = _runs(counts, min(room, max(4096, counts.sum() // 64)))
     if len(counts) <= _CLUSTERS_ON_CLIENT:
         found = list(map(balls.rivals, sets))
@@ -109,7 +192,7 @@ def _separate(scope: Scope, trees: Trees, row_bytes: int) -> Recipe[Array]:
     rows = trees.positions[order], trees.cores[order], owners[order]
     meetings, least = Meetings(balls, limits, shards, *rows), limits.copy()
     steps = meetings.split, InternalRows.merge, meetings.separate, concatenate
-    n_items = math.ceil(sides.sum() * row_bytes / ITEM_BYTES)
+    n_items = math.ceil(sides.sum() * _row_bytes(scope) / ITEM_BYTES)
     request = Regroup("separation", len(shards), n_items, *steps, features=True, rows=True)
     for clusters, values in (yield from run(request)) if shards else ():
         least[clusters] = np.minimum(least[clusters], values)

@@ -13,11 +13,12 @@ from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._stats.audit import Draw
 from daskmetrics._stats.candidates import Workload
 from daskmetrics._stats.density import Trees
+from daskmetrics._stats.density_tiles import TiledTrees
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.moments import Moments
 from daskmetrics._stats.queries import Queries
 from daskmetrics._stats.stand_ins import Cells, Members
-from daskmetrics._stats.table import Table, tabulate
+from daskmetrics._stats.table import Table, pack, tabulate
 
 N_CLUSTERS = 100
 _MOST_MEAN_VALUES = 2**24
@@ -46,11 +47,25 @@ def sizes(scope: Scope) -> Table:
     return Table(groups, np.ones(1, np.int64), groups << 32, np.full(len(groups), n // len(groups)))
 
 
+def batches(scope: Scope) -> Table:
+    """Equal labels in two batches, and so few that their means fit."""
+    n, d = scope.inputs.sources[FEATURES].shape
+    k = max(1, min(N_CLUSTERS, n // 4, scope.resources.max_mean_values // (2 * d)))
+    cells = pack(*np.divmod(np.arange(2 * k), 2))
+    return Table(np.arange(k), np.arange(2), cells, np.full(2 * k, n // (2 * k)))
+
+
 def trees(sizes: Array, d: int) -> list[tuple[int, Trees]]:
     """Clusters on a line, each the rival of its neighbours. One row stands for each one's."""
     k, ones = len(sizes), np.ones(len(sizes))
     centres = np.broadcast_to(np.arange(k, dtype=float)[:, None], (k, d))
     return [(0, Trees(ones, centres, ones, ones / 2, sizes // 2, np.arange(k), ones))]
+
+
+def tiled_trees(sizes: Array) -> list[tuple[int, TiledTrees]]:
+    """Half the rows are internal. One row stands for each cluster's."""
+    ones = np.ones(len(sizes))
+    return [(0, TiledTrees(ones, sizes // 2, np.arange(len(sizes)), ones))]
 
 
 def rivals(sets: Sequence[range]) -> list[tuple[Array, Array]]:

@@ -60,4 +60,4 @@ def MIXING(scope: Scope) -> Recipe[Mixing]:
             scores[place] = _value(found)
     views = [scope.view._replace(cluster=label) for label in labels[~small].tolist()]
     scores[~small] = [_value(found[MIXED]) for found in scope.within(views, [MIXED], exact)]
-    return Mixing(labels, sizes, scores)
+    return Mixing(labels, sizes, scores, "batch_silhouette")

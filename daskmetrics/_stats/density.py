@@ -7,7 +7,12 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.density import core_squares, least_reachabilities, spanning_tree
+from daskmetrics._kernels.density import (
+    core_squares,
+    least_reachabilities,
+    round_off,
+    spanning_tree,
+)
 from daskmetrics._stats.block import Block
 from daskmetrics._stats.columns import Columns, ListsClusters
 from daskmetrics._stats.features import dense, joined_fields, slabs
@@ -17,6 +22,25 @@ from daskmetrics._stats.gathered import Gathered
 def _unit(length: float) -> float:
     """A power of two near it. Dividing by that rounds nothing, and keeps squares in range."""
     return float(np.ldexp(1.0, np.frexp(length)[1])) if length else 1.0
+
+
+def without_leaves(parents: Array, weights: Array, by_order: bool) -> tuple[Array, float]:
+    """The internal rows of a tree whose root is row 0, and the longest edge between them."""
+    n = len(parents)
+    is_internal = np.bincount(parents[1:], minlength=n) + (np.arange(n) > 0) > 1
+    inside = (is_internal & is_internal[parents])[1:]
+    longest = float(weights[1:][inside if inside.any() else ...].max())
+    if n == 2:  # both rows are leaves, and hdbscan takes the first
+        return np.arange(1 if by_order else 2), longest
+    return np.flatnonzero(is_internal), longest
+
+
+def densest_first(cores: Array, by_order: bool) -> Array:
+    """The order that settles the last ties between edges. It rounds `cores` in place."""
+    if by_order:
+        return np.arange(len(cores))
+    round_off(cores)
+    return np.argsort(cores, kind="stable")
 
 
 @dataclass(frozen=True)
@@ -35,18 +59,18 @@ class Trees:
     cores: Array
 
     @classmethod
-    def of(cls, by_order: bool, place: int, rows: Gathered) -> Self:
+    def of(cls, power: int, by_order: bool, place: int, rows: Gathered) -> Self:
+        """By Euclidean distances. A core distance is their mean of the power -`power`."""
         rows.check_finite()
         given = dense(rows.X).astype(np.float64)
         # Sorted, so that not even exact ties depend on the order of the rows.
         order = np.arange(len(given)) if by_order else np.lexsort(given.T)
         unit = _unit(np.ptp(given, axis=0).max())
+        squares = core_squares(given[order] / unit, power)
+        ranked = densest_first(squares, by_order)
+        order, squares = order[ranked], squares[ranked]
         X = given[order] / unit
-        parents, weights = spanning_tree(X, squares := core_squares(X), by_order)
-        is_internal = np.bincount(parents[1:], minlength=len(X)) + (np.arange(len(X)) > 0) > 1
-        inside = (is_internal & is_internal[parents])[1:]
-        longest = weights[1:][inside if inside.any() else ...].max()
-        internal = np.flatnonzero(is_internal) if len(X) > 2 else np.arange(2 - by_order)
+        internal, longest = without_leaves(*spanning_tree(X, squares, by_order), by_order)
         cores = np.sqrt(squares[internal]) * unit
         centre = internal[cores.argmin()]
         radius = np.linalg.norm(X[internal] - X[centre], axis=1).max()
@@ -152,6 +176,7 @@ class Densities(ListsClusters):
     validities: Array
     """NaN for noise, and 0 for a cluster of one row."""
     sparseness: Array
+    """In the distance's own unit, like the separations, even where validities take squares."""
     separations: Array
     n: int
     """With the noise."""

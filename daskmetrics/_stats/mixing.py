@@ -12,6 +12,8 @@ class Mixing(ListsClusters):
     sizes: Array
     scores: Array
     """The mean of 1 - |s| with the batches as clusters, or NaN where there is none."""
+    column: str
+    """The scores' name in a listing."""
 
     def columns(self) -> Columns:
-        return Columns(self.labels, self.sizes, {"batch_silhouette": self.scores})
+        return Columns(self.labels, self.sizes, {self.column: self.scores})

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +25,14 @@ _CHOICES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: value is None or (isinstance(value, tuple | list) and len(value) == 2),
         "a value of each variable, such as ('female', 'left')",
     ),
-    "ties": (lambda value: value in ("distance", "order"), "'distance' or 'order'"),
+    "ties": (
+        lambda value: value in ("density", "order"),
+        "'density', the default, or 'order' for hdbscan's value",
+    ),
+    "dimension": (
+        lambda value: value is None or (isinstance(value, Integral) and int(value) > 0),
+        "a positive whole number, such as the number of features",
+    ),
     "iou": (
         lambda value: (
             np.size(value) > 0

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from daskmetrics._recipes.bras import COSINE_MIXING
 from daskmetrics._recipes.mixing import MIXING
 from daskmetrics._recipes.statistic import Options
 from daskmetrics._sources.inputs import Inputs
@@ -14,7 +15,7 @@ from daskmetrics._stats.mixing import Mixing
 from daskmetrics.metrics._declare import internal_behind, score
 from daskmetrics.metrics._definition import Definition
 
-__all__ = ["batch_silhouette_score"]
+__all__ = ["batch_silhouette_score", "bras_score"]
 
 
 def _front(
@@ -49,6 +50,35 @@ def batch_silhouette_score(mixing: Mixing) -> float:
     >>> round(batch_silhouette_score(X, [0, 0, 0, 0, 1, 1, 1, 1], [0, 1, 0, 1, 0, 0, 1, 1]), 4)
     0.4251
     """
+    return _mean_over_labels(mixing)
+
+
+def _cosine_front(definition: Definition, X: Any, labels: Any, batch: Any) -> float:
+    return score(definition, Inputs.open({"labels": labels, "batch": batch, "X": X}))
+
+
+@internal_behind(_cosine_front, COSINE_MIXING, code="BRAS", better="higher", bounds=(0, 1))
+def bras_score(mixing: Mixing) -> float:
+    """The batch silhouette by cosines, against all of a label's other batches at once.
+
+    The batch-removal-adapted silhouette of Rautenstrauch and Ohler (2025). A row's b is its mean
+    distance to the label's rows in all other batches, so batches that mix only within their own
+    site do not pass. Labels with one batch, or a batch for each row, are left out. A zero row is at
+    distance 1 from every other row.
+
+    Parameters
+    ----------
+    labels
+        The label of each row of `X`, such as its cell type, within which batches should mix.
+
+    >>> X = [[1, 0], [4, 1], [3, 1], [2, 1], [0, 1], [1, 9], [-1, 1], [-1, 2]]
+    >>> round(bras_score(X, [0, 0, 0, 0, 1, 1, 1, 1], [0, 1, 0, 1, 0, 0, 1, 1]), 4)
+    0.3223
+    """
+    return _mean_over_labels(mixing)
+
+
+def _mean_over_labels(mixing: Mixing) -> float:
     if np.isnan(mixing.scores).all():
         raise Degenerate("no label has several batches, and more rows than batches")
     return float(np.nanmean(mixing.scores))

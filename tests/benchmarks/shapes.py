@@ -1,4 +1,4 @@
-"""DBCV, object scores and the batch silhouette."""
+"""DBCV, object scores and the scores of batches."""
 
 from functools import partial
 
@@ -74,7 +74,7 @@ def objects_against_stardist(bench):
 
 
 def batches_against_scib(bench):
-    from scib_metrics import silhouette_batch
+    from scib_metrics import bras, silhouette_batch
 
     n = bench.rows(50_000)
     batch = np.random.default_rng(1).integers(6, size=n)
@@ -86,6 +86,9 @@ def batches_against_scib(bench):
         scores = dm.batch_silhouette_score, silhouette_batch
         runs = bench.race(*(partial(score, X, labels, batch) for score in scores), rounds=2)
         yield speed_up(f"Batch silhouette, {work}", *runs, "scib-metrics", 1e-3, least=10)
+        X = X + 1e-3  # a zero row makes scib-metrics' cosines NaN
+        runs = bench.race(*(partial(f, X, labels, batch) for f in (dm.bras_score, bras)), rounds=2)
+        yield speed_up(f"BRAS, {work}", *runs, "scib-metrics", 1e-3, least=10)
 
 
 BENCHMARKS = [

@@ -59,6 +59,7 @@ def test_every_metric_agrees_with_its_oracle(name, seed):
         ("pair_sets_index", {"simplified": True, "clipped": False}),
         *[(name, {"iou": 0.05, "background": 2}) for name in OBJECTS],
         ("dbcv_score", {"noise": 4}),
+        ("dbcv_score", {"dimension": 1}),
         ("ksq_detw_index", {"use_normalized": False}),
     ],
 )
@@ -141,7 +142,9 @@ def test_shifting_and_scaling_features():
     X, _, pred = clustered(80, d=6)
     X = np.round(X * 64) / 64  # so that the shift rounds nothing
     plain = everything(X, None, pred, batch := np.arange(80) % 2)
-    assert everything(X + 2.0**40, None, pred, batch) == same(plain, 1e-8)
+    shifted = everything(X + 2.0**40, None, pred, batch)
+    by_angles = {"bras_score": shifted["bras_score"]}  # they are seen from the origin
+    assert shifted == same(plain | by_angles, 1e-8)
     by_scale = {"SSEI", "MSEI", "BHI", "BRI"}
     for factor in (1e-20, 1e20):
         scaled = everything(X * factor, None, pred, batch)

@@ -4,12 +4,15 @@ from hdbscan.validity import validity_index
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
+from sklearn.cluster import HDBSCAN
 from sklearn.datasets import make_moons
 
 import daskmetrics as dm
 from daskmetrics._recipes import density
 from tests import oracles
 from tests.support import clustered, configured, counted, reads, same, store
+
+NOISE = {"dbcv_score": {"noise": -1}}
 
 
 def scattered(seed, n=120, d=3, k=6):
@@ -26,6 +29,37 @@ def test_against_brute_force_and_hdbscan(seed, d, k):
     )
 
 
+def test_outliers_stay_leaves_so_that_a_good_run_beats_one_of_fragments():
+    X, moons = make_moons(800, noise=0.07, random_state=0)
+    runs = [HDBSCAN(size, copy=True).fit_predict(X) for size in (2, 3, 4, 10, 20)]
+    assert dm.adjusted_rand_score(moons, runs[0]) < 0.1
+    assert dm.adjusted_rand_score(moons, max(runs, key=lambda run: dm.dbcv_score(X, run))) > 0.95
+
+
+def test_the_listing_has_plain_distances_whose_squares_give_the_validity():
+    X, labels = scattered(2)
+    given = {"X": X, "labels_pred": labels + 1, "metrics": "DBCV"}
+    plain, squared = (dm.evaluate(**given, distance=d).clusters() for d in ("l2", "sqeuclidean"))
+    squares = plain[["sparseness", "separation"]] ** 2
+    gain = (squares["separation"] - squares["sparseness"]) / squares.max(axis=1)
+    np.testing.assert_allclose(plain["dbcv"], gain)
+    np.testing.assert_allclose(squared["dbcv"], gain)
+    np.testing.assert_allclose(squared[list(squares)], squares)
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ({"ties": "distance"}, "must be 'density', the default, or 'order'"),
+        ({"dimension": 0}, "positive whole number"),
+        ({"dimension": 2.5}, "positive whole number"),
+    ],
+)
+def test_bad_options(option, words):
+    with pytest.raises(dm.InputError, match=words):
+        dm.dbcv_score(*scattered(2), **option)
+
+
 def test_it_prefers_the_moons_where_the_silhouette_does_not_in_any_order():
     X, moons = make_moons(600, noise=0.04, random_state=0)
     comparison = dm.compare(
@@ -37,14 +71,14 @@ def test_it_prefers_the_moons_where_the_silhouette_does_not_in_any_order():
         assert dm.dbcv_score(features[order], moons[order]) == dm.dbcv_score(features, moons)
 
 
-@pytest.mark.parametrize("ties", ["distance", "order"])
+@pytest.mark.parametrize("ties", ["density", "order"])
 @pytest.mark.parametrize("d", [3, 384, 385])
 def test_any_scale_and_many_features(ties, d):
     X, labels = scattered(2, d=d)
     score = dm.dbcv_score(X, labels, ties=ties)
     for factor in (1e-200, 1e-9, 1e200):
         assert dm.dbcv_score(X * factor, labels, ties=ties) == pytest.approx(score)
-    if ties == "distance":
+    if ties == "density":
         assert score == pytest.approx(oracles.Internal(X, labels).dbcv_score())
 
 
@@ -52,7 +86,7 @@ def test_duplicates_and_tiny_clusters():
     X, labels = scattered(2)
     X[labels == 0], X[100:110], labels[100:110] = 7, X[:10], labels[:10]
     labels[-3:] = [10, 11, 11]
-    report = dm.evaluate(X=X, labels_pred=labels, metrics="DBCV")
+    report = dm.evaluate(X=X, labels_pred=labels, metrics="DBCV", options=NOISE)
     listed, brute = report.clusters(), oracles.Internal(X, labels)
     assert listed["dbcv"].to_dict() == same(brute.validities() | {-1: np.nan, 10: 0})
     assert (listed.loc[0, "dbcv"], report.n_clusters) == (1, 8)
@@ -84,7 +118,7 @@ def test_rivals_in_many_shards_with_a_plan_and_a_checkpoint(tmp_path, monkeypatc
     monkeypatch.setattr(density, "_runs", lambda sizes, most: runs(sizes, 70))
     monkeypatch.setattr(density, "_CLUSTERS_ON_CLIENT", 10)
     paths = {"X": store(tmp_path / "X", X, 100), "labels_pred": store(tmp_path / "y", labels, 100)}
-    given = paths | {"metrics": "DBCV", "checkpoint": tmp_path / "saved"}
+    given = paths | {"metrics": "DBCV", "options": NOISE, "checkpoint": tmp_path / "saved"}
     with configured(block_size=8000):
         report = dm.evaluate(**given)
         assert [step.stages[0] for step in dm.plan(**given).passes] == list(report.timings)
@@ -95,7 +129,8 @@ def test_rivals_in_many_shards_with_a_plan_and_a_checkpoint(tmp_path, monkeypatc
 
 def test_groups_with_labels_that_restart():
     (X, labels), by = scattered(2), np.arange(120) % 2
-    report = dm.evaluate(X=X, labels_pred=labels, by=by, labels_restart=True, metrics="DBCV")
+    given = {"by": by, "labels_restart": True, "options": NOISE}
+    report = dm.evaluate(X=X, labels_pred=labels, metrics="DBCV", **given)
     assert report.groups[1]["DBCV"] == dm.dbcv_score(X[1::2], labels[1::2])
     assert report["DBCV"] == pytest.approx(
         dm.dbcv_score(X, np.where(labels < 0, -1, labels + 10 * by))
@@ -135,10 +170,8 @@ def test_all_leaves_it_out_where_it_would_be_slow_or_refused():
         assert "dbcv_score" not in dm.evaluate(X=X, labels_pred=labels, metrics="all")
 
 
-def test_warnings_of_another_distance_and_of_scores_that_chance_reaches():
+def test_a_warning_of_scores_that_chance_reaches():
     X, labels = scattered(2)
-    with pytest.warns(UserWarning, match="dbcv_score is Euclidean"):
-        dm.evaluate(X=X, labels_pred=labels, metrics="DBCV", distance="cosine")
     chance = {"pairs": np.arange(120) // 2, "thirds": np.arange(120) % 3}
     assert "No dbcv_score is clearly" in repr(dm.compare(X=X, labels_pred=chance, metrics="DBCV"))
     real = chance | {"real": labels}
