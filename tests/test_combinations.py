@@ -14,10 +14,10 @@ from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
 from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics._files import Location
 from daskmetrics._recipes import gathering
 from daskmetrics._stats import matches
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
-from daskmetrics._files import Location
 from tests import oracles
 from tests.support import configured
 
@@ -39,10 +39,16 @@ def draw(seed):
 
     k = choose(5, 25)
     true = rng.integers(k, size=N)
-    rows = pd.DataFrame({"true": true, "pred": np.where(rng.random(N) < 0.7, true, rng.integers(k, size=N))}, dtype=object)
+    rows = pd.DataFrame(
+        {"true": true, "pred": np.where(rng.random(N) < 0.7, true, rng.integers(k, size=N))},
+        dtype=object,
+    )
     rows[["x", "y"]] = rng.normal(size=(k, 2))[true] * 3 + rng.normal(size=(N, 2))
     rows["by"] = pd.Series(rng.integers(3, size=N), dtype=object)
-    given = {"missing": choose("raise", "drop", "singleton"), "noise": choose("auto", "auto", (), 3)}
+    given = {
+        "missing": choose("raise", "drop", "singleton"),
+        "noise": choose("auto", "auto", (), 3),
+    }
     for side in ("true", "pred"):
         rows.loc[rng.random(N) < choose(0, 0.15), side] = -1
         given |= {f"ignore_{side}": IGNORED} if maybe(0.3) else {}
@@ -52,7 +58,9 @@ def draw(seed):
     for column in columns.values() if given["missing"] != "raise" else ():
         rows.loc[rng.random(N) < choose(0, 0.1), column] = MISSING
     given |= {
-        name: rows[column].map(lambda label: None if label == MISSING else spell(label)).astype(object)
+        name: rows[column]
+        .map(lambda label: None if label == MISSING else spell(label))
+        .astype(object)
         for name, column in columns.items()
     }
     given["metrics"] = EXTERNAL
@@ -133,7 +141,9 @@ def check(report, rows, listing=None):
         if name == "silhouette_score":
             expected[name] = silhouettes(clustered).sum() / len(rows)
         else:
-            expected[name] = getattr(brute, name)() if name in EXTERNAL else calinski_harabasz(clustered)
+            expected[name] = (
+                getattr(brute, name)() if name in EXTERNAL else calinski_harabasz(clustered)
+            )
     assert {name: report[name] for name in expected} == pytest.approx(expected)
     assert expected or len(rows) < 10
     clusters = rows[~rows["pred alone"]].groupby("pred")

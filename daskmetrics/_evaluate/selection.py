@@ -6,12 +6,9 @@ from typing import Any, Self
 
 from daskmetrics._recipes.density import DENSITIES, largest_cluster
 from daskmetrics._recipes.mixing import MIXING
-from daskmetrics._recipes.sampled_truth import SAMPLED_TRUTH
 from daskmetrics._recipes.silhouettes import SILHOUETTES
 from daskmetrics._recipes.statistic import Statistic
-from daskmetrics._sources.filtering import Listed, parse_labels
-from daskmetrics._sources.image_sets import ImageSet
-from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs
+from daskmetrics._sources.inputs import FEATURES, Inputs
 from daskmetrics._stats.distances import Distance
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
@@ -103,17 +100,13 @@ class Selection:
     def suited_to(self, inputs: Inputs, distance: Distance) -> Self:
         """Without what "all" offers only for images, or only where it takes little time."""
         rules, X = inputs.row_filter, inputs.sources.get(FEATURES)
-        true = inputs.sources.get(TRUE)
-        are_images = true is not None and (len(true.shape) > 1 or isinstance(true, ImageSet))
+        ignores_zero = 0 in (*rules.ignore_true, *rules.ignore_pred)
         suits = {
-            "objects": are_images and rules == rules.keeping((0, "0")) and not any(rules.alone),
+            "objects": inputs.are_images and not ignores_zero and not any(rules.alone),
             "density": X is not None and _is_quick(*X.shape) and distance.is_plain("euclidean"),
         }
         kept = (m for m in self.metrics if m.name not in self.optional or suits.get(m.family, True))
         return replace(self, metrics=list(kept))
-
-    def backgrounds(self) -> dict[Statistic[Any], Listed]:
-        return {m.statistic: background_of(m, self.options.get(m.name, {})) for m in self.metrics}
 
     @property
     def statistics(self) -> list[Statistic[Any]]:
@@ -123,13 +116,6 @@ class Selection:
 def _is_quick(n: int, d: int) -> bool:
     """Whether DBCV is, and within its limits, whatever the clusters."""
     return n**2 * (d + 16) <= _DBCV_STEPS and n * d <= _DBCV_VALUES and n <= largest_cluster()
-
-
-def background_of(metric: Definition, options: Mapping[str, Any]) -> Listed:
-    """Labels whose rows a metric needs, even if they are to be ignored."""
-    if "background" not in metric.bound or metric.statistic is SAMPLED_TRUTH:
-        return ()
-    return parse_labels(options.get("background", 0), "background")
 
 
 def _options(

@@ -46,8 +46,8 @@ metric : str or callable
     Options of the distance, such as `p` for "minkowski". A callable also receives
     `tolerance` as one, so use `evaluate` for an estimate with such a distance.
 distance : str or callable
-    The distance of the silhouettes and DBCV, like `metric` in `silhouette_score`. The other
-    internal metrics are Euclidean by definition.
+    The distance of the silhouettes and DBCV, like `metric` in `silhouette_score`. BRAS is
+    by cosines, and the other internal metrics are Euclidean.
 distance_options : mapping
     Options of the distance, such as ``{"p": 3}`` for "minkowski".
 tolerance : float

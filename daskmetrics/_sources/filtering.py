@@ -163,11 +163,6 @@ class RowFilter:
     def drops_rows(self) -> bool:
         return self.missing == "drop" or bool(self.ignore_true or self.ignore_pred)
 
-    def keeping(self, labels: Listed) -> Self:
-        """Without the rules that leave out rows with these labels."""
-        true, pred = without(self.ignore_true, labels), without(self.ignore_pred, labels)
-        return replace(self, ignore_true=true, ignore_pred=pred)
-
     def with_unmatched_singletons(self) -> Self:
         """A join gives the label of missing rows to the ids that an input lacks."""
         true, pred = (tuple(dict.fromkeys((*own, *reserved.FOR_MISSING))) for own in self.alone)

@@ -24,7 +24,9 @@ def silhouette(features=X, **options):
 def test_each_family_follows_its_rule(spell):
     features = np.where(IS_NOISE[:, None], np.nan, X)  # HDBSCAN's -3 marks such rows
     noisy = np.where(IS_NOISE, -1 - np.arange(400) % 3, PRED)
-    report = dm.evaluate(labels_true=TRUE, labels_pred=spell(noisy), X=features, metrics="ARI,SI,CHI,DBI")
+    report = dm.evaluate(
+        labels_true=TRUE, labels_pred=spell(noisy), X=features, metrics="ARI,SI,CHI,DBI"
+    )
     rest = X[~IS_NOISE], PRED[~IS_NOISE]
     assert list(report.values()) == pytest.approx(
         [
@@ -138,7 +140,9 @@ def test_the_opening_says_so_and_the_flag_turns_it_off(here):
         assert "noise=() (--noise none)" in opening
     np.save("t.npy", TRUE), np.save("p.npy", NOISY)
     for flag, n_noise in (("", 80), ("--noise none", 0), ("--noise=-1,4", (NOISY % 5 == 4).sum())):
-        result = CliRunner().invoke(main, f"evaluate --true t.npy --pred p.npy --format json {flag}")
+        result = CliRunner().invoke(
+            main, f"evaluate --true t.npy --pred p.npy --format json {flag}"
+        )
         assert json.loads(result.stdout)["n_noise"]["labels_pred"] == n_noise
 
 
@@ -174,7 +178,11 @@ def test_a_baseline_under_another_rule_is_refused():
     given = {"labels_true": TRUE, "labels_pred": NOISY, "require": "ARI>=baseline-0.5"}
     as_cluster = dm.evaluate(labels_true=TRUE, labels_pred=NOISY, noise=())
     as_noise = dm.evaluate(labels_true=TRUE, labels_pred=NOISY)
-    for baseline, noise in ((as_cluster, "auto"), (before_noise(as_cluster), "auto"), (as_noise, ())):
+    for baseline, noise in (
+        (as_cluster, "auto"),
+        (before_noise(as_cluster), "auto"),
+        (as_noise, ()),
+    ):
         with pytest.raises(dm.InputError, match="another rule for the noise"):
             dm.evaluate(**given, baseline=baseline, noise=noise)
     assert dm.evaluate(**given, baseline=as_noise).passed

@@ -31,8 +31,12 @@ def test_equally_good_clusterings_are_seldom_called_different_within_a_group():
     called = 0
     for seed in range(30):
         rng = np.random.default_rng(seed)
-        runs = {name: np.where(rng.random(900) < 0.2, rng.integers(5, size=900), TRUE) for name in "ab"}
-        found = dm.compare(labels_true=TRUE, labels_pred=runs, by=ROWS % 2, metrics="ARI", intervals=True)
+        runs = {
+            name: np.where(rng.random(900) < 0.2, rng.integers(5, size=900), TRUE) for name in "ab"
+        }
+        found = dm.compare(
+            labels_true=TRUE, labels_pred=runs, by=ROWS % 2, metrics="ARI", intervals=True
+        )
         called += np.prod(found.groups[1].difference("a", "b", "ARI")[1:]) > 0
     assert called <= 4
 
@@ -73,7 +77,9 @@ def test_features_choose_the_rows_even_if_no_metric_reads_them():
 def test_unmatched_rows_stay_apart_in_tables_that_are_added_and_saved(spell, tmp_path):
     true, pred = (pd.Series(labels).map(spell) for labels in (TRUE, PRED))
     days = [(true[:400], pred[50:450]), (true[500:], pred[450:800])]
-    (dm.contingency(*days[0], **SINGLETON) + dm.contingency(*days[1], **SINGLETON)).save(tmp_path / "t.npz")
+    (dm.contingency(*days[0], **SINGLETON) + dm.contingency(*days[1], **SINGLETON)).save(
+        tmp_path / "t.npz"
+    )
     table = dm.Contingency.load(tmp_path / "t.npz")
     true, pred = map(pd.concat, zip(*days, strict=True))
     direct = dm.evaluate(labels_true=true, labels_pred=pred, **SINGLETON, metrics="all")
@@ -87,7 +93,11 @@ def test_unmatched_rows_stay_apart_in_tables_that_are_added_and_saved(spell, tmp
 @pytest.mark.parametrize("joined", [False, True])
 def test_rows_in_no_group_escape_no_gate(how, joined):
     groups = pd.Series(np.where(ROWS < 30, 1, np.nan))
-    given = {"by": groups[:30], "on": "index", "unmatched": how} if joined else {"by": groups, "missing": how}
+    given = (
+        {"by": groups[:30], "on": "index", "unmatched": how}
+        if joined
+        else {"by": groups, "missing": how}
+    )
     given |= {"labels_true": pd.Series(TRUE), "require": ["each:ARI>=0.9"]}
     bad = dm.evaluate(**given, labels_pred=pd.Series(np.where(ROWS < 30, TRUE, TRUE[::-1])))
     assert (bad.passed, list(bad.groups)) == (False, [1])
@@ -109,7 +119,9 @@ def test_a_split_listing_has_each_clusters_own_match(here, monkeypatch):
     true = 1 + ROWS // 4
     np.save("t.npy", true), np.save("p.npy", np.where(ROWS % 8 == 0, true + 1, true))
     with configured(max_cells=60, block_size=4000):
-        CliRunner().invoke(main, "evaluate --true t.npy --pred p.npy --metrics ARI,OF1 --clusters c.csv")
+        CliRunner().invoke(
+            main, "evaluate --true t.npy --pred p.npy --metrics ARI,OF1 --clusters c.csv"
+        )
     listed = pd.read_csv("c.csv").dropna(subset="match")
     assert len(listed) == 225
     assert (listed["match"] == listed["cluster"]).all()

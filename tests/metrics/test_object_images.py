@@ -32,7 +32,12 @@ FOUND = [renumbered(squares(shift=1), step) for step in range(3)]
 @pytest.mark.parametrize("value", [True, 1, 255, 128])
 def test_a_binary_mask_is_refused(value):
     mask = (squares() > 0) * value
-    for true, pred, by in ((mask, squares(), None), (squares(), mask, None), ([mask] * 3, FOUND, None), (np.stack([mask] * 3), np.stack(FOUND), 0)):
+    for true, pred, by in (
+        (mask, squares(), None),
+        (squares(), mask, None),
+        ([mask] * 3, FOUND, None),
+        (np.stack([mask] * 3), np.stack(FOUND), 0),
+    ):
         with pytest.raises(dm.InputError, match=r"binary mask.*ndimage\.label"):
             dm.evaluate(labels_true=true, labels_pred=pred, metrics="OF1", by=by)
     with pytest.raises(dm.InputError, match="binary mask"):
@@ -47,7 +52,9 @@ def test_one_object_in_each_image_is_no_mask():
     assert dm.object_f1_score(halved, squares(1)) == 1
 
 
-@given(arrays(bool, st.lists(st.integers(1, 9), min_size=2, max_size=3).map(tuple), fill=st.nothing()))
+@given(
+    arrays(bool, st.lists(st.integers(1, 9), min_size=2, max_size=3).map(tuple), fill=st.nothing())
+)
 def test_pieces_are_counted_across_slabs(mask):
     n = ndimage.label(mask, np.ones((3,) * mask.ndim))[1]
     with pytest.MonkeyPatch.context() as patch:
@@ -71,7 +78,9 @@ def test_objects_never_span_images():
 
 
 @pytest.mark.parametrize("settings", [{}, {"block_size": 5000, "max_cells": 4}], ids=str)
-@pytest.mark.parametrize("how", [{"ignore_true": 255}, {"ignore_true": [0, 255]}, {"missing": "drop"}], ids=str)
+@pytest.mark.parametrize(
+    "how", [{"ignore_true": 255}, {"ignore_true": [0, 255]}, {"missing": "drop"}], ids=str
+)
 def test_a_prediction_mostly_on_void_is_not_invented(how, settings):
     true, found = squares(), squares(shift=1)
     true[:, 48:], found[:, 48:] = 255, 0
@@ -94,7 +103,10 @@ def test_a_background_of_minus_one_must_be_named():
         dm.evaluate(labels_true=true, labels_pred=found + 1, ignore_true=-1, metrics="OR")
     assert dm.object_recall_score(true, found, background=-1) == 15 / 16
     void = np.where(squares() == 3, -1, squares())
-    assert dm.evaluate(labels_true=void, labels_pred=FOUND[0], ignore_true=-1, metrics="OF1")["OF1"] == 1
+    assert (
+        dm.evaluate(labels_true=void, labels_pred=FOUND[0], ignore_true=-1, metrics="OF1")["OF1"]
+        == 1
+    )
 
 
 def test_a_volume_as_a_file_per_slice(here):
