@@ -3,16 +3,18 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 
 from daskmetrics._files import Location, RangedFile
+from daskmetrics._files.listing import WILDCARD, Listing, is_pattern, list_files
 from daskmetrics._sources.base import Role
 from daskmetrics._sources.csv_labels import is_number, read_cells
 from daskmetrics._sources.delta import live_files
-from daskmetrics._warnings import warn
+from daskmetrics._sources.versions import pin, remembered
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
 
 # Hidden files and folders are not data, but a partition's name may begin with an underscore.
@@ -22,7 +24,6 @@ _OTHER_FORMATS = {
     "a Hudi table": r"\.hoodie/.*",
     "the sink of a Spark stream": r"_spark_metadata/.*",
 }
-_WILDCARD = re.compile(r"[*?\[]")
 
 
 @dataclass(frozen=True)
@@ -42,32 +43,22 @@ class TableFiles:
     is_delta: bool = False
 
 
-def is_pattern(location: Location) -> bool:
-    if location.is_http or not _WILDCARD.search(location.url):
-        return False
-    filesystem, path = location.filesystem()
-    with location.failures(f"list {location}"):
-        return not filesystem.exists(path)
-
-
 def find_files(location: Location) -> TableFiles:
+    table = remembered("files", location, partial(_find_files, location))
+    pin(location, table.watched)
+    return table
+
+
+def _find_files(location: Location) -> TableFiles:
     filesystem, path = location.filesystem()
     pattern, folder = is_pattern(location), location
-    while pattern and _WILDCARD.search(folder.url):
+    while pattern and WILDCARD.search(folder.url):
         folder = folder.parent
     with location.failures(f"open {location}"):
         if not pattern and (location.is_http or not filesystem.isdir(path)):
             return TableFiles([Part(RangedFile.of(location), {})], [location])
         root = _table_root(folder)
-        top = f"{root.filesystem()[1].rstrip('/')}/"
-        found = (filesystem.glob if pattern else filesystem.find)(path, detail=True)
-        infos = {
-            n.removeprefix(top): info for n, info in found.items() if info["type"] != "directory"
-        }
-        for inner in [n for n, info in found.items() if pattern and info["type"] == "directory"]:
-            infos |= {
-                n.removeprefix(top): i for n, i in filesystem.find(inner, detail=True).items()
-            }
+        infos = _within(root, location)
         around = set(infos) | (set() if root == location else _bookkeeping(root))
         for inner in {
             str(up) for name in infos if pattern for up in PurePosixPath(name).parents[:-1]
@@ -75,18 +66,27 @@ def find_files(location: Location) -> TableFiles:
             around |= {f"{inner}/{name}" for name in _bookkeeping(root / inner)}
     _check_format(root, around)
     if any(name.startswith("_delta_log/") for name in around):
-        live = live_files(root).items()
-        wanted = {name: values for name, values in live if root == location or name in infos}
-        parts = [
-            Part(RangedFile.of(root / n, infos.get(n)), values) for n, values in wanted.items()
-        ]
-        doubt = "is a Delta table, whose files have no fixed order" * (len(parts) > 1)
-        return _some(TableFiles(parts, [], doubt, is_delta=True), location)
+        return _some(_delta_files(root, location, infos), location)
     names = sorted((name for name in infos if not _NOT_DATA.search(name)), key=_natural)
     partitions = zip(names, _partitions(names), strict=True)
     parts = [Part(RangedFile.of(root / name, infos[name]), values) for name, values in partitions]
     watched = [part.file.location for part in parts] if pattern else [location]
     return _some(TableFiles(parts, watched, _doubt_order(names)), location)
+
+
+def _within(root: Location, location: Location) -> Listing:
+    top = f"{root.filesystem()[1].rstrip('/')}/"
+    return {name.removeprefix(top): info for name, info in list_files(location).items()}
+
+
+def _delta_files(root: Location, location: Location, infos: Listing) -> TableFiles:
+    live = remembered("log", root, partial(live_files, root))
+    if root != location:
+        infos = _within(root, location)  # anew, since the log may name files written meanwhile
+        live = {name: values for name, values in live.items() if name in infos}
+    parts = [Part(RangedFile.of(root / name, infos.get(name)), live[name]) for name in live]
+    doubt = "is a Delta table, whose files have no fixed order" if len(parts) > 1 else ""
+    return TableFiles(parts, [], doubt, is_delta=True)
 
 
 def _some(table: TableFiles, location: Location) -> TableFiles:
@@ -131,10 +131,10 @@ def _check_format(root: Location, names: set[str]) -> None:
     begun = (name for name in names if re.search(r"(^|/)_started_\d+$", name))
     drafts += [name for name in begun if name.replace("_started_", "_committed_") not in names]
     if drafts:
-        cause = f"{root} holds {min(drafts)}, so a Spark job has not finished writing to it."
-        if "_SUCCESS" not in names:
-            raise DamagedDataError(f"{cause} Wait for it, or run it again.")
-        warn(f"{cause} The files that are there are scored.")
+        raise DamagedDataError(
+            f"{root} holds {min(drafts)}, so a Spark job has not finished writing to it. Wait for "
+            "it or run it again. If the other files are complete, remove what it left."
+        )
 
 
 def _natural(name: str) -> list[Any]:
