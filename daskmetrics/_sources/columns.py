@@ -1,5 +1,6 @@
 """Which columns of a table the text after # names."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from daskmetrics._sources.base import Role, listing
@@ -16,6 +17,16 @@ def match_columns(asked: str, names: list[str]) -> list[str]:
     parts = [part.strip() for part in asked.split(",")]
     found = [[p] if p in named else [n for n in named if fnmatchcase(n, p)] for p in parts]
     return list(dict.fromkeys(name for some in found for name in some)) if all(found) else []
+
+
+def refuse_categorical(columns: Iterable[object], name: str) -> None:
+    """Categories may be numbers, as postcodes are, but their differences mean nothing."""
+    if found := list(map(str, columns)):
+        which = f"has the categorical column {listing(found)}" if any(found) else "is categorical"
+        raise InputError(
+            f"{name} {which}, but features are numbers. Leave it out, encode it one-hot or, if its "
+            "values are quantities, convert it to numbers."
+        )
 
 
 def check_columns(chosen: list[str], names: list[str], role: Role, name: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from daskmetrics._files import Location, marks
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Coded, Piece, Region, Role, Source, listing
+from daskmetrics._sources.columns import refuse_categorical
 from daskmetrics._sources.lazy_files import mapped_file
 from daskmetrics._sources.row_ids import index_origin
 from daskmetrics._sources.values import as_labels
@@ -56,6 +57,8 @@ def in_memory(values: Piece, name: str, **described: Any) -> Source:
 
 
 def open_in_memory(data: Any, name: str, role: Role) -> Source:
+    if role == "features":
+        refuse_categorical(categorical_columns(data), name)
     if hasattr(data, "tocsr"):
         rows = data.tocsr()
         return in_memory(rows, name, n_stored=rows.nnz)
@@ -92,6 +95,23 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
     if listed and values.dtype.kind not in "iubO":
         values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
     return in_memory(values, name)
+
+
+def categorical_columns(data: Any) -> list[Any]:
+    """Their names, in a table or a column of pandas, Dask, polars or Arrow."""
+    if hasattr(data, "column_names") and hasattr(data, "schema"):
+        types = [(field.name, field.type) for field in data.schema]
+    elif hasattr(data, "columns") and hasattr(data, "dtypes"):
+        types = list(zip(data.columns, data.dtypes, strict=True))
+    else:
+        kind = getattr(data, "dtype", getattr(data, "type", None))
+        types = [(getattr(data, "name", None) or "", kind)]
+    return [column for column, kind in types if _is_categorical(kind)]
+
+
+def _is_categorical(kind: Any) -> bool:
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    return type(kind).__name__ in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
 
 
 def _categorised(values: Piece, name: str, **described: Any) -> Source:
