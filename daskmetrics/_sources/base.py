@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -49,7 +50,7 @@ class Source(ABC):
     in_process: bool = False
     """Whether the data lives in this process, out of reach of a cluster's workers."""
     origin: Origin | None = field(default=None, compare=False)
-    """To warn when rows that pair by position are not the same records."""
+    """To make sure that rows which pair by position are the same records."""
     categories: Callable[[], Sequence[Any]] | None = field(default=None, compare=False)
     """The labels in the order that their owner gave them."""
     sibling: "Callable[[str], Source] | None" = field(default=None, compare=False)
@@ -122,14 +123,25 @@ class Node(Protocol):
 
 
 def stored_ids(name: str, source: Source) -> Iterator[Ids]:
-    """An array that is known to identify rows, as long as it is a plain list."""
-
-    def read(rows: slice) -> Any:
-        values = source.read((rows,), Counter())
-        return None if isinstance(values, Coded) else np.ma.getdata(values).tolist()
-
+    """An array that is known to identify rows, as long as it has one axis."""
     if len(source.shape) == 1:
-        yield Ids(name, source.shape[0], read, is_index=True)
+        yield Ids(
+            name,
+            source.shape[0],
+            partial(_read_ids, source),
+            is_index=True,
+            in_process=source.in_process,
+            chunk_rows=source.chunks[0] if source.chunks else 1,
+        )
+
+
+def _read_ids(source: Source, rows: slice) -> Array:
+    values = source.read((rows,), Absent())
+    if isinstance(values, Coded):
+        return np.array([*values.categories.in_order(), None], object)[values.codes]
+    values = np.ma.getdata(values)
+    ids: Array = values.astype(object if values.dtype.kind == "T" else values.dtype.type)
+    return ids
 
 
 def titled(key: str, source: Source) -> str:

@@ -1,6 +1,6 @@
 """Columns of a text table, as `labels.csv#cluster`."""
 
-from collections.abc import Iterator
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,13 @@ from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Coded, Role, Source
 from daskmetrics._sources.columns import check_columns
 from daskmetrics._sources.csv_header import Opening, read_opening
-from daskmetrics._sources.csv_labels import MISSING, clean, is_number, read_cells
+from daskmetrics._sources.csv_ids import csv_ids
+from daskmetrics._sources.csv_labels import BARE_GAP, MISSING, clean, is_number, read_cells
 from daskmetrics._sources.csv_rows import Rows
 from daskmetrics._sources.memory import in_memory
-from daskmetrics._sources.row_ids import Ids, Origin
+from daskmetrics._sources.row_ids import Origin
 from daskmetrics._sources.values import as_features, as_labels
-from daskmetrics._warnings import warn
+from daskmetrics._sources.versions import identity, pin
 from daskmetrics.errors import InputError, LimitError
 
 MAX_BYTES = 2**34
@@ -28,6 +29,7 @@ MAX_BYTES = 2**34
 
 def open_csv(location: Location, asked: str, role: Role) -> Source:
     name = f"{location}#{asked}".rstrip("#")
+    version = pin(location, [location])
     with location.failures(f"read {location}"):
         stored = RangedFile.of(location)
         if (Path(location.url).stat().st_size if location.is_local else stored.size) > MAX_BYTES:
@@ -36,16 +38,17 @@ def open_csv(location: Location, asked: str, role: Role) -> Source:
             opening = read_opening(stored, clean(asked), name)
             check_columns(opening.columns, opening.header, role, name)
             rows = Rows(stored, opening, name)
-            values = _labels(rows, name) if role == "labels" else _features(rows, opening, name)
+            values = (_labels if role == "labels" else _features)(rows, opening, name)
         except (UnicodeDecodeError, pa.ArrowInvalid) as error:
             if "utf8" not in str(error).lower().replace("-", ""):
                 raise
             raise InputError(f"{location} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    ids = partial(_ids, opening, rows.n_rows, rows.head(), rows.tail())
-    return in_memory(values, name, origin=Origin(str(location), ids))
+    version.check()
+    ids = partial(csv_ids, rows, opening, version)
+    return in_memory(values, name, origin=Origin(identity(location), ids))
 
 
-def _labels(rows: Rows, name: str) -> Coded:
+def _labels(rows: Rows, opening: Opening, name: str) -> Coded:
     with ThreadPoolExecutor(1) as coder:  # while the next batch is parsed
         parts = list(coder.map(lambda batch: batch[0].dictionary_encode(), rows))
     kind = pa.dictionary(pa.int32(), pa.string())
@@ -54,21 +57,35 @@ def _labels(rows: Rows, name: str) -> Coded:
     if pc.all(pc.match_substring_regex(cells, r"^(0|-?[1-9]\d{0,17})$")).as_py():
         return Coded(codes, as_labels(cells.cast(pa.int64()).to_numpy(), name))
     cleaned = list(map(clean, written := cells.to_pylist()))
-    _warn_of_joined(written, cleaned, name)
     distinct = list(dict.fromkeys(cleaned))
+    if opening.quotes_text:
+        _check_spaces(written, name)
+    elif BARE_GAP in distinct and _are_codes(distinct) and rows.holds_bare("NA"):
+        raise InputError(
+            f"{name} holds NA among other short codes, in a file that quotes no text, so it may be "
+            'a label or a missing one. Write "NA" in quotes for a label, or leave the cell empty.'
+        )
     labels = dict(zip(distinct, read_cells(distinct, name), strict=True))
     return Coded(codes, as_labels(np.array([labels[cell] for cell in cleaned], object), name))
 
 
-def _warn_of_joined(cells: list[str], cleaned: list[str], name: str) -> None:
+def _are_codes(labels: list[str]) -> bool:
+    """Among such, NA is Namibia or North America."""
+    filled = [label for label in labels if label not in ("", BARE_GAP, "NA")]
+    codes = [label for label in filled if re.fullmatch("[A-Z]{2,5}", label)]
+    return "NA" not in labels and len(codes) > len(filled) / 2
+
+
+def _check_spaces(cells: list[str], name: str) -> None:
+    """Spaces are padding, unless a writer took care to put them within quotes."""
     spellings: dict[str, str] = {}
-    for cell, label in zip(cells, cleaned, strict=True):
+    for cell in cells:
+        label = cell.strip(" ")
         if (first := spellings.setdefault(label, cell)) != cell and label and not is_number(label):
-            warn(
-                f"{name} holds both {first!a} and {cell!a}, which are scored as one label. If "
-                "they are two, tell them apart by more than spaces, or use Parquet."
+            raise InputError(
+                f"{name} holds both {first!r} and {cell!r}, which may or may not be one label. "
+                "Spell them alike or, to keep them apart, save the table as Parquet."
             )
-            return
 
 
 def _features(rows: Rows, opening: Opening, name: str) -> Array:
@@ -92,7 +109,7 @@ def _numbers(cells: Any, title: str, marks: set[str], opening: Opening, name: st
     try:
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
-        gaps = pc.is_in(pc.utf8_lower(cells), pa.array([*MISSING, ""]))
+        gaps = pc.is_in(pc.utf8_lower(cells), pa.array([*MISSING, "", BARE_GAP]))
         cells = pc.if_else(gaps, None, cells)
         if text := next((c for c in cells.to_pylist() if c and not _is_float(c)), None):
             raise InputError(
@@ -114,18 +131,3 @@ def _is_float(cell: str) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
-
-
-def _ids(opening: Opening, n: int, head: list[Any], tail: list[Any]) -> Iterator[Ids]:
-    def read(place: int, rows: slice) -> list[str] | None:
-        known, start = (head[place], 0) if not rows.start else (tail[place], n - len(tail[place]))
-        if rows.start < start or rows.stop > start + len(known):
-            return None
-        return [clean(cell) for cell in known[rows.start - start : rows.stop - start].to_pylist()]
-
-    for place, title in enumerate(opening.header[: len(head)]):
-        sample = [clean(cell) for cell in head[place][:50].to_pylist()]
-        measured = any(is_number(cell) and not cell.lstrip("+-").isdigit() for cell in sample)
-        if title not in opening.columns and (title or not place) and not measured:
-            is_text = not all(map(is_number, sample))
-            yield Ids(title, n, partial(read, place), is_index=not title, is_text=is_text)

@@ -12,8 +12,7 @@ from typing import NamedTuple
 from daskmetrics._files import RangedFile
 from daskmetrics._sources.base import listing
 from daskmetrics._sources.columns import match_columns
-from daskmetrics._sources.csv_labels import MISSING, clean, is_number
-from daskmetrics._warnings import warn
+from daskmetrics._sources.csv_labels import clean, is_number
 from daskmetrics.errors import InputError
 
 _DELIMITERS = ",;\t|"
@@ -37,6 +36,8 @@ class Opening(NamedTuple):
     width: int
     """Of most rows, which may end in delimiters that the header lacks."""
     has_rows: bool
+    quotes_text: bool
+    """Whether its writer quotes all text, as R does, to judge by the header."""
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -74,13 +75,19 @@ def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
     rows = [row for row in rows if row.delimiter == header.delimiter]
     _doubt(header, header.cells.index(columns[0]), rows, name)
     below = [row for row in rows if row.line > header.line and any(row.cells)]
-    _doubt_units(below, name)
+    _check_not_data(header, below, name)
     shapes = {re.sub(r"\d+", "0", row.cells[-1]) for row in below}
     if not asked and re.sub(r"\d+", "0", columns[0]) in shapes:
-        warn(f"{name}: {columns[0]!r} is taken for the header. If it is a label, add a line above.")
+        raise InputError(
+            f"{name}: {columns[0]!r} may be the header or the first label. If it is a label, add a "
+            f"line above it. If it is the header, add #{columns[0]} to the path."
+        )
     width = max(extent(header.cells), mode(len(row.cells) for row in (*below, header)))
     n_bytes, has_rows = len("".join(lines[: header.line]).encode()), len(lines) > header.line
-    return Opening(header.delimiter, header.line, header.cells, columns, n_bytes, width, has_rows)
+    quotes_text = bare[header.line - 1].rstrip().endswith('"')
+    return Opening(
+        header.delimiter, header.line, header.cells, columns, n_bytes, width, has_rows, quotes_text
+    )
 
 
 def _as_spelt(asked: str, cells: set[str]) -> str | None:
@@ -95,14 +102,21 @@ def _opening_rows(lines: list[str], delimiter: str) -> Iterator[Row]:
             yield Row(delimiter, line, list(map(clean, cells)))
 
 
-def _doubt_units(rows: list[Row], name: str) -> None:
-    columns = zip(*(row.cells for row in rows), strict=False)
-    tops = [top for top, *rest in columns if len(rest) > 1 and all(map(is_number, rest))]
-    if not any(map(is_number, tops)) and any(top and top.lower() not in MISSING for top in tops):
-        warn(
-            f"{name}: line {rows[0].line} looks like a row of units, but is scored. "
-            "If it is one, remove it."
+def _check_not_data(header: Row, below: list[Row], name: str) -> None:
+    """Columns may be named by numbers, as by k, if those are unlike the values below them."""
+    if not _all_numbers(header):
+        return
+    columns = zip(*(row.cells for row in (header, *below)), strict=False)
+    if any(_could_be_among(top, list(filter(is_number, rest))) for top, *rest in columns):
+        raise InputError(
+            f"{name}: line {header.line} holds only numbers, so it may be the header or data. If "
+            "it is data, add a line of names above it. Otherwise put a letter in a name."
         )
+
+
+def _could_be_among(cell: str, numbers: list[str]) -> bool:
+    alike = [n for n in numbers if n.lstrip("+-").isdigit() == cell.lstrip("+-").isdigit()]
+    return any(float(cell.replace(",", ".")) <= float(n.replace(",", ".")) for n in alike)
 
 
 def _first_widest(rows: list[Row]) -> Row:
@@ -131,9 +145,4 @@ def _doubt(header: Row, place: int, rows: list[Row], name: str) -> None:
         raise InputError(
             f"{name}: line {header.line} has that name, but may be data under the header in line "
             f"{above[0].line}. {_cure(above[0])} Or remove the lines above the true header."
-        )
-    if _all_numbers(header):
-        warn(
-            f"{name}: line {header.line} is taken for the header, though it holds only numbers. "
-            "If it is data, add a line of names above it."
         )

@@ -4,10 +4,14 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+"""Among numbers these are missing, in any case and with or without quotes."""
+BARE_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
+"""Among text these are missing without quotes, as R, spreadsheets and databases write them."""
+BARE_GAP = "\0"
+"""Stands for such a cell, which unlike an empty one makes no row blank."""
 _NUMBER = re.compile(r"([+-]?\d{1,100})([.,]\d{1,100})?([eE][+-]\d\d?)?", re.ASCII)
 _FAILED_FORMULA = re.compile(r"#(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|#NAME\?")
 
@@ -22,27 +26,31 @@ def is_number(cell: str) -> bool:
 
 def read_cells(cells: list[str], name: str) -> list[int | str | None]:
     """The label of each distinct cell of a column."""
-    markers = [cell for cell in cells if cell.lower() in MISSING]
+    cells = ["" if cell == BARE_GAP else cell for cell in cells]
     filled = [cell for cell in cells if cell and cell.lower() not in MISSING]
     if failed := next(filter(_FAILED_FORMULA.fullmatch, filled), None):
         raise InputError(f"{name} holds {failed}, from a formula that failed. Repair that cell.")
     numbers = {cell: _number(cell, name) for cell in filled if is_number(cell)}
     if filled and len(numbers) == len(filled):
-        fraction = next((cell for cell, n in numbers.items() if n != int(n)), None)
-        if fraction is None:
-            _check_spellings(numbers, name)
+        _check_spellings({cell: n for cell, n in numbers.items() if n == int(n)}, name)
+        if all(number == int(number) for number in numbers.values()):
             return [int(numbers[cell]) if cell in numbers else None for cell in cells]
-        warn(  # subclusters are named 3.1 or 3,1
-            f"{name} holds {fraction}, which is not a whole number, so its cells are scored as "
-            "text labels. Check that this is the column of labels."
-        )
-    if markers:
-        warn(
-            f"{name} holds {markers[0]!r}, which is scored as a label. "
-            "If it means a missing label, leave the cell empty."
-        )
-    _warn_of_lookalikes(filled, name)
+        _check_no_scores(numbers, name)
+        # Subclusters are named 3.1 or 3,1, and 3.10 is another one.
+        names = {cell: str(int(n)) if n == int(n) else cell for cell, n in numbers.items()}
+        return [names.get(cell) for cell in cells]
+    _check_visible(filled, name)
     return [cell or None for cell in cells]
+
+
+def _check_no_scores(numbers: dict[str, Decimal], name: str) -> None:
+    are_shares = len(numbers) > 10 and all(abs(number) <= 1 for number in numbers.values())
+    for cell, number in numbers.items():
+        if number != int(number) and (are_shares or re.search(r"[.,]\d{6}|[eE]", cell)):
+            raise InputError(
+                f"{name} holds {cell}, which is not a whole number. Name the column of labels, "
+                "not one of scores. If these are labels, put a letter before each."
+            )
 
 
 def _number(cell: str, name: str) -> Decimal:
@@ -70,14 +78,14 @@ def _check_spellings(numbers: dict[str, Decimal], name: str) -> None:
             )
 
 
-def _warn_of_lookalikes(cells: list[str], name: str) -> None:
-    """Typing gives 'NK', 'nk' and 'NK.', but generated ids may well differ by as little."""
+def _check_visible(cells: list[str], name: str) -> None:
+    """Labels are scored as written, but nobody can see that some of them differ."""
+    if all(map(str.isprintable, cells)):
+        return
     seen: dict[str, str] = {}
     for cell in cells:
-        plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", cell)))
-        if (first := seen.setdefault(plain.casefold().rstrip("."), cell)) != cell:
-            warn(
-                f"{name} holds both {first!r} and {cell!r}, which are scored as two labels. "
-                "If they are one, spell them alike."
+        if (first := seen.setdefault("".join(filter(str.isprintable, cell)), cell)) != cell:
+            raise InputError(
+                f"{name} holds both {first!a} and {cell!a}, which look the same. Spell them alike, "
+                "or tell them apart with a letter."
             )
-            return

@@ -2,9 +2,8 @@
 
 import csv
 import io
-import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,66 +13,69 @@ from pyarrow import csv as arrow_csv
 
 from daskmetrics._files import RangedFile
 from daskmetrics._sources.csv_header import Opening, extent, split_rows
-from daskmetrics._sources.csv_labels import clean
-from daskmetrics._sources.row_ids import SAMPLE
-from daskmetrics._warnings import warn
+from daskmetrics._sources.csv_labels import BARE_GAP, BARE_MISSING, clean
+from daskmetrics._sources.csv_notes import without_notes
+from daskmetrics._sources.row_ids import HEAD
 from daskmetrics.errors import InputError
 
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _BATCH_BYTES = 2**22
 
 
 class Rows:
-    """Iterating gives the chosen columns of each batch, without blank rows."""
+    """Iterating gives the chosen columns of each batch, and counts the rows."""
 
     def __init__(self, stored: RangedFile, opening: Opening, name: str) -> None:
         self._stored, self._opening, self._name = stored, opening, name
         self._places = [opening.header.index(column) for column in opening.columns]
-        self._odd: deque[tuple[int, str]] = deque()
-        self._line, self.n_rows = opening.line, 0
-        self._first: list[Any] = []
-        self._last: list[Any] = []
-
-    def head(self) -> list[Any]:
+        self.n_rows = 0
+        self.head: list[Any] = []
         """The first rows of every column."""
-        return self._first
-
-    def tail(self) -> list[Any]:
-        return self._last
 
     def __iter__(self) -> Iterator[list[Any]]:
-        checked_quotes, waiting, last_line = False, list[Any](), 0
-        for columns in self._batches():
+        for batch in self.batches():
+            if self.n_rows < HEAD:
+                pairs = zip(self.head or [column[:0] for column in batch], batch, strict=True)
+                self.head = [pa.concat_arrays([kept, c[:HEAD]])[:HEAD] for kept, c in pairs]
+            self.n_rows += len(batch[0])
+            yield [batch[place] for place in self._places]
+
+    def batches(self) -> Iterator[list[Any]]:
+        """Every column of the records, read anew."""
+        return without_notes(self._filled, self._name)
+
+    def holds_bare(self, marker: str) -> bool:
+        """Whether the first chosen column has it without quotes."""
+        columns = (batch[self._places[0]] for batch in self._batches([marker]))
+        return any(BARE_GAP.encode() in _bytes(column) for column in columns)
+
+    def _filled(self) -> Iterator[list[Any]]:
+        """Without blank rows."""
+        checked_quotes, waiting, line = False, list[Any](), self._opening.line
+        for columns in self._batches(BARE_MISSING):
             if not checked_quotes and any(map(_spans_lines, columns)):
                 checked_quotes = self._check_quotes()
-            start, self._line = self._line + 1, self._line + len(columns[0])
-            self._check_rows(columns, start)
+            self._check_rows(columns, line + 1)
+            line += len(columns[0])
             blank = _blank_rows(columns, self._places[0])
-            filled = np.flatnonzero(~blank) if blank is not None else range(len(columns[0]))
-            last_line = start + filled[-1] if len(filled) else last_line
-            batches = [columns]
             if blank is not None and len(self._opening.header) > 1:
-                batches = [[column.filter(~blank) for column in columns]]
+                yield [column.filter(~blank) for column in columns]
             elif blank is not None or waiting:
                 # With one column a blank line is an empty cell, unless no label follows it.
-                end = filled[-1] + 1 if len(filled) else 0
-                batches = [*waiting, [column[:end] for column in columns]] if end else []
-                waiting = [*([] if end else waiting), [column[end:] for column in columns]]
-            for batch in batches:
-                self._keep_ends(batch)
-                yield [batch[place] for place in self._places]
-        if self.n_rows and _TOTAL.fullmatch(next(filter(None, _cells(self._last, -1)), "")):
-            warn(
-                f"{self._name}: line {last_line} looks like a total, but is scored. If it is one, "
-                "remove it."
-            )
+                filled = np.flatnonzero(~blank) if blank is not None else range(len(columns[0]))
+                if end := filled[-1] + 1 if len(filled) else 0:
+                    yield from [*waiting, [column[:end] for column in columns]]
+                    waiting = []
+                waiting.append([column[end:] for column in columns])
+            else:
+                yield columns
 
-    def _batches(self) -> Iterator[list[Any]]:
-        """Every record after the header, in order."""
+    def _batches(self, markers: Sequence[str]) -> Iterator[list[Any]]:
+        """Every line after the header, with `BARE_GAP` for the `markers` that have no quotes."""
+        odd = deque[tuple[int, str]]()
         opening, names = self._opening, list(map(str, range(self._opening.width)))
 
         def set_aside(row: Any) -> str:
-            self._odd.append((row.number, row.text))
+            odd.append((row.number, row.text))
             return "skip"
 
         with self._stored.stream() as file:
@@ -91,28 +93,39 @@ class Rows:
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=list(markers),
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=False,
+                ),
             )
             seen = 0
             for batch in reader:
-                columns = self._with_odd_rows(list(map(_unquoted, batch.columns)), seen)
+                columns = [_unquoted(_with_gaps(column, markers)) for column in batch.columns]
+                columns = self._with_odd_rows(columns, odd, seen, markers)
                 seen += len(columns[0])
                 yield columns
-            if self._odd:
-                yield self._with_odd_rows([pa.array([], pa.string()) for _ in names], seen)
+            if odd:
+                empty = [pa.array([], pa.string()) for _ in names]
+                yield self._with_odd_rows(empty, odd, seen, markers)
 
-    def _with_odd_rows(self, columns: list[Any], seen: int) -> list[Any]:
+    def _with_odd_rows(
+        self, columns: list[Any], odd: deque[tuple[int, str]], seen: int, markers: Sequence[str]
+    ) -> list[Any]:
         """Arrow sets aside the rows of another width. They go back if no cell is in doubt."""
         places, rows, n = [], list[Any](), len(columns[0])
         header, width = self._opening.header, len(columns)
-        while self._odd and self._odd[0][0] - seen <= n + len(rows) + 1:
-            number, text = self._odd.popleft()
+        while odd and odd[0][0] - seen <= n + len(rows) + 1:
+            number, text = odd.popleft()
             line = self._opening.line + number
             cells = next(self._strictly(io.StringIO(text, newline=""), line - 1), [])
             if "".join(cells).strip() and len(cells) < extent(header):
                 raise self._ragged(line, len(cells))
             if "".join(cells[len(header) :]).strip():
                 raise self._ragged(line, len(cells))
+            bare = {marker for marker in markers if f'"{marker}"' not in text}
+            cells = [BARE_GAP if cell.strip() in bare else cell for cell in cells]
             places.append(number - seen - 1 - len(rows))
             rows.append([*cells, *[""] * width][:width])
         if not rows:
@@ -157,15 +170,6 @@ class Rows:
             cure = "Check the quotes there."
             raise InputError(f"{self._name}: after line {before + line}, {error}. {cure}") from None
 
-    def _keep_ends(self, columns: list[Any]) -> None:
-        empty = [column[:0] for column in columns]
-        if self.n_rows < SAMPLE:
-            pairs = zip(self._first or empty, columns, strict=True)
-            self._first = [pa.concat_arrays([kept, c[:SAMPLE]])[:SAMPLE] for kept, c in pairs]
-        pairs = zip(self._last or empty, columns, strict=True)
-        self._last = [pa.concat_arrays([kept, c[-SAMPLE:]])[-SAMPLE:] for kept, c in pairs]
-        self.n_rows += len(columns[0])
-
 
 def _bytes(column: Any) -> bytes:
     """All its cells end to end, in which a search is far quicker than in each."""
@@ -175,6 +179,15 @@ def _bytes(column: Any) -> bytes:
 
 def _spans_lines(column: Any) -> bool:
     return any(end in _bytes(column) for end in (b"\n", b"\r"))
+
+
+def _with_gaps(column: Any, markers: Sequence[str]) -> Any:
+    """Arrow reads a marker as null only if no spaces pad it."""
+    if b" " in _bytes(column):
+        trimmed = pc.utf8_trim(column, " ")
+        padded = pc.and_(pc.is_in(trimmed, pa.array(markers)), pc.not_equal(trimmed, column))
+        column = pc.if_else(padded, None, column)
+    return column.fill_null(BARE_GAP) if column.null_count else column
 
 
 def _unquoted(column: Any) -> Any:

@@ -1,16 +1,18 @@
 """Dask arrays and frames. The engine feeds their blocks to its tasks through the graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from daskmetrics._internals import has_sparse_blocks, is_shuffled, only_reads, zarr_arrays_behind
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source
+from daskmetrics._sources.columns import refuse_categorical
 from daskmetrics._sources.lazy_files import watch_behind
-from daskmetrics._sources.memory import only_column
+from daskmetrics._sources.memory import categorical_columns, only_column
+from daskmetrics._sources.row_ids import Ids, Origin
 from daskmetrics.errors import InputError
 
 
@@ -46,7 +48,10 @@ class LazyArray(Source):
 
 
 def open_lazy(data: Any, name: str, role: Role) -> Source:
-    if hasattr(data, "to_dask_array"):
+    if role == "features":
+        refuse_categorical(categorical_columns(data), name)
+    table = data if hasattr(data, "to_dask_array") else None
+    if table is not None:
         data = _as_array(only_column(data, name) if role == "labels" else data)
     if is_shuffled(data):
         raise InputError(
@@ -58,7 +63,32 @@ def open_lazy(data: Any, name: str, role: Role) -> Source:
     for source, undecoded in _stored_behind(data):
         if undecoded and only_reads(data) and source.shape == data.shape:
             return source
-    return LazyArray.of(data, name)
+    source = LazyArray.of(data, name)
+    return source if table is None else replace(source, origin=_origin(table, source))
+
+
+def _origin(table: Any, source: LazyArray) -> Origin | None:
+    index = table.index
+    # Without a name or divisions, whole numbers are each partition's own count of its rows.
+    if index.name is None and index.dtype.kind in "iu" and not index.known_divisions:
+        return None
+    lengths, column = source.array.chunks[0], index.to_series()
+    column = column if isinstance(column.dtype, np.dtype) else column.astype(object)
+    read = partial(_compute_rows, column.to_dask_array(lengths=lengths))
+    ids = Ids(str(index.name or ""), sum(lengths), read, is_index=True, chunk_rows=max(1, *lengths))
+    return Origin(_frame_behind(table), lambda: [ids])
+
+
+def _frame_behind(table: Any) -> str:
+    """The same for the columns of one frame, so that their index is not computed."""
+    step = table.expr
+    while type(step).__name__ in ("Projection", "Assign", "AsType"):
+        step = step.frame
+    return str(step.__dask_keys__()[0])
+
+
+def _compute_rows(array: Any, rows: slice) -> Any:
+    return array[rows].compute()
 
 
 def _stored_behind(array: Any) -> list[tuple[Source, bool]]:

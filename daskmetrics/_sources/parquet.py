@@ -1,10 +1,10 @@
 """Columns of a Parquet file, folder or Delta table, as `pairs.parquet#cluster`."""
 
+import base64
 import json
 import posixpath
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,11 +17,12 @@ from daskmetrics._files import Location, RangedFile, fingerprint, marks
 from daskmetrics._kernels import Array
 from daskmetrics._sources import arrow
 from daskmetrics._sources.base import Absent, Piece, Region, Role, Source, describe, listing
-from daskmetrics._sources.columns import check_columns, match_columns
+from daskmetrics._sources.columns import check_columns, match_columns, refuse_categorical
 from daskmetrics._sources.memory import in_memory
 from daskmetrics._sources.parquet_files import Part, TableFiles, find_files, typed_partitions
-from daskmetrics._sources.row_ids import Ids, Origin
+from daskmetrics._sources.row_ids import HEAD, Ids, Origin, is_id_name, range_ids
 from daskmetrics._sources.values import feature_type
+from daskmetrics._sources.versions import identity
 from daskmetrics.errors import DamagedDataError, InputError
 
 _BATCH = 8192
@@ -33,6 +34,8 @@ class Group(NamedTuple):
 
     file: RangedFile
     number: int
+    layout: tuple[int, ...]
+    """Of its file when that was opened."""
     constants: dict[str, Any]
     """The columns that the file does not store."""
 
@@ -44,6 +47,11 @@ def _open(file: RangedFile, action: str, streams: bool = False) -> Iterator[Any]
         yield ParquetFile(
             opened, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
         )
+
+
+def _layout(file: Any) -> tuple[int, ...]:
+    """What a rewrite is likely to change."""
+    return file.metadata.num_rows, file.num_row_groups, file.metadata.serialized_size
 
 
 def _read_column(file: Any, number: int, column: str, rows: slice, streams: bool) -> list[Any]:
@@ -82,10 +90,14 @@ class ParquetColumns(Source):
         parts: dict[str, list[Any]] = {column: [] for column in self.columns}
         first, last = np.searchsorted(self.starts, [rows.start, rows.stop - 1], "right") - 1
         for place in range(first, last + 1):
-            (stored, number, constants), (start, stop) = self.groups[place], self.starts[place:][:2]
+            stored, number, layout, constants = self.groups[place]
+            start, stop = self.starts[place : place + 2]
             within = slice(int(max(0, rows.start - start)), int(min(stop, rows.stop) - start))
             with _open(stored, f"read {describe((rows,))} of {self.name}", streams) as file:
-                if file.metadata.row_group(number).num_rows != stop - start:
+                if (
+                    _layout(file) != layout
+                    or file.metadata.row_group(number).num_rows != stop - start
+                ):
                     raise DamagedDataError(f"{self.name} changed during the run. Score it again.")
                 for column, found in parts.items():
                     if column in constants:
@@ -115,6 +127,8 @@ class _Footer:
     """Per row at most. A label that the row group's dictionary holds counts once."""
     n_values: int
     """Stored in the chosen columns' lists."""
+    layout: tuple[int, ...]
+    categorical: set[str]
 
 
 def _read_footer(part: Part, asked: str) -> _Footer:
@@ -132,7 +146,20 @@ def _read_footer(part: Part, asked: str) -> _Footer:
             stored = sum(group.column(i).total_uncompressed_size for i in texts)
             text_bytes = max(text_bytes, -(-stored // max(1, group.num_rows)))
             n_values += sum(group.column(i).num_values for i in lists)
-    return _Footer(schema, sizes, text_bytes, n_values)
+        return _Footer(schema, sizes, text_bytes, n_values, _layout(file), _categorical(file))
+
+
+def _categorical(file: Any) -> set[str]:
+    """Categories that are numbers are read as plain numbers, so only the writer's notes tell."""
+    notes, schema = file.metadata.metadata or {}, file.schema_arrow
+    if written := notes.get(b"ARROW:schema"):
+        with suppress(ValueError, OSError, pa.ArrowException):  # a newer Arrow may have written it
+            schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written)))
+    described = json.loads(notes.get(b"pandas", "{}")).get("columns", [])
+    of_pandas = {str(c["name"]) for c in described if c["pandas_type"] == "categorical"}
+    # pandas' notes outlive a cast in Arrow, so they count only where Arrow left none of its own.
+    of_pandas -= set(schema.names if written else ())
+    return of_pandas | {field.name for field in schema if pa.types.is_dictionary(field.type)}
 
 
 def _is_text(schema: Any, column: str) -> bool:
@@ -165,11 +192,14 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
     if not columns:
         raise InputError(f"{location} has no column {asked!r}. Add # and one of {listing(names)}.")
     check_columns(columns, names, role, name)
+    if role == "features":
+        categorical = {column for footer in footers for column in footer.categorical}
+        refuse_categorical([column for column in columns if column in categorical], name)
     source = _columns(f"{location}#{asked or columns[0]}", table, footers, columns, role)
     paths = [str(part.file.location) for part in table.parts]
     common = posixpath.commonpath(paths)
     origin = Origin(
-        str(location),
+        identity(location),
         partial(_ids, source, table, footers),
         tuple(posixpath.relpath(path, common) for path in paths),
         table.doubt,
@@ -209,7 +239,11 @@ def _columns(
                 f"{part.file.location} lacks the column {unknown[0]!r}. Write it again."
             )
         constants = {c: partitions[c][place] if c in partitions else None for c in lacking}
-        groups += [Group(part.file, i, constants) for i, size in enumerate(footer.sizes) if size]
+        groups += [
+            Group(part.file, i, footer.layout, constants)
+            for i, size in enumerate(footer.sizes)
+            if size
+        ]
         sizes += filter(None, footer.sizes)
     return ParquetColumns(
         name=name,
@@ -232,32 +266,32 @@ def _ids(source: ParquetColumns, table: TableFiles, footers: list[_Footer]) -> I
     schema, (n,) = footers[0].schema, source.shape
     index = _index_of(schema)
 
-    def read(column: str, rows: slice) -> list[Any] | None:
-        group = source.starts[np.searchsorted(source.starts, rows.start, "right") - 1]
-        if rows.start - group > n / 4:  # it would have to read most of the column to get there
-            return None
-        (values,) = _columns(source.name, table, footers, [column], "labels").arrow_columns(
-            rows, True
+    def ids(title: str, column: ParquetColumns, **role: bool) -> Ids:
+        chunk_rows = int(np.diff(source.starts).max(initial=1))
+        read = partial(_read_ids, column)
+        return Ids(title, n, read, in_process=False, chunk_rows=chunk_rows, **role)
+
+    if len(index) == len(footers) == 1 and isinstance(steps := index[0], dict):
+        yield range_ids(
+            str(steps["name"] or ""), range(steps["start"], steps["stop"], steps["step"])
         )
-        return list(arrow.as_objects(values))
-
-    if len(index) == len(footers) == 1 and isinstance(index[0], dict):
-        steps = range(index[0]["start"], index[0]["stop"], index[0]["step"])
-        yield Ids(index[0]["name"] or "", len(steps), steps.__getitem__, is_index=True)
-
-    def read_levels(rows: slice) -> list[Any] | None:
-        levels = [read(level, rows) for level in index]
-        return None if None in levels else list(zip(*filter(None, levels), strict=True))
-
-    if len(index) > 1 and all(level in schema.names for level in index):
-        yield Ids("", n, read_levels, is_index=True)
     for field in schema:
         kind, everywhere = field.type, all(f.schema.names.count(field.name) == 1 for f in footers)
-        # Scores and times of writing are distinct too, and differ between any two runs.
-        measured = pa.types.is_floating(kind) or pa.types.is_temporal(kind)
-        named_id = re.search(r"(^|[_ ])(id|key|time|timestamp|date)$", field.name, re.IGNORECASE)
-        measured = pa.types.is_nested(kind) or (measured and not named_id)
-        is_index = index == [field.name]
-        if everywhere and (is_index or not (measured or field.name in source.columns)):
-            title = "" if field.name.startswith("__index_level_") else field.name
-            yield Ids(title, n, partial(read, field.name), is_index, arrow.is_text(kind))
+        measured = pa.types.is_nested(kind) or (
+            pa.types.is_floating(kind) and not is_id_name(field.name)
+        )
+        if everywhere and (field.name in index or not (measured or field.name in source.columns)):
+            yield ids(
+                "" if field.name.startswith("__index_level_") else field.name,
+                replace(source, columns=[field.name]),
+                is_index=index == [field.name],
+                is_level=len(index) > 1 and field.name in index,
+            )
+    for key in table.parts[0].partition:
+        if key not in (*schema.names, *source.columns):
+            with suppress(InputError):  # a column that is not scored must not end the run
+                yield ids(key, _columns(source.name, table, footers, [key], "labels"))
+
+
+def _read_ids(column: ParquetColumns, rows: slice) -> Any:
+    return column.arrow_columns(rows, streams=rows.stop <= HEAD)[0]

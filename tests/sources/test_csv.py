@@ -8,6 +8,7 @@ import daskmetrics as dm
 from daskmetrics._sources import csv_rows
 from tests.support import clustered
 
+pytestmark = pytest.mark.filterwarnings("error::daskmetrics.DataWarning")
 CLEAN = "id,cluster\n1,a\n2,a\n3,é\n4,b\n"
 
 
@@ -59,21 +60,95 @@ def test_gaps_among_numbers_are_missing(tmp_path, gap):
 
 
 def test_any_run_of_spaces_is_one_space(tmp_path):
-    with pytest.warns(dm.DataWarning, match="scored as one label"):
-        assert read(tmp_path, "cluster\nB cell\nB\u00a0cell\nB  cell\n") == ["B cell"] * 3
+    assert read(tmp_path, "cluster\nB cell\nB\u00a0cell\nB  cell \n") == ["B cell"] * 3
+
+
+@pytest.mark.parametrize("cell", ["Total", "sum", "None", "Na", "eu", "EU.", "\uff25\uff35"])
+def test_other_text_is_a_label_as_written(tmp_path, cell):
+    assert read(tmp_path, f"cluster\nEU\n{cell}\n") == ["EU", cell]
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"),
+    ("text", "labels"),
     [
-        ("NA", "'NA', which is scored"),
-        ("Total", "line 3 looks like a total"),
-        *((cell, "two labels") for cell in ("eu", "EU.", "\uff25\uff35", "EU\u200b")),
+        ('"","cluster"\n"1","EU"\n"2",NA\n"3","NA"\n', ["EU", "NA"]),
+        ('"cluster"\n"EU"\n"AS"\nNA\n', ["EU", "AS"]),
+        ('id,cluster\n1,EU\n2,NA\n3,"NA"\n', ["EU", "NA"]),
+        ("id,cluster\n1,T cell\nNA,NA\n3,B cell\n", ["T cell", "B cell"]),
+        ("id, cluster\n1, T cell\n2,  NA\n3, B cell\n", ["T cell", "B cell"]),
+        ("id,cluster\n1,T cell\n2,NA,\n3,B cell\n", ["T cell", "B cell"]),
+        *(
+            (f"id,cluster\n1,EU\n2,{gap}\n3,AS\n", ["EU", "AS"])
+            for gap in ("NULL", "nan", "#N/A", "\\N")
+        ),
     ],
 )
-def test_doubtful_text_is_a_label_with_a_warning(tmp_path, cell, message):
-    with pytest.warns(dm.DataWarning, match=message):
-        assert read(tmp_path, f"cluster\nEU\n{cell}\n") == ["EU", cell]
+def test_a_marker_without_quotes_is_missing(tmp_path, text, labels):
+    assert read(tmp_path, text, missing="drop") == labels
+    with pytest.raises(dm.InputError, match="1 missing label"):
+        read(tmp_path, text)
+
+
+def records(n=120):
+    X, true, pred = clustered(n)
+    columns = {"id": [f"r{row}" for row in range(n)], "true": [f"c{label}" for label in true]}
+    return pd.DataFrame(columns | {"cluster": pred, "x": X[:, 0]})
+
+
+def with_row(frame, place, *cells):
+    rows = frame.to_numpy().tolist()
+    rows.insert(place, cells)
+    return pd.DataFrame(rows, columns=frame.columns, dtype=object).to_csv(index=False)
+
+
+@pytest.fixture(params=[200, 2**22], ids=["many batches", "one batch"])
+def batches(request, monkeypatch):
+    monkeypatch.setattr(csv_rows, "_BATCH_BYTES", request.param)
+
+
+@pytest.mark.usefixtures("batches")
+def test_a_row_that_is_surely_no_record_is_left_out(tmp_path):
+    frame, path = records(), tmp_path / "a.csv"
+    sums = frame.cluster.sum(), frame.x.sum()
+    for text in (
+        with_row(frame, 120, "Total", "all", *sums),
+        with_row(frame, 120, "", "Grand total:", "", sums[1]),
+        with_row(frame, 0, "SUM", "", *sums),
+        with_row(frame, 0, "", "[name]", "[-]", "(mm)"),
+        with_row(frame, 0, "", "", "-", "-"),
+    ):
+        assert read(tmp_path, text) == frame.cluster.tolist()
+        found = dm.silhouette_score(f"{path}#x", frame.set_index("id")["true"])
+        assert found == pytest.approx(dm.silhouette_score(frame[["x"]], frame["true"]))
+
+
+@pytest.mark.usefixtures("batches")
+def test_a_row_that_may_be_no_record_is_refused(tmp_path):
+    frame = records()
+    for place, cells, kind in [
+        (120, ("Total", "", "", ""), "a total"),
+        (120, ("Total", "120", "5", ""), "a total"),
+        (120, ("Mean", "", 1.5, 0.25), "a total"),
+        (120, ("Gesamt", "alle", frame.cluster.sum(), ""), "a total"),
+        (30, ("Subtotal", "", frame.cluster[:30].sum(), ""), "a total"),
+        (0, ("name", "type", "number", "mm"), "a row of units"),
+    ]:
+        with pytest.raises(dm.InputError, match=f"'{cells[0]}, .*looks like {kind}"):
+            read(tmp_path, with_row(frame, place, *cells), "true")
+
+
+@pytest.mark.usefixtures("batches")
+@pytest.mark.parametrize("word", ["Total", "sum", "(other)"])
+def test_records_that_only_resemble_notes_are_scored(tmp_path, word):
+    frame = records()
+    for place in (0, 60, 120):
+        assert len(read(tmp_path, with_row(frame, place, word, "c1", 2, 0.5))) == 121
+    frame.loc[[0, 4, 119], "true"] = word
+    for columns in (["true", "cluster"], ["true", "id"]):
+        text = frame[columns].to_csv(index=False)
+        assert read(tmp_path, text, "true") == frame["true"].tolist()
+    labels = ["noise", *"1231231231", "noise"]
+    assert read(tmp_path, "\n".join(["cluster", *labels])) == labels
 
 
 @pytest.mark.parametrize(
@@ -91,6 +166,10 @@ def test_doubtful_text_is_a_label_with_a_warning(tmp_path, cell, message):
         ("cluster\n1\n1.000\n", "both 1 and 1.000"),
         ("cluster\n1\n#REF!\n", "#REF!, from a formula"),
         ("", "empty file"),
+        ("cluster\nEU\nNA\nAS\n", 'Write "NA" in quotes'),
+        ("cluster\nEU\nEU\u200b\n", "look the same"),
+        ('"cluster"\n"the"\n" the"\n', "may or may not be one label"),
+        ("cluster\n1\n0.8472913\n", "not one of scores"),
     ],
 )
 def test_ambiguous_files_name_the_cause(tmp_path, text, message):
@@ -109,9 +188,8 @@ def test_numbers_as_numpy_r_and_continental_spreadsheets_write_them(tmp_path):
     assert read(tmp_path, text, ignore_pred=-1) == [100_000, 100_000, 2, 2]
 
 
-def test_fractions_are_text_with_a_warning(tmp_path):
-    with pytest.warns(dm.DataWarning, match="1.1, which is not a whole number"):
-        assert read(tmp_path, "cluster\n1.1\n1.10\n") == ["1.1", "1.10"]
+def test_names_of_subclusters_are_text(tmp_path):
+    assert read(tmp_path, "cluster\n1.1\n1.10\n2\n2.0\n") == ["1.1", "1.10", "2", "2"]
 
 
 @pytest.mark.parametrize(
@@ -139,8 +217,13 @@ def test_a_label_is_not_taken_for_a_column(tmp_path, text, column):
 def test_a_file_without_a_header(tmp_path):
     with pytest.raises(dm.InputError, match="no header, add a line"):
         read(tmp_path, "0\n5\n6\n", "")
-    with pytest.warns(dm.DataWarning, match="line 1 is taken for the header"):
-        assert read(tmp_path, "0\n5\n6\n", "0") == [5, 6]
+    with pytest.raises(dm.InputError, match="may be the header or data"):
+        read(tmp_path, "0\n5\n6\n", "0")
+
+
+@pytest.mark.parametrize(("header", "column"), [("2,3", "3"), ("0.5,1.0", "1.0")])
+def test_columns_named_by_a_parameter(tmp_path, header, column):
+    assert read(tmp_path, f"{header}\n0,2\n1,0\n", column) == [2, 0]
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "tsv.bz2", "csv.xz", "csv.zip"])
@@ -167,13 +250,12 @@ def test_features_with_decimal_commas(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ("mm 1 2 3", "'mm'.*units"),
+        ("mm 1 2 3", "mm'.*units"),
         ("1 2 NA 4", "missing value in row 2"),
         ("1 2 1,234 4.5", "decimals or thousands"),
         (f"1 2 3 {2**60 + 1}", "would round"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*units")
 def test_features_that_are_no_plain_numbers(tmp_path, cells, message):
     with pytest.raises(dm.InputError, match=message):
         features(tmp_path, "id;x\n" + "".join(f"a;{cell}\n" for cell in cells.split()))
@@ -182,11 +264,6 @@ def test_features_that_are_no_plain_numbers(tmp_path, cells, message):
 @pytest.mark.parametrize("text", ["cluster\n7\n0\n", ",cluster\n0,7\n1,0\n"])
 def test_one_column_needs_no_name(tmp_path, text):
     assert read(tmp_path, text, "") == [7, 0]
-
-
-def test_a_row_of_units_is_named(tmp_path):
-    with pytest.warns(dm.DataWarning, match="line 2 looks like a row of units"):
-        read(tmp_path, "size,cluster\nmm,name\n1,a\n2,b\n")
 
 
 @pytest.mark.parametrize("header", ["cluster", "id,cluster,note"])
@@ -213,5 +290,5 @@ def test_a_zip_of_several_tables_is_refused(tmp_path):
 
 def test_one_column_whose_labels_hold_delimiters_or_look_like_its_header(tmp_path):
     assert read(tmp_path, "taxon\nA;x\nB;y\n", "") == ["A;x", "B;y"]
-    with pytest.warns(dm.DataWarning, match="'c0' is taken for the header"):
+    with pytest.raises(dm.InputError, match="'c0' may be the header or the first label"):
         read(tmp_path, "c0\nc1\nc2\n", "")

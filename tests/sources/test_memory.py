@@ -3,7 +3,9 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 from scipy import sparse
@@ -91,9 +93,45 @@ def test_inputs_are_not_modified():
     assert all(map(np.array_equal, (features, true, pred), (X, TRUE, PRED)))
 
 
-def test_different_indexes_warn_and_rows_pair_by_position():
-    with pytest.warns(dm.DataWarning, match="position"):
-        assert dm.phi_score(pd.Series(TRUE), pd.Series(TRUE, range(200, 0, -1))) == 1
+def with_postcodes():
+    return pd.DataFrame(X).rename(columns=str).assign(zip=pd.Categorical(10001 + TRUE * 40_000))
+
+
+def in_parquet(write):
+    def save(frame, path):
+        write(frame, path)
+        return f"{path}#*"
+
+    return save
+
+
+CATEGORICAL = {
+    "pandas": lambda frame, _: frame,
+    "series": lambda frame, _: frame["zip"],
+    "pandas on Arrow": lambda frame, _: pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype),
+    "dask": lambda frame, _: dd.from_pandas(frame, 3),
+    "arrow": lambda frame, _: pa.table(frame),
+    "polars": lambda frame, _: pl.from_pandas(
+        frame.astype({"zip": str}).astype({"zip": "category"})
+    ),
+    "Parquet from pandas": in_parquet(pd.DataFrame.to_parquet),
+    "Parquet from Arrow": in_parquet(
+        lambda frame, path: pq.write_table(pa.table(frame).replace_schema_metadata(), path)
+    ),
+}
+
+
+@pytest.mark.parametrize("form", CATEGORICAL)
+def test_a_categorical_feature_is_refused_by_name(form, tmp_path):
+    with pytest.raises(dm.InputError, match="categorical column 'zip'"):
+        dm.silhouette_score(CATEGORICAL[form](with_postcodes(), tmp_path / "a.parquet"), TRUE)
+
+
+def test_features_beside_a_categorical_column_are_scored(tmp_path):
+    with_postcodes().to_parquet(path := tmp_path / "a.parquet")
+    assert dm.silhouette_score(f"{path}#0,1,2", f"{path}#zip") == pytest.approx(
+        dm.silhouette_score(X, TRUE)
+    )
 
 
 def test_a_dask_array_that_misstates_its_chunks():

@@ -2,7 +2,6 @@
 
 import decimal
 import uuid
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import daskmetrics as dm
+from daskmetrics._files import Location
+from daskmetrics._files.listing import list_files
 from tests.support import clustered, configured
 
 pytestmark = pytest.mark.usefixtures("small_blocks", "here")
@@ -28,8 +29,7 @@ def parquet(path, **columns):
 
 def labels_of(path):
     n_rows = dm.plan(labels_true=path, labels_pred=path).n_rows
-    with warnings.catch_warnings(action="ignore", category=dm.DataWarning):
-        table = dm.contingency(range(n_rows), path, missing="drop")
+    table = dm.contingency(range(n_rows), path, missing="drop", on=False)
     return table.pred_labels[table.to_sparse().indices].tolist()
 
 
@@ -91,8 +91,33 @@ def test_a_spark_job_that_has_not_finished(path, draft):
     with pytest.raises(dm.DamagedDataError, match="not finished"):
         labels_of(f"{path}#a")
     Path("t/_SUCCESS").touch()
-    with pytest.warns(dm.DataWarning, match="not finished"):
-        assert dm.phi_score(f"{path}#a", TRUE) == 1
+    with pytest.raises(dm.DamagedDataError, match="not finished"):
+        labels_of(f"{path}#a")
+    Path("t", draft).unlink()
+    assert labels_of(f"{path}#a") == TRUE.tolist()
+
+
+@pytest.mark.parametrize("path", ["view", "view/*", "view/*/*.parquet", "view/**/*.parquet"])
+def test_linked_folders_are_followed_once(path):
+    parquet("view/a/0.parquet", a=TRUE[:20])
+    parquet("elsewhere/0.parquet", a=TRUE[20:])
+    parquet("unrelated/0.parquet", a=TRUE)
+    for link, target in {"b": "elsewhere", "_0": "view/a", "latest": "view/a", "up": "."}.items():
+        Path("view", link).symlink_to(Path(target).absolute())
+    Path("elsewhere/back").symlink_to(Path("view").absolute())
+    found = list_files(Location.parse(path))
+    assert [Path(name).parent.name for name in found] == ["a", "b"]
+    for link in ("view/up", "elsewhere/back"):
+        Path(link).unlink()
+    assert labels_of(f"{path}#a") == TRUE.tolist()
+
+
+@pytest.mark.parametrize("path", ["view", "view/*/*.parquet"])
+def test_a_dead_link_is_not_skipped(path):
+    parquet("view/a/0.parquet", a=TRUE)
+    Path("view/b").symlink_to("unmounted")
+    with pytest.raises(dm.PathNotFoundError, match="view/b"):
+        labels_of(f"{path}#a")
 
 
 def test_page_checksums_are_verified():
