@@ -13,6 +13,7 @@ from daskmetrics._help.sections import documented
 from daskmetrics._recipes.findings import derive
 from daskmetrics._recipes.planning import in_turn
 from daskmetrics._sources.base import listing
+from daskmetrics._sources.versions import one_version
 from daskmetrics._stats.labels import Labels
 from daskmetrics._stats.table import joint
 from daskmetrics.errors import InputError
@@ -109,6 +110,7 @@ def _spelt(name: Any) -> str:
     return str(public_name(name))
 
 
+@one_version()
 def _open_all(named: Mapping[Any, Any], given: Arguments) -> list[Evaluation]:
     """Clusterings with features of their own share no pass."""
     if not _has_named_features(given):

@@ -48,7 +48,7 @@ class Checks:
                     if count
                 ]
                 raise InputError(
-                    f"{' and '.join(found)} (NaN, None, masked or empty text), from row "
+                    f"{' and '.join(found)} (NaN, None, masked, empty, or NA in CSV), from row "
                     f"{omissions.first_missing:,} on. Fill them in, or leave those rows out with "
                     "evaluate(missing='drop') or --missing drop."
                     + " With 'singleton', each is a cluster of its own."

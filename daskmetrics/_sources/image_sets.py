@@ -1,6 +1,5 @@
 """Folders of label images, of any sizes, as one long row of labels with a group for each file."""
 
-import glob
 import hashlib
 import math
 import re
@@ -14,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._files import Location
+from daskmetrics._files.listing import is_pattern, list_files
 from daskmetrics._kernels import Array
 from daskmetrics._sources.base import Absent, Piece, Region, Source, listing, whole
 from daskmetrics._sources.images import open_stored_png, open_tiff
@@ -85,11 +85,10 @@ def open_image_set(location: Location) -> ImageSet | None:
     """If it is a folder with images, or a pattern that matches some."""
     if location.is_http or (location.is_local and Path(location.url).is_file()):
         return None
-    (filesystem, path), found = location.filesystem(), []
-    is_pattern = glob.has_magic(path) and not (location.is_local and Path(path).is_dir())
-    with location.failures(f"list {location}"), suppress(FileNotFoundError):
-        found = filesystem.glob(path) if is_pattern else filesystem.ls(path, detail=False)
-    root = re.split(r"[*?[]", path)[0].rpartition("/")[0] if is_pattern else path.rstrip("/")
+    path, found, matches = location.filesystem()[1], list[str](), is_pattern(location)
+    with suppress(FileNotFoundError):
+        found = list(list_files(location, nested=False))
+    root = re.split(r"[*?[]", path)[0].rpartition("/")[0] if matches else path.rstrip("/")
     folder = replace(location, url=location.url[: len(location.url) - len(path) + len(root)])
     names = sorted(name[len(root) + 1 :] for name in found if _IMAGE.search(name))
     images = {name: squeezed(_open_image(folder / name)) for name in names}

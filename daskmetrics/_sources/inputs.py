@@ -19,6 +19,7 @@ from daskmetrics._sources.image_sets import ImageSet, pair_images
 from daskmetrics._sources.making import BESIDE, FEATURES, SHARED, TRUE, BlockMaker, View
 from daskmetrics._sources.opening import open_source
 from daskmetrics._sources.shapes import aligned_features, check_labels, checked_features
+from daskmetrics._sources.versions import one_version
 from daskmetrics._sources.views import aligned, squeezed
 from daskmetrics._stats.block import BY
 from daskmetrics.errors import InputError
@@ -48,6 +49,7 @@ class Inputs:
     """The labels of noise in each labeling. The first pass of a run fills this in."""
 
     @classmethod
+    @one_version()
     def open(
         cls,
         given: Mapping[str, Any],
@@ -97,7 +99,8 @@ class Inputs:
 
     @property
     def are_images(self) -> bool:
-        return len(self.shape) > 1 or isinstance(next(iter(self.sources.values())), ImageSet)
+        first = next(iter(self.sources.values()), None)
+        return isinstance(first, ImageSet) or (first is not None and len(first.shape) > 1)
 
     def place(self, position: int) -> int | tuple[Any, ...]:
         """Where users find a row: by its number, its coordinates, or its file and coordinates."""

@@ -25,7 +25,8 @@ def among_given(names: Vocabulary, labels: Sequence[Any], restart: bool) -> Arra
     """Which of some names stand for one of `labels`, as those were given."""
     found = among(names, labels)
     if restart and labels and is_text(names):
-        endings = tuple(map(_ending, labels))
+        bools = [bool(label) for label in labels if label in (0, 1)]
+        endings = tuple(map(_ending, (*labels, *bools)))
         found |= np.array([name.endswith(endings) for name in names.tolist()])
     return found
 

@@ -53,9 +53,16 @@ def test_estimates_count_noise_in_the_mean():
     given = {"X": features, "labels_pred": np.where(np.arange(30_000) % 2, labels, -1)}
     exact = dm.evaluate(**given, metrics="SI")
     assert exact["SI"] == pytest.approx(dm.silhouette_score(features[1::2], labels[1::2]) / 2)
-    for estimate in ({"sample_size": 2000}, {"tolerance": 1e-3}):
-        low, high = dm.evaluate(**given, metrics="SI", random_state=0, **estimate).intervals["SI"]
-        assert low <= exact["SI"] <= high < low + 0.03
+    low, high = dm.evaluate(**given, metrics="SI", random_state=0, tolerance=1e-3).intervals["SI"]
+    assert low <= exact["SI"] <= high <= low + 1e-3
+    how = {"metrics": "SI", "random_state": 0, "sample_size": 500}
+    sampled, rest = (
+        dm.evaluate(**given, **how),
+        dm.evaluate(X=features[1::2], labels_pred=labels[1::2], **how),
+    )
+    assert [sampled["SI"], *sampled.intervals["SI"]] == pytest.approx(
+        np.array([rest["SI"], *rest.intervals["SI"]]) / 2
+    )
 
 
 @pytest.mark.parametrize("block_size", [64, 2**20])

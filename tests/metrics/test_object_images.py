@@ -131,3 +131,12 @@ def test_only_a_rightly_empty_image_passes(ignored):
     assert not passes([squares(), empty], [squares(), squares()])
     assert not passes([squares(), squares()], [squares(), empty], "each:OP>=0.7")
     assert not passes([empty, empty], [empty, empty], "OF1>=0.7")
+
+
+def test_a_pattern_of_images_follows_linked_folders(here):
+    for folder in ("view/a", "elsewhere"):
+        (here / folder).mkdir(parents=True)
+        tifffile.imwrite(f"{folder}/0.tif", squares())
+    (here / "view/b").symlink_to(here / "elsewhere")
+    report = dm.evaluate(labels_true="view/*/*.tif", labels_pred="view/**/*.tif")
+    assert list(report.groups) == ["a/0.tif", "b/0.tif"]
