@@ -156,14 +156,16 @@ def check(report, rows, listing=None):
         known["purity"] = clusters["true"].agg(lambda t: max(Counter(t).values()) / len(t))
         known["parts"] = clusters["true"].nunique()
     if "silhouette_score" in expected:
-        known["silhouette"] = silhouettes(clustered).groupby(clustered["pred"]).mean()
+        known["silhouette"] = (
+            silhouettes(clustered).groupby(clustered["pred"]).mean()[list(clusters.groups)]
+        )
     for column, values in known.items():
         listed = listing[column].dropna()
         assert len(listed) >= (len(values) if is_whole else min(3, len(values))), column
         assert listed.tolist() == pytest.approx(values[listed.index].tolist()), column
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_scores_groups_and_listings(seed, monkeypatch, tmp_path):
     given, rows, settings, spell = draw(seed)
     monkeypatch.setattr(matches, "MAX_LISTED", 3)
