@@ -4,6 +4,7 @@ from daskmetrics._files.location import Location, PathLike, StorageOptions, spli
 from daskmetrics._files.marks import fingerprint, marks
 from daskmetrics._files.ranges import RangedFile
 from daskmetrics._files.secrets import redact
+from daskmetrics._files.trees import copy_files, remove_tree
 from daskmetrics._files.writing import (
     check_apart,
     check_writable,
@@ -19,9 +20,11 @@ __all__ = [
     "StorageOptions",
     "check_apart",
     "check_writable",
+    "copy_files",
     "fingerprint",
     "marks",
     "redact",
+    "remove_tree",
     "split_fragment",
     "whole_file",
     "write_stream",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Self
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qs, unquote
 
 from daskmetrics._extras import require
 from daskmetrics._files.secrets import CREDENTIALS, redact, scrub
@@ -69,7 +69,8 @@ class Location:
             require(module, extra=extra, purpose=f"Reaching {scheme}:// URLs")
         if scheme in ("http", "https") and "?" in text:  # a token must go with every chunk
             text, _, query = text.partition("?")
-            options["params"] = dict(parse_qsl(query, keep_blank_values=True))
+            values = parse_qs(query, keep_blank_values=True)
+            options["params"] = {k: v[0] if len(v) == 1 else v for k, v in values.items()}
         elif scheme == "s3" and (found := CREDENTIALS.search(text)):
             key, _, secret = found.group()[:-1].partition(":")
             text, options = redact(text), {"key": unquote(key), "secret": unquote(secret)} | options

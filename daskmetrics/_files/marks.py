@@ -10,7 +10,7 @@ from daskmetrics._files.location import Location
 
 Listing = dict[str, dict[str, Any]]
 _CONCLUSIVE = {"mtime", "ETag", "generation"}
-_MARKS = sorted({*_CONCLUSIVE, "size", "ino", "LastModified", "Last-Modified"})
+_MARKS = sorted({*_CONCLUSIVE, "size", "LastModified", "Last-Modified"})
 
 
 def fingerprint(location: Location) -> str | None:
@@ -54,5 +54,5 @@ def _list_local(path: str) -> Listing:
         with suppress(*[FileNotFoundError] if files else []):  # a dead link, or a writer's draft
             s = file.stat()
             times = {"mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
-            listing[str(file)] = {"size": s.st_size, "ino": s.st_ino, **times}
+            listing[str(file)] = {"size": s.st_size, **times}
     return listing

@@ -42,6 +42,11 @@ class RangedFile:
             size = info["size"] if info["size"] is not None else len(filesystem.cat_file(path))
         return cls(location, size, str(info.get("ETag") or info.get("generation") or uuid.uuid4()))
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """An ETag is unique only for one URL. The options hold its query, or a bucket's server."""
+        return self.location.url, repr(self.location.options), self.version
+
     def open(self) -> IO[bytes]:
         file: Any = Path(self.location.url).open("rb") if self.location.is_local else _Ranges(self)  # noqa: SIM115
         opened: IO[bytes] = file
@@ -72,7 +77,7 @@ class _Ranges(io.RawIOBase):
 
     def __init__(self, file: RangedFile) -> None:
         self._file, self._place = file, 0
-        self._whole = _recent().get((file.location.url, file.version))
+        self._whole = _recent().get(file.identity)
         self._filesystem, self._path = file.location.filesystem()
 
     def readable(self) -> bool:
@@ -94,7 +99,7 @@ class _Ranges(io.RawIOBase):
         return len(content)
 
     def _fetch(self, start: int, stop: int) -> bytes:
-        name = self._file.location.url, self._file.version
+        name = self._file.identity
         content: bytes = self._whole or _recent().get((name, start, stop))
         if content is None:
             content = self._filesystem.cat_file(self._path, start=start, end=stop)

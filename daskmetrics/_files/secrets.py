@@ -8,7 +8,8 @@ from urllib.parse import quote
 CREDENTIALS = re.compile(
     r"(?<=://)[^/\s]*@|(?<=://)[^/\s:\[]+:(?!\d+/)[^\s@]*@|(?<=s3://)[^/\s:]+:[^\s@]*@"
 )
-_QUERY = re.compile(r"(://[^\s?#]*)\?[^\s#]*")
+# In a bucket, a question mark with no value after it is part of the key.
+_QUERY = re.compile(r"(https?://[^\s?#]*|://[^\s?#]*(?=\?[^\s#]*=))\?[^\s#]*")
 
 
 def redact(text: str) -> str:

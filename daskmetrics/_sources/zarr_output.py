@@ -1,5 +1,6 @@
 """The Zarr array to which workers write per-row values."""
 
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,10 +11,17 @@ from typing import Any, Literal
 import numpy as np
 import zarr
 
-from daskmetrics._files import Location
+from daskmetrics._files import Location, copy_files, remove_tree
 from daskmetrics._kernels import Array
 from daskmetrics._sources.zarr_groups import Surroundings, where
 from daskmetrics.errors import InputError, PathNotFoundError, StorageError
+
+_OTHER_FORMAT = re.compile(
+    r"\.(parquet|parq|pq|csv|tsv|txt|json|jsonl|ndjson|np[yz]|h5|hdf5?|he5|h5ad|h5mu|loom|nc4?"
+    r"|feather|arrow|ipc|orc|avro|xlsx?|pkl|pickle|mat|rds|pt|safetensors|db|sqlite|duckdb|html"
+    r"|tiff?|png|jpe?g|zip|tar|gz|bz2|xz|zst)(#[^/]*)?$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -78,18 +86,23 @@ def row_output(target: Location, n_rows: int, overwrite: bool) -> Iterator[RowOu
             if taken:
                 _move(target, scratch / "old")
                 undo.callback(_move, scratch / "old", target)
-            undo.callback(_remove, target)
-            _remove(target)
+            undo.callback(remove_tree, target)
+            remove_tree(target)
             _move(output.draft, target)
             around.enter_member(undo)
             undo.pop_all()
     finally:
         with suppress(OSError):
-            _remove(scratch)
+            remove_tree(scratch)
 
 
 def _check_target(target: Location, overwrite: bool) -> bool:
     """Whether there is an array to replace."""
+    if suffix := _OTHER_FORMAT.search(target.url):
+        raise InputError(
+            f"{target} is named as a .{suffix[1]} file, but rows are written only as a Zarr array. "
+            "Name a path such as rows.zarr, or save the array that is returned without a path."
+        )
     filesystem, path = target.filesystem()
     with target.failures(f"check {target}"):
         taken = filesystem.isfile(path) or (filesystem.exists(path) and filesystem.ls(path))
@@ -104,12 +117,6 @@ def _check_target(target: Location, overwrite: bool) -> bool:
     return bool(taken)
 
 
-def _remove(location: Location) -> None:
-    filesystem, path = location.filesystem()
-    if filesystem.exists(path):
-        filesystem.rm(path, recursive=True)
-
-
 def _move(source: Location, target: Location) -> None:
     """A bucket copies it, with the metadata last so that nobody opens it without its chunks."""
     if source.is_local:
@@ -118,8 +125,8 @@ def _move(source: Location, target: Location) -> None:
     (filesystem, old), new = source.filesystem(), target.filesystem()[1]
     files = filesystem.find(old)
     for metadata in (False, True):
-        if batch := [f for f in files if f.endswith(("/zarr.json", "/.zarray")) == metadata]:
-            filesystem.copy(batch, [new + file.removeprefix(old) for file in batch])
+        batch = [f for f in files if f.endswith(("/zarr.json", "/.zarray")) == metadata]
+        copy_files(filesystem, batch, [new + file.removeprefix(old) for file in batch])
 
 
 def _is_array(location: Location) -> bool:

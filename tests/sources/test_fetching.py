@@ -121,3 +121,25 @@ def test_hdf5_links_lead_to_the_other_file(server):
     for path in ("virtual", "nested", "through", "absolute"):
         with pytest.raises(dm.InputError, match="URL"):
             dm.phi_score(f"{server.url}/a.h5#{path}", PRED)
+
+
+@pytest.mark.parametrize("queries", [("v=0", "v=1"), ("v=0&v=9", "v=1&v=9")])
+def test_urls_that_differ_in_their_query_are_different_files(tmp_path, queries):
+    class ByQuery(Handler):
+        def translate_path(self, path):
+            return str(tmp_path / f"{path.partition('v=')[2][0]}.h5")
+
+        def end_headers(self):
+            self.send_header("ETag", '"1"')
+            super().end_headers()
+
+    for number, labels in enumerate((TRUE, PRED)):
+        with h5py.File(tmp_path / f"{number}.h5", "w") as file:
+            file["a"] = labels
+    with Server(("127.0.0.1", 0), ByQuery) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            found = dm.rand_score(*(f"{server.url}/labels.h5?{query}#a" for query in queries))
+        finally:
+            server.shutdown()
+    assert found == dm.rand_score(TRUE, PRED)
