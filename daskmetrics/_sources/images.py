@@ -12,7 +12,11 @@ from daskmetrics._extras import require
 from daskmetrics._files import Location, RangedFile, fingerprint, marks
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, extent
 from daskmetrics._sources.memory import in_memory
+from daskmetrics._sources.tiff_compression import compression_name, is_lossless
+from daskmetrics._sources.xarray import with_missing
 from daskmetrics.errors import DamagedDataError, InputError
+
+_GDAL_NODATA = 42113
 
 
 def _in_colour(location: Location, kind: str) -> InputError:
@@ -95,6 +99,7 @@ class Tiff(Source):
                 stored = series if pages.size == len(self.series) else series[within]
                 if stored is None:
                     raise InputError(f"{self.name} lacks its page {page:,}. Export it again.")
+                _check_lossless(series.keyframe if stored is series else stored, self.name)
                 values[place] = stored.asarray().reshape(self.shape[self.n_outer :])[inner]
         return values.reshape(extent(region))
 
@@ -113,6 +118,23 @@ def _check_complete(tiff: Any, location: Location) -> None:
         raise DamagedDataError(f"{location} ends before its last page. Copy or export it again.")
 
 
+def _check_lossless(page: Any, name: str) -> None:
+    if not is_lossless(page):
+        raise InputError(
+            f"{name} has lossy {compression_name(page)} compression, which alters labels. Export "
+            "the original labels again with a lossless one, such as zlib."
+        )
+
+
+def _named_axes(tiff: Any, series: Any) -> tuple[str, ...] | None:
+    """Those that the file itself names. An axis with a generic letter gets an empty name."""
+    if series.kind in ("generic", "uniform"):
+        return None
+    if series.kind == "shaped" and not any("axes" in each for each in tiff.shaped_metadata or ()):
+        return None
+    return tuple("" if letter in "QI" else letter.lower() for letter in series.axes)
+
+
 def open_tiff(location: Location, asked: str) -> Source:
     file = RangedFile.of(location)
     with _open(file, f"open {location}") as tiff:
@@ -125,21 +147,20 @@ def open_tiff(location: Location, asked: str) -> Source:
         page, stacked = series.keyframe, (len(numbers),) * (len(numbers) > 1)
         if page.samplesperpixel > 1:
             raise _in_colour(location, f"{page.samplesperpixel} samples")
-        if "JPEG" in page.compression.name and "2000" not in page.compression.name:
-            raise InputError(
-                f"{location} is JPEG-compressed, which alters labels. Export it again."
-            )
-        axes = tuple(series.axes.lower()) if tiff.is_ome and not stacked else None
+        _check_lossless(page, str(location))
+        axes, nodata = _named_axes(tiff, series), page.tags.valueof(_GDAL_NODATA)
         shape, outer = (*stacked, *series.shape), len(stacked)
         if len(series) > 1 and len(series) * page.size == series.size:
             outer = next(a for a in range(len(shape)) if math.prod(shape[a:]) == page.size)
-    return Tiff(
+    source = Tiff(
         name=f"{location}#{asked}".rstrip("#"),
         shape=shape,
         dtype=series.dtype,
         chunks=(*(1,) * outer, *shape[outer:]),
-        dims=axes,
+        dims=("", *axes) if axes and stacked else axes,
         file=file,
         series=numbers,
         n_outer=outer,
     )
+    # Some writers put a decimal comma.
+    return source if nodata is None else with_missing(source, str(nodata).replace(",", "."))

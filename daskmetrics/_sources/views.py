@@ -1,10 +1,14 @@
 """Sources seen with other axes."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from daskmetrics._sources.base import Absent, Derived, Piece, Region, Source, extent
 from daskmetrics._sources.lazy import LazyArray
+from daskmetrics.errors import InputError
+
+_SYNONYMS = {"time": "t", "channel": "c"}
 
 
 @dataclass(kw_only=True, repr=False)
@@ -41,19 +45,28 @@ def squeezed(source: Source) -> Source:
     return source if len(axes) >= len(source.shape) else _rearrange(source, axes)
 
 
+def _plain_names(dims: tuple[str, ...]) -> list[str]:
+    """As formats spell one axis differently. xarray's dim_0 and dim_1 name nothing."""
+    names = [re.sub(r"^dim_\d+$", "", dim or "") for dim in dims]
+    lowered = [_SYNONYMS.get(name.lower(), name.lower()) for name in names]
+    return lowered if len(set(lowered)) == len(set(names)) else names
+
+
 def aligned(source: Source, dims: tuple[str, ...] | None) -> Source:
-    """With its axes in the order of `dims`, if it has just those."""
-    own = source.dims or ()
-    # dim_0 and dim_1 are xarray's defaults, and say nothing.
-    if (
-        not dims
-        or own == dims
-        or len(own) != len(set(own))
-        or set(own) != set(dims)
-        or "dim_0" in own
-    ):
+    """With its axes in the order of `dims`. Axes without a partner by name keep their order."""
+    if not dims or not source.dims or len(dims) != len(source.dims):
         return source
-    return _rearrange(source, tuple(map(own.index, dims)))
+    own, wanted = _plain_names(source.dims), _plain_names(dims)
+    shared = [name for name in own if name and own.count(name) == wanted.count(name) == 1]
+    if all(own.index(name) == wanted.index(name) for name in shared):
+        return source
+    if {*own} - {*shared, ""} and {*wanted} - {*shared, ""}:
+        raise InputError(
+            f"{source.name} has the axes {source.dims}, and the labels beside it have {dims}. They "
+            "pair neither by name nor by position. Name them alike, or pass plain arrays."
+        )
+    rest = (axis for axis, name in enumerate(own) if name not in shared)
+    return _rearrange(source, tuple(own.index(n) if n in shared else next(rest) for n in wanted))
 
 
 def transposed(source: Source) -> Source:

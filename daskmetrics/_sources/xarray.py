@@ -11,8 +11,12 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._sources.base import Absent, Derived, Node, Piece, Region, Source, stored_ids
+from daskmetrics._sources.characters import JoinedCharacters, is_placeholder, joined_characters
 from daskmetrics._sources.row_ids import Ids, Origin
 from daskmetrics.errors import InputError, StorageError
+
+# What netCDF puts in unwritten elements. The unsigned ones are left out, being common labels.
+_DEFAULT_FILLS = (-32767, -2147483647, -9223372036854775806, 9.969209968386869e36)
 
 
 @dataclass(kw_only=True, repr=False)
@@ -36,9 +40,10 @@ class Decoded(Derived):
 
 
 def open_xarray(node: Node) -> Source | None:
-    source, attrs = node.array(), node.attrs
-    if source is None:
+    raw, attrs = node.array(), node.attrs
+    if raw is None:
         return None
+    source = joined_characters(node, raw)
     if source.dims:
         source = replace(
             source, origin=Origin(re.sub("[/#][^/#]*$", "", node.name), partial(_ids, node, source))
@@ -47,11 +52,15 @@ def open_xarray(node: Node) -> Source | None:
     kind = signs.get((source.dtype.kind, str(attrs.get("_Unsigned"))))
     stored = np.dtype(f"{kind}{source.dtype.itemsize}") if kind else source.dtype
     # A fill value is spelt for the type in the file, or for the type that was meant.
-    fills = [_as_type(v, t) for v in _fill_values(source, attrs) for t in (source.dtype, stored)]
+    fills = [_as_type(v, t) for v in _fill_values(raw, attrs) for t in (source.dtype, stored)]
+    if isinstance(source, JoinedCharacters):  # unwritten text is the fill character throughout
+        fills += [fill * raw.shape[-1] for fill in fills if fill is not None and len(fill) == 1]
     markers = [
         np.asarray(fill).astype(stored)[()] if kind else fill for fill in fills if fill is not None
     ]
     markers += [_as_type(value, stored) for value in _listed(attrs.get("missing_value"))]
+    if stored.kind == "O":  # h5py reads text as bytes
+        markers += [marker.encode() for marker in markers if isinstance(marker, str)]
     known = tuple(dict.fromkeys(marker for marker in markers if marker is not None))
     scale, offset = (
         np.ravel(attrs.get(k, v))[0] for k, v in (("scale_factor", 1), ("add_offset", 0))
@@ -69,6 +78,15 @@ def open_xarray(node: Node) -> Source | None:
     )
 
 
+def with_missing(source: Source, marker: str) -> Source:
+    """With the values that equal a number, which is spelt out, as missing."""
+    if (typed := _as_type(marker.strip(), source.dtype)) is None:
+        return source
+    return Decoded(
+        **Derived.like(source), markers=(typed,), scale=1, offset=0, stored_type=source.dtype
+    )
+
+
 def _listed(value: Any) -> list[Any]:
     return [] if value is None else list(np.ravel(np.asarray(value, object)))
 
@@ -82,13 +100,20 @@ def _fill_values(source: Source, attrs: dict[str, Any]) -> list[Any]:
         with suppress(ValueError):  # or another writer spelt it as a number
             raw = base64.b64decode(fill, validate=True)
             return [raw] if source.dtype.kind == "S" else np.frombuffer(raw, "<f8").tolist()
+    unwritten = getattr(source, "fill_value", None)
+    is_netcdf_number = zarr_format is None and source.dims and source.dtype.kind in "if"
+    if fill is None and is_netcdf_number and np.asarray(unwritten).item() in _DEFAULT_FILLS:
+        return [unwritten]
     return _listed(fill)
 
 
 def _as_type(marker: Any, dtype: np.dtype[Any]) -> Any:
     """None if no value of the type equals it, as for NaN, 1.5 or 1e20 among bytes."""
     if dtype.kind not in "biuf":
-        return marker.encode() if dtype.kind == "S" and isinstance(marker, str) else marker
+        text = marker.decode(errors="replace") if isinstance(marker, bytes) else marker
+        if not isinstance(text, str):
+            return marker if dtype.kind == "O" else None
+        return text.encode() if dtype.kind == "S" else text
     with suppress(ValueError, OverflowError, FloatingPointError), np.errstate(all="raise"):
         number = float(marker) if isinstance(marker, str) else np.asarray(marker).item()
         typed = dtype.type(number)
@@ -108,8 +133,7 @@ def _ids(node: Node, source: Source) -> Iterator[Ids]:
     for dim in filter(None, source.dims or ()):
         with suppress(InputError, StorageError):  # most dimensions have no coordinate
             coordinate = node.parent().child(dim)
-            placeholder = "not a netCDF variable" in str(coordinate.attrs.get("NAME"))
-            if not placeholder and (values := open_xarray(coordinate)):
+            if not is_placeholder(coordinate) and (values := open_xarray(coordinate)):
                 # Each file counts times from its own origin, so only like ones compare.
                 if "since" in (units := str(coordinate.attrs.get("units"))):
                     ids = stored_ids(f"{dim} in {units}", values)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
+import xarray
 from PIL import Image
 
 import daskmetrics as dm
@@ -72,3 +73,82 @@ def test_a_tiff_that_is_cut_short(here, options):
     (here / "a.tif").write_bytes(content[: len(content) * 6 // 10])
     with pytest.raises(dm.DamagedDataError):
         dm.phi_score("a.tif", "a.tif")
+
+
+@pytest.mark.parametrize(
+    ("options", "axes"), [({}, "ZTYX"), ({}, "XYZT"), ({}, "YXQT"), ({"ome": True}, "ZTYX")]
+)
+def test_imagej_and_shaped_axes_are_matched_by_name(options, axes):
+    cube = VOLUME.ravel()[:625].reshape(5, 5, 5, 5)
+    tifffile.imwrite("a.tif", cube, imagej=True, metadata={"axes": "TZYX"})
+    turned = cube.transpose(["TZYX".index(axis) for axis in axes.replace("Q", "Z")])
+    tifffile.imwrite("b.tif", turned, metadata={"axes": axes}, **options)
+    assert dm.phi_score("a.tif", "b.tif") == dm.phi_score("b.tif", "a.tif") == 1
+    named = xarray.DataArray(cube, dims=("time", "Z", "Y", "X")).transpose("X", "time", "Y", "Z")
+    assert dm.phi_score("a.tif", named) == 1
+
+
+def test_axes_that_a_tiff_does_not_name_pair_by_position():
+    tifffile.imwrite("a.tif", PLANE)
+    assert dm.phi_score("a.tif", xarray.DataArray(PLANE, dims=("x", "y"))) == 1
+
+
+def test_axes_that_contradict_each_other():
+    tifffile.imwrite("a.tif", VOLUME[0, :, :5, :5], metadata={"axes": "ZYX"})
+    with pytest.raises(dm.InputError, match="neither by name nor by position"):
+        dm.phi_score("a.tif", xarray.DataArray(VOLUME[0, :, :5, :5], dims=("y", "x", "band")))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "nodata"), [("u1", "255"), ("i2", "-9999"), ("f4", "-3.4028234663852886e+38")]
+)
+def test_nodata_is_missing(here, dtype, nodata):
+    image = np.where(PLANE > 0, PLANE // 1000, float(nodata)).astype(dtype)
+    for folder in ("true", "pred"):
+        (here / folder).mkdir()
+        tifffile.imwrite(f"{folder}/a.tif", image, extratags=[(42113, "s", 0, nodata, True)])
+    for true, pred in (("true/a.tif", PLANE), ("true", "pred")):
+        report = dm.evaluate(labels_true=true, labels_pred=pred, missing="drop", metrics="ARI")
+        assert report.n_rows == (PLANE > 0).sum()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize("tile", [None, (32, 32)])
+@pytest.mark.parametrize(
+    ("compression", "options", "is_lossless"),
+    [
+        ("jpeg", {"lossless": True}, True),
+        ("jpeg", {}, False),
+        ("jpeg2000", {}, True),
+        ("jpeg2000", {"resolutions": 1}, True),
+        ("jpeg2000", {"level": 30}, False),
+        ("jpeg2000", {"level": 45, "reversible": True}, False),
+        ("jpegxl", {}, True),
+        ("jpegxl", {"level": 90}, False),
+        ("jpegxr", {}, True),
+        ("jpegxr", {"level": 0.5}, False),
+        ("lerc", {}, True),
+        ("lerc", {"compression": "zstd"}, True),
+        ("lerc", {"level": 4, "compression": "deflate"}, False),
+        ("png", {}, True),
+        ("zstd", {}, True),
+    ],
+    ids=str,
+)
+def test_a_compression_is_judged_by_its_mode(compression, options, is_lossless, tile, dtype):
+    image = np.kron(PLANE // 40, np.ones((3, 3), int)).astype(dtype)
+    tifffile.imwrite("a.tif", image, compression=compression, compressionargs=options, tile=tile)
+    assert np.array_equal(tifffile.imread("a.tif"), image) == is_lossless
+    if is_lossless:
+        assert same_labels("a.tif", image)
+    else:
+        with pytest.raises(dm.InputError, match=r"lossy .* compression"):
+            dm.phi_score("a.tif", image)
+
+
+def test_a_lossy_page_after_a_blank_one():
+    pages = np.stack([0 * PLANE, PLANE])
+    options = {"level": 30, "reversible": True}
+    tifffile.imwrite("a.tif", pages, compression="jpeg2000", compressionargs=options)
+    with pytest.raises(dm.InputError, match="lossy"):
+        dm.phi_score("a.tif", pages)
