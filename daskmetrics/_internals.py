@@ -1,7 +1,9 @@
 """Every private name of a dependency that is relied on. A test fails when one of them moves."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Any
 
 # The inner tasks of Dask's shuffles and joins. Their outputs keep their names once persisted.
@@ -30,8 +32,23 @@ def memory_store_objects(store: Any) -> Mapping[str, Any]:
     return objects
 
 
+def run_in_zarr_loop(coroutine: Any) -> Any:
+    """Remote stores work only in the event loop that opened them."""
+    return import_module("zarr.core.sync").sync(coroutine)
+
+
 def is_xarray_loaded(data: Any) -> bool:
     return bool(getattr(data, "variable", data)._in_memory)
+
+
+def netcdf_variable(item: Any) -> tuple[Any, str] | None:
+    """The file's name and the path within it, if `item` is xarray's reader of a netCDF variable."""
+    if type(item).__name__ not in ("H5NetCDFArrayWrapper", "NetCDF4ArrayWrapper"):
+        return None
+    store = item.datastore
+    if not str(store.format or "NETCDF4").startswith("NETCDF4"):  # older ones have no chunks
+        return None
+    return store._filename, f"{store._group or ''}/{item.variable_name}"
 
 
 def is_task_cancelled(worker: Any) -> bool:
@@ -62,6 +79,26 @@ def is_shuffled(array: Any) -> bool:
 def only_reads(array: Any) -> bool:
     """Whether a Dask array is a stored one as Dask or xarray opened it."""
     return len(_layers(array)) <= 2 and array.name.startswith(("from-zarr-", "open_dataset-"))
+
+
+def has_opaque_blocks(array: Any) -> bool:
+    """Whether some of a Dask array's blocks come from `from_delayed`."""
+    return any(name.startswith("from-value-") for name in _layers(array))
+
+
+def regions_read(array: Any, shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    """The blocks that a Dask array takes from array-like objects of this shape."""
+    keys = {(array.name, *place) for place in itertools.product(*map(range, array.numblocks))}
+    graph = array.__dask_graph__()
+    if not hasattr(graph, "layers"):
+        return []
+    return [
+        slices[key[1:]]
+        for layer in graph.cull(keys).layers.values()
+        for slices in getattr(layer, "io_deps", {}).values()
+        if type(slices).__name__ == "ArraySliceDep" and tuple(map(sum, slices.chunks)) == shape
+        for key in layer.get_output_keys()
+    ]
 
 
 def zarr_arrays_behind(array: Any) -> Iterator[tuple[Any, bool]]:

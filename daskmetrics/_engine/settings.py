@@ -12,6 +12,7 @@ from daskmetrics.errors import InputError
 T = TypeVar("T", int, float)
 
 DEFAULTS: dict[str, Any] = {
+    "allow-absent": False,
     "block-size": None,
     "max-cells": None,
     "max-distances": 1e14,

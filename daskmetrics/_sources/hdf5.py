@@ -3,37 +3,27 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from daskmetrics._extras import require
 from daskmetrics._files import Location, RangedFile, fingerprint, marks
+from daskmetrics._kernels import Array
+from daskmetrics._sources.absent.chunk_map import ChunkMap, grid_shape
 from daskmetrics._sources.anndata import refuse_before_0_7
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
+from daskmetrics._sources.hdf5_file import Hdf5File, OpenFile, open_root, path_of
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
 
 _MOST_LINKS = 16
 
 
-@contextmanager
-def _open(file: RangedFile, action: str) -> Iterator[Any]:
-    location = file.location
-    h5py = require("h5py", extra="hdf5", purpose=f"Reading {location}")
-    with (
-        location.failures(action),
-        file.open() as opened,
-        h5py.File(location.url if location.is_local else opened, "r") as root,
-    ):
-        yield root
-
-
 def _plain(attribute: Any) -> Any:
     """R and older libraries write text in a fixed length, and even as an array of one."""
+    if type(attribute).__name__ == "Empty" and attribute.dtype.kind == "S":  # netCDF's ""
+        return ""
     if isinstance(attribute, np.ndarray) and attribute.size == 1 and attribute.dtype.kind in "SO":
         attribute = attribute.item()
     return attribute.decode(errors="replace") if isinstance(attribute, bytes) else attribute
@@ -46,10 +36,17 @@ def _dims(dataset: Any) -> tuple[str, ...] | None:
     return tuple(str(scales[0].name).rpartition("/")[2] for scales in dataset.dims)
 
 
-def _follow_links(file: RangedFile, path: str) -> tuple[RangedFile, str]:
+def _fill_value(dataset: Any) -> Any:
+    """What unwritten elements read as."""
+    if dataset.dtype.kind not in "biufSO" or dataset.shape is None:
+        return None
+    return b"" if dataset.fillvalue is None else dataset.fillvalue
+
+
+def _follow_links(file: Hdf5File, path: str) -> tuple[Hdf5File, str]:
     """Without a path of its own, HDF5 would look for a link's target in the same file."""
     for _ in range(_MOST_LINKS):
-        with _open(file, f"open {file.location}") as root:
+        with open_root(file, f"open {file.location}") as root:
             steps = list(filter(None, path.split("/")))
             for depth in range(len(steps)):
                 above, rest = "/".join(steps[:depth]), "/".join(steps[depth + 1 :])
@@ -77,9 +74,25 @@ def _count_absent(dataset: Any) -> int:
     if dataset.is_virtual:
         return sum(not _exists(dataset.file, source) for source in dataset.virtual_sources())
     if dataset.chunks:
-        grid = zip(dataset.shape, dataset.chunks, strict=True)
-        return int(math.prod(-(-n // size) for n, size in grid) - dataset.id.get_num_chunks())
+        n_chunks = math.prod(grid_shape(dataset.shape, dataset.chunks))
+        return int(n_chunks - dataset.id.get_num_chunks())
     return int(dataset.size > 0 and not dataset.id.get_storage_size())
+
+
+def _find_absent(dataset: Any) -> Array:
+    if not dataset.chunks:
+        return np.full((1,) * dataset.ndim, _count_absent(dataset) > 0)
+    absent = np.ones(grid_shape(dataset.shape, dataset.chunks), bool)
+
+    def mark(chunk: Any) -> None:
+        absent[tuple(np.floor_divide(chunk.chunk_offset, dataset.chunks))] = False
+
+    if hasattr(dataset.id, "chunk_iter"):  # from HDF5 1.12.3
+        dataset.id.chunk_iter(mark)
+    else:
+        for number in range(dataset.id.get_num_chunks()):
+            mark(dataset.id.get_chunk_info(number))
+    return absent
 
 
 def _exists(file: Any, source: Any) -> bool:
@@ -92,7 +105,8 @@ def _exists(file: Any, source: Any) -> bool:
 
 
 def _find(file: Any, name: str) -> Path | None:
-    return next((p for p in (Path(file.filename).parent / name, Path(name)) if p.is_file()), None)
+    folder = Path(path_of(file) or file.filename).parent
+    return next((path for path in (folder / name, Path(name)) if path.is_file()), None)
 
 
 def _other_files(dataset: Any, root: Any) -> list[Location]:
@@ -104,14 +118,15 @@ def _other_files(dataset: Any, root: Any) -> list[Location]:
 
 @dataclass(kw_only=True, repr=False)
 class Dataset(Source):
-    file: RangedFile
+    file: Hdf5File
     path: str
     in_other_files: bool
     other_files: list[Location]
     """Those of them that are there."""
+    fill_value: Any
 
     def read(self, region: Region, absent: Absent) -> Piece:
-        with _open(self.file, f"read {describe(region)} of {self.name}") as root:
+        with open_root(self.file, f"read {describe(region)} of {self.name}") as root:
             dataset = root[self.path]
             if dataset.shape != self.shape:
                 raise DamagedDataError(f"{self.name} changed during the run. Score it again.")
@@ -119,14 +134,24 @@ class Dataset(Source):
                 absent[self.name] = missing
             return dataset[region]
 
+    def chunk_map(self) -> ChunkMap | None:
+        """None if it is virtual and has lost a source."""
+        with open_root(self.file, f"list the chunks of {self.name}") as root:
+            dataset = root[self.path]
+            if dataset.is_virtual and _count_absent(dataset):
+                return None
+            return ChunkMap(self, _find_absent(dataset), self.fill_value)
+
     def fingerprint(self) -> str | None:
-        return None if self.in_other_files else fingerprint(self.file.location)
+        return None if self.in_other_files or self.in_process else fingerprint(self.file.location)
 
     def marks(self) -> list[str | None]:
+        if self.in_process:
+            return []
         return [marks(location) for location in (self.file.location, *self.other_files)]
 
 
-def _needs_other_files(file: RangedFile, dataset: Any, depth: int = 0) -> bool:
+def _needs_other_files(file: Hdf5File, dataset: Any, depth: int = 0) -> bool:
     sources = dataset.virtual_sources() if dataset.is_virtual else []
     if dataset.external or depth > _MOST_LINKS or any(s.file_name != "." for s in sources):
         return True
@@ -138,14 +163,14 @@ def _needs_other_files(file: RangedFile, dataset: Any, depth: int = 0) -> bool:
 
 
 class Hdf5Node:
-    def __init__(self, file: RangedFile, path: str) -> None:
+    def __init__(self, file: Hdf5File, path: str) -> None:
         self._file, self._path = file, path.strip("/")
         self.name = f"{file.location}#{self._path}".rstrip("#")
         self._source: Source | None = None
         file, path = (
             (file, self._path) if file.location.is_local else _follow_links(file, self._path)
         )
-        with _open(file, f"open {file.location}") as root:
+        with open_root(file, f"open {file.location}") as root:
             if path and path not in root:
                 raise self._not_found(root, path)
             node = root[path or "/"]
@@ -163,7 +188,7 @@ class Hdf5Node:
             f"{self.name} does not exist. {group.name} holds {listing(sorted(group))}."
         )
 
-    def _dataset(self, file: RangedFile, path: str, node: Any, root: Any) -> Source:
+    def _dataset(self, file: Hdf5File, path: str, node: Any, root: Any) -> Source:
         if not file.location.is_local and _needs_other_files(file, node):
             raise InputError(
                 f"{self.name} is a virtual or external dataset, whose other files HDF5 cannot "
@@ -175,6 +200,8 @@ class Hdf5Node:
             dtype=node.dtype,
             chunks=node.chunks,
             dims=_dims(node),
+            in_process=isinstance(file, OpenFile),
+            fill_value=_fill_value(node),
             file=file,
             path=path,
             in_other_files=bool(node.is_virtual or node.external or node.file != root),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._files import Location, marks
+from daskmetrics._sources.hdf5_file import path_of
 
 _DATA_FILE = re.compile(r"/[^\0]*\.(parquet|parq|pq|csv|tsv|h5|hdf5|h5ad|nc|npy|tiff?)(\.gz)?")
 
@@ -25,8 +26,8 @@ def mapped_file(array: Any) -> str | None:
 def watch_behind(array: Any) -> list[Callable[[], object]]:
     """What gives the marks of each of its Zarr arrays, and of its data files on this machine."""
     found: dict[str, Callable[[], object]] = {}
-    for item in _contents(array.__dask_graph__()):
-        if _library(item) == "zarr" and hasattr(item, "nchunks"):
+    for item in contents(array.__dask_graph__()):
+        if library(item) == "zarr" and hasattr(item, "nchunks"):
             from daskmetrics._sources.zarr_store import Address, ZarrNode
 
             name = str(item.store_path)
@@ -37,27 +38,27 @@ def watch_behind(array: Any) -> list[Callable[[], object]]:
     return [found[name] for name in sorted(found)]
 
 
-def _library(item: Any) -> str:
+def library(item: Any) -> str:
     return str(type(item).__module__).partition(".")[0]
 
 
 def _file(item: Any) -> str | None:
-    if _library(item) == "h5py" and hasattr(item, "dtype") and hasattr(item, "file"):
-        return str(item.file.filename)
-    if _library(item) == "pyarrow":
+    if library(item) == "h5py" and hasattr(item, "dtype") and hasattr(item, "file"):
+        return path_of(item.file) if item else None
+    if library(item) == "pyarrow":
         item = getattr(item, "path", None)
     if isinstance(item, str | Path):
         return str(item) if _DATA_FILE.fullmatch(str(item)) else None
     return mapped_file(item)
 
 
-def _contents(graph: Any) -> Iterator[Any]:
+def contents(graph: Any) -> Iterator[Any]:
     """Whatever the tasks hold, however they were fused. Code, data and clients are not entered."""
     seen, pending = set[int](), [graph]
     while pending:
         if id(item := pending.pop()) not in seen:
             seen.add(id(item))
             yield item
-            closed = _library(item) in ("distributed", "fsspec", "h5py", "pandas", "zarr")
+            closed = library(item) in ("distributed", "fsspec", "h5py", "pandas", "zarr")
             if not closed and not isinstance(item, ModuleType | type | FunctionType):
                 pending += gc.get_referents(item)

@@ -15,9 +15,17 @@ import numpy as np
 
 from daskmetrics._files import Location, RangedFile, StorageOptions, split_fragment
 from daskmetrics._internals import is_xarray_loaded
-from daskmetrics._sources.anndata import anndata_origin, frame_of, index_of, open_anndata
-from daskmetrics._sources.base import Node, Role, Source, listing
+from daskmetrics._sources.absent.lazy import Loaded, sources_behind
+from daskmetrics._sources.anndata import (
+    Categorical,
+    anndata_origin,
+    frame_of,
+    index_of,
+    open_anndata,
+)
+from daskmetrics._sources.base import Derived, Node, Role, Source, listing
 from daskmetrics._sources.hdf5 import Hdf5Node
+from daskmetrics._sources.hdf5_file import file_of
 from daskmetrics._sources.image_sets import open_image_set
 from daskmetrics._sources.images import open_png, open_tiff
 from daskmetrics._sources.lazy import open_lazy
@@ -45,9 +53,9 @@ def open_source(data: Any, argument: str, role: Role, options: StorageOptions = 
     if "zarr" in libraries and hasattr(data, "store_path"):
         from daskmetrics._sources.zarr_store import Address, ZarrNode
 
-        return _open_node(ZarrNode(Address.of(data)))
-    if "h5py" in libraries and hasattr(data, "file"):
-        return _open_node(Hdf5Node(RangedFile.of(Location.parse(data.file.filename)), data.name))
+        return _open_node(ZarrNode(Address.of(data)), role)
+    if "h5py" in libraries and hasattr(type(data), "file"):
+        return _open_node(Hdf5Node(file_of(data), data.name), role)
     if "xarray" in libraries:
         return _open_labelled(data, argument, role)
     if hasattr(data, "__dask_graph__") and hasattr(data, "ndim"):
@@ -58,7 +66,9 @@ def open_source(data: Any, argument: str, role: Role, options: StorageOptions = 
 def _open_labelled(data: Any, argument: str, role: Role) -> Source:
     if not hasattr(data, "dtype"):
         raise InputError(f"{argument} is a dataset. Pass one of {listing(list(data))}.")
+    behind: list[Source] = []
     if not isinstance(data.dtype, np.dtype):  # a categorical or nullable column, as of read_lazy
+        behind = [] if is_xarray_loaded(data) else sources_behind(getattr(data, "variable", data))
         values = data.variable.compute().data if hasattr(data, "variable") else data.data
     elif not is_xarray_loaded(data) and data.chunks is None:
         values = data.chunk(-1 if data.dtype == object else "auto").data  # or it would load it all
@@ -66,9 +76,10 @@ def _open_labelled(data: Any, argument: str, role: Role) -> Source:
         values = data.data
     indexes = {str(dim): index for dim, index in getattr(data, "indexes", {}).items()}
     origin = index_origin({dim: index for dim, index in indexes.items() if dim in data.dims})
-    return replace(
-        open_source(values, argument, role), dims=tuple(map(str, data.dims)), origin=origin
-    )
+    source = open_source(values, argument, role)
+    if behind:
+        source = Loaded(**Derived.like(source), behind=tuple(behind))
+    return replace(source, dims=tuple(map(str, data.dims)), origin=origin)
 
 
 def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
@@ -98,7 +109,7 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
 
         return _in_table(open_csv, location, inner, role)
     if suffix in (".h5ad", ".h5", ".hdf5", ".nc"):
-        return _open_node(Hdf5Node(RangedFile.of(location), inner))
+        return _open_node(Hdf5Node(RangedFile.of(location), inner), role)
     if suffix in (".parquet", ".pq", ".parq") or _holds_parquet(location, inner):
         from daskmetrics._sources.parquet import open_parquet
 
@@ -111,7 +122,7 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
         if inner or not (images := open_image_set(location)):
             raise
         return images
-    return _open_node(node)
+    return _open_node(node, role)
 
 
 def _in_table(
@@ -139,12 +150,17 @@ def _holds_parquet(location: Location, inner: str) -> bool:
     return False
 
 
-def _open_node(node: Node) -> Source:
+def _open_node(node: Node, role: Role) -> Source:
     source = next(filter(None, (opener(node) for opener in _CONVENTIONS)), None)
     if source is None:
         raise InputError(
             f"{node.name} is a group, not an array. Add one of its members to the path: "
             f"{listing(node.children())}."
+        )
+    if role == "features" and isinstance(source, Categorical):
+        raise InputError(
+            f"{node.name} is categorical, and its codes are no distances. Pass numeric features "
+            "as X, or encode the column one-hot."
         )
     return replace(
         source, origin=source.origin or anndata_origin(node), sibling=partial(_beside, node)
@@ -155,4 +171,4 @@ def _beside(node: Node, name: str) -> Source:
     group = frame_of(node) or node.parent()
     if name == "index" and (index := index_of(group)):
         return index[1]
-    return _open_node(group.child(name))
+    return _open_node(group.child(name), "labels")

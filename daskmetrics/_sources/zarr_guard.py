@@ -1,14 +1,15 @@
 """A read-only view of a Zarr store that notices absent and truncated chunks."""
 
-import math
 from typing import Any
 
 import numpy as np
 import zarr
-from zarr.abc.store import RangeByteRequest, Store
+from zarr.abc.store import RangeByteRequest, Store, SuffixByteRequest
 from zarr.storage import WrapperStore
 
 from daskmetrics._internals import ReadsThroughGet
+from daskmetrics._kernels import Array
+from daskmetrics._sources.zarr_shards import ShardIndex
 
 
 class Guard(ReadsThroughGet, WrapperStore[Store]):
@@ -18,8 +19,10 @@ class Guard(ReadsThroughGet, WrapperStore[Store]):
         super().__init__(store)
         self._inner = store
         self.absent: set[str] = set()
+        self.absent_within: dict[str, Array] = {}
+        """For each shard that was read, which of its chunks it lacks."""
         self._watching = self._blosc = False
-        self._leading_index = 0
+        self._index: ShardIndex | None = None
 
     @property
     def read_only(self) -> bool:
@@ -30,8 +33,7 @@ class Guard(ReadsThroughGet, WrapperStore[Store]):
         metadata: Any = array.metadata
         last = metadata.compressor if metadata.zarr_format == 2 else metadata.codecs[-1]
         self._watching, self._blosc = True, "blosc" in type(last).__name__.lower()
-        if array.shards and "start" in str(getattr(last, "index_location", "")):
-            self._leading_index = 16 * math.prod(array.shards) // math.prod(array.chunks)
+        self._index = ShardIndex.of(array)
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
         found = await self._inner.get(key, prototype, byte_range)
@@ -41,6 +43,8 @@ class Guard(ReadsThroughGet, WrapperStore[Store]):
             content = found.as_numpy_array().view(np.uint8)
             if len(content) < self._least_length(content, byte_range):
                 raise EOFError(f"the chunk {key} is empty or cut short")
+            if self._index and byte_range in (None, self._index.request):
+                self.absent_within[key] = self._index.absent(content)
         return found
 
     def get_ranges(self, *arguments: Any, **options: Any) -> Any:
@@ -49,9 +53,10 @@ class Guard(ReadsThroughGet, WrapperStore[Store]):
     def _least_length(self, content: Any, byte_range: Any) -> int:
         if isinstance(byte_range, RangeByteRequest):
             return byte_range.end - byte_range.start
+        if isinstance(byte_range, SuffixByteRequest):
+            return byte_range.suffix
         if byte_range is None and self._blosc:
             return max(16, int.from_bytes(content[12:16].tobytes(), "little"))
-        if byte_range is None and 0 < self._leading_index <= len(content):
-            index = np.frombuffer(content[: self._leading_index].tobytes(), "<i8").reshape(-1, 2)
-            return int(index.sum(axis=1).max())
+        if byte_range is None and self._index:
+            return self._index.least_length(content)
         return 1

@@ -17,9 +17,12 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore, Zip
 
 from daskmetrics._files import Location, fingerprint, marks, redact
 from daskmetrics._internals import is_store_open, memory_store_objects, wrapped_store
+from daskmetrics._kernels import Array
+from daskmetrics._sources.absent.chunk_map import ChunkMap
 from daskmetrics._sources.anndata import refuse_before_0_7
 from daskmetrics._sources.base import Absent, Piece, Region, Source, describe, listing
 from daskmetrics._sources.zarr_guard import Guard
+from daskmetrics._sources.zarr_listing import find_absent, place_of
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
 
 
@@ -148,15 +151,37 @@ class ZarrArray(Source):
                 f"{self.name} is not there for reading {describe(region)}. It was moved, or this "
                 "worker lacks the mount; use a path or URL that every worker can reach."
             ) from None
-        if missing := sum(self._starts_in(key, region) for key in guard.absent):
+        missing = sum(self._starts_in(key, region) for key in guard.absent)
+        missing += sum(self._count_within(*shard, region) for shard in guard.absent_within.items())
+        if missing:
             absent[self.name] += missing
         return values
 
     def _starts_in(self, key: str, region: Region) -> bool:
         """A chunk that several regions share counts for one of them."""
-        places = map(int, re.split(r"[./]", key)[-len(region) :])
+        places = place_of(key, len(region))
         grid = self.shards or self.chunks or self.shape
         return all(p * size >= s.start for p, size, s in zip(places, grid, region, strict=True))
+
+    def _count_within(self, key: str, absent: Array, region: Region) -> int:
+        """The absent chunks of a shard that start in the region."""
+        assert self.chunks
+        firsts = np.multiply(place_of(key, len(region)), absent.shape)
+        starts = (firsts + np.argwhere(absent)) * self.chunks
+        inside = (starts >= [s.start for s in region]) & (starts < [s.stop for s in region])
+        return int(inside.all(axis=1).sum())
+
+    def chunk_map(self) -> ChunkMap:
+        files = self.address.files
+        with (
+            self.address.location.failures(f"list the chunks of {self.name}"),
+            self.address.open(self.zarr_format) as (array, _),
+        ):
+            absent = find_absent(array, can_list=not (files and files.is_http))
+        fill = self.fill_value
+        if fill is None:  # format 2 may name none
+            fill = np.zeros(1, self.dtype)[0]
+        return ChunkMap(self, absent, fill)
 
     def fingerprint(self) -> str | None:
         files = self.address.files

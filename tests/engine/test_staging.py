@@ -53,8 +53,8 @@ def test_an_absent_chunk_is_counted_once(tmp_path):
     X, _, labels = clustered(1500, 5)
     path = store(tmp_path / "X", X, chunks=(1500, 1))
     (tmp_path / "X/c/0/3").unlink()
-    with pytest.warns(dm.DataWarning, match="lacks 1 of"):
-        report = dm.evaluate(X=path, labels_pred=labels, metrics="CHI")
+    report = dm.evaluate(X=path, labels_pred=labels, metrics="CHI", allow_absent="X")
+    assert report.absent_chunks == {path: 1}
     X[:, 3] = 0
     assert report["calinski_harabasz_score"] == pytest.approx(dm.calinski_harabasz_score(X, labels))
 

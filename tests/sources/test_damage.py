@@ -55,19 +55,16 @@ def test_absent_chunks_are_counted_once_and_refused_when_strict(tmp_path, shards
         (tmp_path / "a/c" / chunk).unlink()
     given = {"X": X, "labels_pred": path, "metrics": ["DBI"]}
     with configured(block_size=block_size):
-        with pytest.warns(dm.DataWarning, match="/a lacks 2 ") as warned:
-            report = dm.evaluate(**given)
+        report = dm.evaluate(**given, allow_absent="labels_pred")
         with pytest.raises(dm.DamagedDataError, match="/a lacks 2 "):
             dm.evaluate(**given, strict=True)
-    assert len(warned) == 1
     assert report.absent_chunks == {path: 2}
     assert "absent" in repr(report)
 
 
 def test_plain_functions_follow_the_strict_setting(tmp_path):
-    array = zarr.create_array(tmp_path / "a", shape=200, chunks=(50,), dtype="i4")
-    with pytest.warns(dm.DataWarning, match="lacks 4"):
-        dm.adjusted_rand_score(array, array)
+    array = zarr.create_array(tmp_path / "a", data=np.sort(TRUE), chunks=(50,))
+    assert dm.adjusted_rand_score(array, array) == 1
     with configured(strict=True), pytest.raises(dm.DamagedDataError):
         dm.adjusted_rand_score(array, array)
 
@@ -141,7 +138,7 @@ def test_a_dask_array_hides_no_damage_in_its_store(tmp_path, open_array):
     (tmp_path / "a/c/1").unlink()
     with pytest.raises(dm.DamagedDataError, match="lacks 1 "):
         dm.contingency(array, TRUE, strict=True)
-    with pytest.warns(dm.DataWarning, match="strict cannot see"):
+    with pytest.raises(dm.DamagedDataError, match="lacks 1 "):
         dm.contingency(array + 1, TRUE, strict=True)
     shutil.rmtree(tmp_path / "a")
     with pytest.raises(FileNotFoundError, match="/a does not exist"):
@@ -176,7 +173,7 @@ def linked(tmp_path):
 def test_absent_hdf5_data_is_not_read_as_zeros(linked, name):
     (linked.parent / "part.h5").unlink()
     with pytest.raises(dm.DamagedDataError, match=f"{name} lacks 1 "):
-        dm.contingency(TRUE, f"{linked}#{name}", strict=True)
+        dm.contingency(TRUE, f"{linked}#{name}")
 
 
 @pytest.mark.parametrize("name", ["virtual", "link"])

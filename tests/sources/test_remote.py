@@ -183,3 +183,44 @@ def test_a_misspelt_bucket_is_not_created_for_a_checkpoint(options):
     with pytest.raises(FileNotFoundError, match="s3://bukcet"):
         dm.evaluate(**ON_S3, checkpoint="s3://bukcet/parts", storage_options=options)
     assert not s3fs.S3FileSystem(**options, skip_instance_cache=True).exists("bukcet")
+
+
+@pytest.mark.parametrize("name", ["run[1]", "run*", "run?"])
+def test_an_output_named_like_a_pattern_touches_nothing_else(options, name):
+    bucket = s3fs.S3FileSystem(**options, use_listings_cache=False)
+    arrays = {"run1/s": X[:, 0], f"{name}/s": X[:, 1], f"{name}/X": X}
+    for path, values in arrays.items():
+        bucket.pipe_file(f"bucket/out/{path}/stale", b"")
+        described = {"shape": values.shape, "dtype": float, "storage_options": options}
+        if not bucket.exists(f"bucket/out/{path}/zarr.json"):
+            zarr.create_array(f"s3://bucket/out/{path}", **described)[:] = values
+    before, folder = bucket.find("bucket/out/run1", detail=True), f"s3://bucket/out/{name}"
+    written = dm.silhouette_samples(
+        f"{folder}/X", TRUE, out=f"{folder}/s", overwrite=True, storage_options=options
+    )
+    assert written[:] == pytest.approx(dm.silhouette_samples(X, TRUE))
+    assert bucket.find("bucket/out/run1", detail=True) == before
+    left = {key.removeprefix(f"bucket/out/{name}/") for key in bucket.find(folder)}
+    assert {key for key in left if key[0] != "X"} == {"s/zarr.json", "s/c/0"}
+
+
+def test_a_checkpoint_named_like_a_pattern(options):
+    given = ON_S3 | {"storage_options": options, "metrics": "ARI"}
+    bucket = s3fs.S3FileSystem(**options, use_listings_cache=False)
+    report = dm.evaluate(**given, checkpoint="s3://bucket/saved1")
+    before = bucket.find("bucket/saved1", detail=True)
+    assert dm.evaluate(**given, checkpoint="s3://bucket/saved[1]") == report
+    assert len(bucket.find("bucket/saved[1]")) == len(before) > 0
+    assert bucket.find("bucket/saved1", detail=True) == before
+
+
+def test_absent_chunks_are_judged_in_a_bucket_and_on_a_web_server(folder, options, address):
+    zarr.create_array(folder / "sorted", data=np.sort(TRUE), chunks=(25,))
+    zarr.create_array(folder / "half", shape=200, dtype=int, chunks=(25,))[:100] = TRUE[:100]
+    for name in ("sorted", "half"):
+        s3fs.S3FileSystem(**options).put(f"{folder}/{name}", f"bucket/{name}", recursive=True)
+    for url, how in (("s3://bucket/{}", options), (f"http://{address}/{{}}?t={SECRET}", None)):
+        given = {"labels_true": np.sort(TRUE), "storage_options": how}
+        assert dm.evaluate(labels_pred=url.format("sorted"), **given)["ARI"] == 1
+        with pytest.raises(dm.DamagedDataError, match="half lacks 4 "):
+            dm.evaluate(labels_pred=url.format("half"), **given)
