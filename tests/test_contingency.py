@@ -48,7 +48,7 @@ def test_a_matrix_must_hold_counts(matrix):
 
 
 @pytest.mark.parametrize(
-    "labels", [["é", "", "a\0"], [True, False, True], [-1, 2**64 - 1, 3], [2**70, 1, 1], []]
+    "labels", [["é", " ", "a\0"], [True, False, True], [-1, 2**64 - 1, 3], [2**70, 1, 1], []]
 )
 def test_saving_and_loading(tmp_path, labels):
     table = dm.contingency(labels, labels[::-1])
@@ -57,6 +57,12 @@ def test_saving_and_loading(tmp_path, labels):
     assert loaded == table
     assert loaded.true_labels.tolist() == sorted(set(labels))
     assert [path.name for path in tmp_path.iterdir()] == ["table"]
+
+
+def test_format_2_opens_with_its_unmatched_rows():
+    table = dm.Contingency.load(ROOT / "tests/formats/contingency-2.npz")
+    assert table.pred_labels.tolist() == ["(unmatched) 1", "(unmatched) 2", "x"]
+    assert table.pair_counts() == (1, 1, 0, 4)
 
 
 def test_format_1_opens():

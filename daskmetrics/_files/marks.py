@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from daskmetrics._files.listing import leads_back
 from daskmetrics._files.location import Location
 
 Listing = dict[str, dict[str, Any]]
@@ -47,8 +48,10 @@ def _list(location: Location) -> Listing:
 
 def _list_local(path: str) -> Listing:
     # Unlike fsspec's listing, this follows links, as reading does.
-    walk = os.walk(path, followlinks=True)
-    files = [Path(folder, name) for folder, _, names in walk for name in names]
+    files: list[Path] = []
+    for folder, inner, names in os.walk(path, followlinks=True):
+        inner[:] = [name for name in inner if not leads_back(Path(folder, name))]
+        files += [Path(folder, name) for name in names]
     listing: Listing = {}
     for file in files or [Path(path)]:
         with suppress(*[FileNotFoundError] if files else []):  # a dead link, or a writer's draft

@@ -106,8 +106,8 @@ baseline : Report, path or URL
     The earlier report that a condition calls "baseline".
 
 strict : bool
-    Refuse a store that lacks chunks, instead of warning. By default the Dask setting
-    ``daskmetrics.strict`` decides.
+    Refuse a store that lacks any chunk, even where that is plausible. By default the Dask
+    setting ``daskmetrics.strict`` decides.
 allow_absent : str or list of str
     The inputs whose absent chunks are background: "labels_true", "labels_pred" or "X".
 checkpoint : path or URL

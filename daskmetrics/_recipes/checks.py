@@ -107,7 +107,9 @@ def _spelt_alike(text: str, labels: Iterable[str]) -> str | None:
     """Labels that differ in their digits, as CD4 and CD8 do, are meant to differ."""
     digits = re.findall(r"\d", text)
     rivals = {
-        label.strip().casefold(): label for label in labels if re.findall(r"\d", label) == digits
+        label.strip().casefold(): label
+        for label in labels
+        if label != text and re.findall(r"\d", label) == digits
     }
     close = difflib.get_close_matches(text.strip().casefold(), rivals, n=1, cutoff=0.85)
     return rivals[close[0]] if close else None

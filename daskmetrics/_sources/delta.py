@@ -21,7 +21,10 @@ def live_files(root: Location) -> dict[str, dict[str, Any]]:
     with root.failures(f"read the log of {root}"), tempfile.TemporaryDirectory() as copy:
         if not root.is_local:  # so that the same storage options serve the log and the data
             filesystem, path = (root / "_delta_log").filesystem()
-            filesystem.get(f"{path}/", f"{Path(copy, '_delta_log')}/", recursive=True)
+            for name in filesystem.find(path):  # one by one, since `get` expands wildcards
+                local = Path(copy, "_delta_log", name.removeprefix(f"{path}/"))
+                local.parent.mkdir(parents=True, exist_ok=True)
+                filesystem.get_file(name, str(local))
         table = deltalake.DeltaTable(root.url if root.is_local else copy)
         _check_features(root, table)
         files = pa.table(table.get_add_actions(flatten=True))

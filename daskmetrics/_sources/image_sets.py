@@ -19,7 +19,7 @@ from daskmetrics._sources.base import Absent, Piece, Region, Source, listing, wh
 from daskmetrics._sources.images import open_stored_png, open_tiff
 from daskmetrics._sources.lazy import LazyArray
 from daskmetrics._sources.values import as_labels
-from daskmetrics._sources.views import squeezed
+from daskmetrics._sources.views import aligned, squeezed
 from daskmetrics._stats.block import BY
 from daskmetrics._stats.labels import Labels
 from daskmetrics.errors import InputError
@@ -146,6 +146,7 @@ def _in_order_of(first: ImageSet, other: ImageSet) -> Source:
         raise InputError(
             f"{', and '.join(lonely)}. Images pair by file name, so add, rename or remove those."
         )
+    theirs = {name: aligned(theirs[name], image.dims) for name, image in ours.items()}
     for name, image in ours.items():
         if image.shape != theirs[name].shape:
             raise InputError(

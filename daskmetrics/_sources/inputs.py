@@ -188,7 +188,7 @@ def _open_by_position(
         sources[BY] = open_groups(by, first, options)
     if any(isinstance(source, ImageSet) for source in sources.values()):
         sources = pair_images(sources)
-    dims = squeezed(first).dims
+    dims = next((own for source in sources.values() if (own := squeezed(source).dims)), None)
     sources = {key: aligned(squeezed(source), dims) for key, source in sources.items()}
     check_labels(sources)
     if FEATURES in given:

@@ -18,7 +18,7 @@ from daskmetrics._evaluate.evaluation import LABEL_LISTS
 from daskmetrics._files import redact, write_whole
 from daskmetrics._version import __version__
 from daskmetrics.cli import output
-from daskmetrics.cli.flags import FORMAT, shared_flags
+from daskmetrics.cli.flags import FORMAT, only_once, shared_flags
 from daskmetrics.cli.label_lists import typed_labels, typed_noise
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
 from daskmetrics.cli.scheduling import scheduling
@@ -53,7 +53,11 @@ def main() -> None:
 @click.option("--features", "X", metavar="PATH", help="The features, a row per sample.")
 @shared_flags
 @click.option(
-    "--clusters", metavar="FILE", help="Also write a row per cluster, as .csv or .parquet."
+    "--clusters",
+    metavar="FILE",
+    multiple=True,
+    callback=only_once,
+    help="Also write a row per cluster, as .csv or .parquet.",
 )
 def evaluate(pred: Sequence[str], **flags: Any) -> None:
     """Score one clustering against true labels, features or both."""

@@ -21,6 +21,18 @@ def _json_object(context: click.Context, flag: click.Parameter, text: str | None
     return value
 
 
+def only_once(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """Elsewhere a later flag overrides an earlier one, but here users would mean both."""
+    if len(texts) > 1:
+        raise click.UsageError(f"{flag.opts[0]} is given {len(texts)} times. Pass it once.")
+    return texts[0] if texts else None
+
+
+def _groups(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> Any:
+    text = only_once(context, flag, texts)
+    return int(text) if re.fullmatch(r"-?\d", text or "") else text
+
+
 def _json_flag(name: str, text: str) -> Any:
     return click.option(name, metavar="JSON", callback=_json_object, help=text)
 
@@ -55,10 +67,17 @@ _SHARED = [
     click.option(
         "--by",
         metavar="PATH|AXIS",
-        callback=lambda _, __, text: int(text) if re.fullmatch(r"-?\d", text or "") else text,
+        multiple=True,
+        callback=_groups,
         help="Also score each group of rows, or each image along an axis of a stack.",
     ),
-    click.option("--batch", metavar="PATH", help="Each row's batch, to score how they mix."),
+    click.option(
+        "--batch",
+        metavar="PATH",
+        multiple=True,
+        callback=only_once,
+        help="Each row's batch, to score how they mix.",
+    ),
     click.option(
         "--labels-restart/--no-labels-restart",
         default=None,
@@ -135,7 +154,9 @@ _SHARED = [
     click.option(
         "--examples", type=int, default=0, metavar="N", help="Show N rows of each bad cluster."
     ),
-    click.option("--strict", is_flag=True, default=None, help="Refuse a store that lacks chunks."),
+    click.option(
+        "--strict", is_flag=True, default=None, help="Refuse a store that lacks any chunk."
+    ),
     click.option(
         "--allow-absent",
         type=click.Choice(list(_INPUTS)),
@@ -164,7 +185,13 @@ _SHARED = [
         "--workers", type=click.IntRange(1), metavar="N", help="Start N local worker processes."
     ),
     click.option("--checkpoint", metavar="DIR", help="Save finished parts here, and resume."),
-    click.option("--performance-report", metavar="FILE", help="Save Dask's performance report."),
+    click.option(
+        "--performance-report",
+        metavar="FILE",
+        multiple=True,
+        callback=only_once,
+        help="Save Dask's performance report.",
+    ),
     click.option("--dry-run", is_flag=True, help="Show the plan, and read no chunk."),
     click.option("--progress/--no-progress", default=None, help="[after the first second]"),
 ]

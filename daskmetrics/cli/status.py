@@ -7,7 +7,6 @@ import sys
 import threading
 import traceback
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -26,20 +25,7 @@ class _Stopped(KeyboardInterrupt):
     pass
 
 
-class _Command(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """If a flag for one value is given twice, click drops the first in silence."""
-        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
-        for flag, times in given.items():
-            takes_one = isinstance(flag, click.Option) and not (flag.multiple or flag.is_flag)
-            if times > 1 and takes_one and not ctx.resilient_parsing:
-                raise click.UsageError(f"{flag.opts[0]} is given {times} times. Pass it once.", ctx)
-        return super().parse_args(ctx, args)
-
-
 class Program(click.Group):
-    command_class = _Command
-
     def main(self, *arguments: Any, standalone_mode: bool = True, **options: Any) -> Any:
         """A usage error keeps its status, even if stderr cannot take its message."""
         run = partial(super().main, *arguments, **options, standalone_mode=False)

@@ -26,13 +26,7 @@ def difference(first: "Report", second: "Report", name: str) -> tuple[float, flo
             "The two were scored on different rows, so one may lead by leaving out the hard ones. "
             + SCORE_ALL_ROWS
         )
-    if (
-        any(
-            name in report.intervals and name not in report._shifts and not report.n_labelled
-            for report in (first, second)
-        )
-        and DEFINITIONS[name].external
-    ):
+    if not all(report.inputs and report._shifts_pair for report in (first, second)):
         raise InputError(
             "A difference pairs the rows of two clusterings, which a contingency table or a group "
             "in a report of format 2 does not tell. Pass the labels to compare."

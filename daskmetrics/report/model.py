@@ -100,6 +100,7 @@ class Report(Displayed, Mapping[str, float]):
     gates: tuple[Gate, ...] = ()
     groups: Groups = field(default_factory=Groups)
     _shifts: Mapping[str, list[float]] = field(default_factory=dict)
+    _shifts_pair: bool = True
     _rows: int | None = None
     _noise_rows: int | None = None
     _make_details: Callable[[], Details] = field(default=Details)

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import re
 import subprocess
 
 import numpy as np
@@ -138,11 +137,12 @@ def test_bad_usage_has_status_2(evaluate, flags, message):
     assert message in result.stderr
 
 
-def test_damage_warns_or_has_status_3(here, evaluate):
+def test_damage_has_status_3(here, evaluate):
     (here / "run.zarr/labels_pred/c/1").unlink()
     result = evaluate()
-    assert result.exit_code == 0
-    assert re.search("^Warning: .*labels_pred lacks 1 ", result.stderr, re.MULTILINE)
+    assert result.exit_code == 3
+    assert "labels_pred lacks 1 " in result.stderr
+    assert evaluate("--allow-absent=pred").exit_code == 0
     assert evaluate("--strict").exit_code == 3
     (here / "run.zarr/labels_pred/c/1").touch()
     assert evaluate().exit_code == 3

@@ -19,7 +19,7 @@ X, TRUE, PRED = clustered(400, spread=8)
 
 
 @pytest.mark.parametrize("joined", [False, True])
-def test_ranking_on_different_rows_warns_even_if_they_are_as_many(joined):
+def test_ranking_on_different_rows_is_refused_even_if_they_are_as_many(joined):
     def runs(*dropped):
         named = {
             i: np.where(np.isin(np.arange(400), rows), -1, PRED) for i, rows in enumerate(dropped)
@@ -33,7 +33,7 @@ def test_ranking_on_different_rows_warns_even_if_they_are_as_many(joined):
 
     comparison = dm.Comparison.from_json(runs([0, 3], [1, 2]).to_json())
     for ask in (comparison.best, comparison.ranks):
-        with pytest.warns(dm.DataWarning, match="different rows"):
+        with pytest.raises(dm.InputError, match="different rows"):
             ask("ARI")
     assert "Warning: The clusterings were scored on different rows" in repr(comparison)
     with warnings.catch_warnings(action="error"):
@@ -42,9 +42,32 @@ def test_ranking_on_different_rows_warns_even_if_they_are_as_many(joined):
 
 def test_a_clustering_that_leads_on_fewer_rows_is_not_called_the_best():
     few = np.where(np.arange(400) < 40, TRUE, -1)
-    text = repr(dm.compare(labels_pred={"few": few, "all": PRED}, labels_true=TRUE, ignore_pred=-1))
-    assert "No fair winner can be named: few is first" in text
+    given = {"labels_true": TRUE, "ignore_pred": -1, "intervals": True}
+    text = repr(comparison := dm.compare(labels_pred={"few": few, "all": PRED}, **given))
+    assert "No fair winner can be named: only all" in text
     assert "The best by" not in text
+    assert list(comparison.to_frame().index) == ["all", "few"]
+    with pytest.warns(dm.DataWarning, match="few was scored on 10.0%"):
+        assert comparison.ranks("ARI") == {"all": 1}
+    with pytest.raises(dm.InputError, match="different rows"):
+        comparison.difference("few", "all", "ARI")
+
+
+def test_batches_have_a_vote():
+    batch = np.arange(400) % 2
+    tight = (
+        np.array([X[TRUE == label].mean(0) for label in range(TRUE.max() + 1)])[TRUE]
+        + X[::-1] / 200
+    )
+    tight[:, 0] += batch
+    given = {"X": {"apart": tight, "mixed": X}, "labels_pred": TRUE, "batch": batch}
+    table = (comparison := dm.compare(**given)).to_frame()
+    assert (comparison.best("SI"), list(table.index)) == ("apart", ["mixed", "apart"])
+    assert comparison.ordered_by == ["silhouette_score", "bras_score"]
+    expected = 0.6 * (table["silhouette_score"] + 1) / 2 + 0.4 * table["bras_score"]
+    assert table["overall"].tolist() == pytest.approx(expected.tolist())
+    assert "The best by overall score is mixed." in repr(comparison)
+    assert "No winner is named" in repr(dm.compare(**given, metrics="SI,BSI"))
 
 
 def test_random_labels_with_many_clusters_come_last():

@@ -20,7 +20,7 @@ def expanded(true, pred, **more):
         "labels_true": spelt_out(true, [None, 3]),
         "labels_pred": spelt_out(pred, [None, -1, 0]),
     }
-    return dm.evaluate(**labels, **more)
+    return dm.evaluate(**labels, noise=(), **more)
 
 
 @given(pairs, st.booleans(), st.sampled_from([{}, {"block_size": 300, "max_cells": 3}]))
@@ -30,7 +30,9 @@ def test_noise_scores_as_if_each_row_had_a_label_of_its_own(rows, as_text, setti
     if as_text:
         true, pred = ([x if x is None else str(x) for x in side] for side in (true, pred))
     with configured(**settings):
-        report = dm.evaluate(labels_true=true, labels_pred=pred, metrics=EXTERNAL, **NOISE)
+        report = dm.evaluate(
+            labels_true=true, labels_pred=pred, metrics=EXTERNAL, noise=(), **NOISE
+        )
     assert dict(report) == same(expected)
     assert (report.notes, report.n_clusters) == (expected.notes, expected.n_clusters)
     listed, whole = report.classes(), expected.classes()

@@ -76,7 +76,9 @@ def test_options_agree_with_the_oracle(name, options):
 
 @given(labelings)
 def test_small_labelings_agree_with_the_oracle_or_have_a_note_and_a_cause(labels):
-    report = dm.evaluate(labels_true=labels[0], labels_pred=labels[1], metrics=EXTERNAL + OBJECTS)
+    options = {name: {"background": 0} for name in OBJECTS}
+    given = {"labels_true": labels[0], "labels_pred": labels[1], "noise": ()}
+    report = dm.evaluate(**given, metrics=EXTERNAL + OBJECTS, options=options)
     oracle = oracles.External(*labels)
     for name, value in report.items():
         if name in report.notes:
@@ -97,7 +99,7 @@ def test_renaming_labels_and_permuting_rows_change_nothing(seed):
     X, true, pred = clustered(50, seed=seed)
     rng = np.random.default_rng(seed)
     order, ids = rng.permutation(50), rng.integers(-(2**62), 2**62, 5)
-    names = rng.permutation(["β", "a", "", "10", "9"])
+    names = rng.permutation(["β", "a", " ", "10", "9"])
     ids[0], names[0] = 0, "0"  # the objects' background
     renamed = everything(X[order], names[true][order], ids[pred][order], ids[true][order])
     assert renamed == same(everything(X, true, pred, true))

@@ -131,7 +131,7 @@ def test_a_million_clusters_a_side():
 def test_shards_with_labels_of_different_types_share_a_parquet_file(here, lowest, kind):
     pred = [2**64 - 1, lowest, *range(1, 8999)]
     pd.DataFrame({"true": np.arange(9000) // 2, "pred": pred}).to_csv("run.csv", index=False)
-    flags = "evaluate --true run.csv#true --pred run.csv#pred --clusters all.parquet"
+    flags = "evaluate --true run.csv#true --pred run.csv#pred --clusters all.parquet --noise none"
     with configured(max_cells=2000, block_size=50_000):
         assert "shard by shard" in CliRunner().invoke(main, flags).stderr
     written = pd.read_parquet("all.parquet")["cluster"]

@@ -15,9 +15,11 @@ rows = st.lists(st.tuples(st.integers(0, 6), st.integers(-1, 1)), min_size=1, ma
 @given(rows, st.sampled_from([0.05, 0.2, 1 / 3, 0.5, 0.75, 1]), st.booleans())
 def test_against_every_matching_in_whole_and_split_tables(rows, iou, split):
     true, pred = [t for t, _ in rows], [t + shift for t, shift in rows]
-    options = {name: {"iou": iou} for name in OBJECTS}
+    options = {name: {"iou": iou, "background": 0} for name in OBJECTS}
     with configured(**{"block_size": 300, "max_cells": 3} if split else {}):
-        report = dm.evaluate(labels_true=true, labels_pred=pred, metrics=OBJECTS, options=options)
+        report = dm.evaluate(
+            labels_true=true, labels_pred=pred, metrics=OBJECTS, options=options, noise=()
+        )
     brute = oracles.External(true, pred)
     assert dict(report) == same({name: getattr(brute, name)(iou) for name in OBJECTS})
 

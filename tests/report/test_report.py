@@ -96,7 +96,7 @@ def test_one_undefined_score_costs_no_other():
 def test_json_and_pickle_keep_everything(choices):
     report = dm.evaluate(X=X, labels_true=CLASSES, labels_pred=CLUSTERS, **choices)
     saved = strict_json(report.to_json())
-    assert (saved["format_version"], saved["package_version"]) == (2, dm.__version__)
+    assert (saved["format_version"], saved["package_version"]) == (3, dm.__version__)
     assert saved["scores"] == dict(report)
     for copy in (dm.Report.from_json(report.to_json()), pickle.loads(pickle.dumps(report))):
         assert (copy.to_json(), repr(copy)) == (report.to_json(), repr(report))
@@ -119,7 +119,7 @@ def holds(new, old):
 def test_format_1_opens():
     text = (ROOT / "tests/formats/report-1.json").read_text()
     report = dm.Report.from_json(text)
-    assert holds(strict_json(report.to_json()), json.loads(text) | {"format_version": 2})
+    assert holds(strict_json(report.to_json()), json.loads(text) | {"format_version": 3})
     assert (report.n_rows, report.n_dropped, report.seed) == (45, 15, 7)
     assert report.clusters()["size"].sum() == 45
     assert "<img" in report.to_html()
@@ -131,12 +131,24 @@ def test_format_2_opens_whole():
     texts = [(ROOT / f"tests/formats/{k}-2.json").read_text() for k in ("report", "comparison")]
     report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
     for result, text in zip((report, comparison), texts, strict=True):
-        assert holds(strict_json(result.to_json()), json.loads(text))
+        as_format_3 = json.loads(text.replace('"format_version": 2', '"format_version": 3'))
+        assert holds(strict_json(result.to_json()), as_format_3)
     assert (list(report.groups), report.passed) == (["left", "right"], False)
     assert set(report.objects()["outcome"]) == {"matched", "missed", "invented"}
     assert all(part in report.to_html() for part in ("Objects, worst first", "MISSED", "<img"))
     assert comparison.groups["left"].best("ARI") == "fine"
     assert comparison.difference("fine", "coarse", "ARI")[1] > 0
+    with pytest.raises(dm.InputError, match="format 2"):
+        comparison.groups["left"].difference("fine", "coarse", "ARI")
+
+
+def test_format_3_opens_whole():
+    texts = [(ROOT / f"tests/formats/{k}-3.json").read_text() for k in ("report", "comparison")]
+    report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
+    for result, text in zip((report, comparison), texts, strict=True):
+        assert holds(strict_json(result.to_json()), json.loads(text))
+    assert report.n_noise == {"labels_true": 0, "labels_pred": 3}
+    assert comparison.ranks("CHI") == {"full": 1}
 
 
 def test_a_page_lists_up_to_its_limit_and_says_so():
@@ -150,7 +162,7 @@ def test_a_page_lists_up_to_its_limit_and_says_so():
     ("text", "message"),
     [
         ("report.json", "not its path"),
-        ('{"format": "daskmetrics-report", "format_version": 3}', "Upgrade"),
+        ('{"format": "daskmetrics-report", "format_version": 4}', "Upgrade"),
         ('{"format": "daskmetrics-report", "format_version": 1}', "lacks"),
         ('{"format": "daskmetrics-comparison", "format_version": 1}', "comparison"),
     ],
@@ -171,4 +183,6 @@ def test_label_text_cannot_become_a_formula():
         assert not any(cell.strip().startswith(tuple("=+-@")) for row in rows for cell in row)
         cells = re.split("[;\t\n]", text)  # as if quotes counted for nothing
         assert not any(cell.lstrip(' "').startswith(tuple("=+-@")) for cell in cells)
-    assert "\n-1,2," in dm.evaluate(labels_true=[0, 1], labels_pred=[-1, -1]).to_csv("clusters")
+    assert "\n-1,2," in dm.evaluate(labels_true=[0, 1], labels_pred=[-1, -1], noise=()).to_csv(
+        "clusters"
+    )

@@ -48,12 +48,12 @@ def test_ignored_labels_leave_out_rows_for_every_metric():
     kept = (TRUE != 0) & (PRED != 1) & (PRED != 2)
     spoilt = np.where(kept[:, None], X, np.nan)
     given = {"X": spoilt, "labels_true": TRUE, "labels_pred": PRED - 2, "metrics": "all"}
-    report = dm.evaluate(**given, ignore_true=0, ignore_pred=[-1, 0, 10**30])
+    report = dm.evaluate(**given, ignore_true=0, ignore_pred=[-1, 0, 10**30], noise=())
     assert dict(report) == on_rows(kept)
     assert report.n_dropped == (~kept).sum()
 
 
-def test_noise_is_a_cluster_unless_ignored():
+def test_in_plain_functions_noise_is_a_cluster_unless_ignored():
     assert dm.evaluate(X=X, labels_pred=PRED - 1).n_dropped == 0
 
 
@@ -76,16 +76,34 @@ def test_any_spelling_of_a_number_is_ignored(label):
     assert dm.contingency(TRUE, PRED, ignore_true=label).true_labels.tolist() == [0, 1, 2]
 
 
-def test_ignoring_text_that_no_row_has_gets_a_warning():
-    with pytest.warns(dm.DataWarning, match="'Noise'"):
+def test_ignoring_text_that_no_row_has_is_an_error_if_it_looks_misspelt():
+    with pytest.raises(dm.InputError, match="'Noise', but some have 'noise'"):
         dm.contingency([1, 2], ["a", "noise"], ignore_pred="Noise")
+    with pytest.warns(dm.DataWarning, match="'CD8 T cell'"):
+        dm.contingency([1, 2], ["a", "CD4 T cell"], ignore_pred="CD8 T cell")
+
+
+def test_empty_text_is_missing_unless_it_is_listed():
+    given = {"labels_true": ["a", "a", "", "b"], "labels_pred": [1, 1, 2, 2]}
+    with pytest.raises(dm.InputError, match="labels_true has 1 missing label"):
+        dm.evaluate(**given)
+    for how, n_rows in (
+        ({"missing": "drop"}, 3),
+        ({"ignore_true": ""}, 3),
+        ({"missing": "singleton"}, 4),
+    ):
+        report = dm.evaluate(**given, **how)
+        assert (report["ARI"], report.n_rows) == (
+            1 if n_rows == 3 else pytest.approx(4 / 7),
+            n_rows,
+        )
 
 
 @pytest.mark.parametrize("metric", ["ARI", "SI"])
 def test_each_text_to_ignore_is_looked_for_on_its_own_side(metric):
     names = np.array(["a", "b", "c", "noise", "doublet"])
     given = {"X": X, "labels_true": names[TRUE], "labels_pred": names[PRED], "metrics": metric}
-    with pytest.warns(dm.DataWarning, match="'Doublet'"):
+    with pytest.raises(dm.InputError, match="'Doublet'"):
         dm.evaluate(**given, ignore_pred=["noise", "Doublet"])
     with pytest.warns(dm.DataWarning, match="'doublet'"):
         dm.evaluate(**given, ignore_pred="noise", ignore_true="doublet")

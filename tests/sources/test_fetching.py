@@ -79,7 +79,7 @@ def test_checking_ids_reads_no_whole_column(server):
     frame = pd.DataFrame({"id": RNG.integers(2**62, size=5 * N), "a": np.tile(TRUE, 5)})
     frame.to_parquet("a.parquet")
     frame[::-1].to_parquet("b.parquet", index=False)
-    with pytest.warns(dm.DataWarning, match="the column 'id'"):
+    with pytest.raises(dm.InputError, match="the column 'id'"):
         dm.phi_score(f"{server.url}/a.parquet#a", "b.parquet#a")
     assert server.sent < Path("a.parquet").stat().st_size / 2
 

@@ -172,7 +172,7 @@ def test_parquet(tmp_path, folder):
         (path / "_SUCCESS").touch()
         (path / "README.md").touch()
         for part in range(13):
-            pq.write_table(TABLE.slice(17 * part, 17), path / f"part.{part}.parquet")
+            pq.write_table(TABLE.slice(17 * part, 17), path / f"part.{part:02}.parquet")
     else:
         pq.write_table(TABLE, path, row_group_size=33)
     assert scores(X=f"{path}#lists", labels_true=f"{path}#name") == EXPECTED

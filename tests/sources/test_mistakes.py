@@ -20,11 +20,21 @@ X, LABELS, _ = clustered(60)
 
 @pytest.mark.parametrize("form", [list, np.array])
 def test_lists_of_members_or_of_labels_per_row(form):
-    with pytest.warns(dm.DataWarning, match="each cluster's members"):
+    with pytest.raises(dm.InputError, match="each cluster's members"):
         dm.adjusted_rand_score(form([[0, 1, 2], [3, 4, 5]]), form([[0, 3, 4], [1, 2, 5]]))
     tags = form([[label, label + 1] for label in LABELS])
-    with pytest.warns(dm.DataWarning, match="several labels per row"):
+    with pytest.raises(dm.InputError, match="several labels per row"):
         dm.adjusted_rand_score(tags, tags)
+
+
+def test_one_hot_labels_and_padded_members():
+    hot = np.eye(20, dtype=bool)[np.arange(30) % 20]
+    for labels, axis in ((hot, 1), (hot.T, 0)):
+        with pytest.raises(dm.InputError, match=rf"one-hot. Pass labels.argmax\(axis={axis}\)"):
+            dm.adjusted_rand_score(labels, labels[::-1])
+    members = np.where(np.arange(60) % 20 < 12, np.arange(60), -1).reshape(3, 20)
+    with pytest.raises(dm.InputError, match="members"):
+        dm.evaluate(labels_true=members, labels_pred=members[::-1])
 
 
 @pytest.mark.parametrize("form", [list, pd.Series, pa.array])
@@ -36,7 +46,7 @@ def test_ragged_lists(form):
 def test_a_neighbour_graph_is_no_distance_matrix():
     with pytest.raises(dm.InputError, match="neighbour graph"):
         dm.silhouette_score(kneighbors_graph(X, 6, mode="distance"), LABELS, metric="precomputed")
-    with pytest.warns(dm.DataWarning, match="counts as 0"):
+    with pytest.raises(dm.InputError, match="count as 0"):
         dm.silhouette_score(kneighbors_graph(X, 50, mode="distance"), LABELS, metric="precomputed")
     whole = dm.silhouette_score(
         kneighbors_graph(X, 59, mode="distance"), LABELS, metric="precomputed"

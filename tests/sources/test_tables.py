@@ -107,8 +107,6 @@ def test_linked_folders_are_followed_once(path):
     Path("elsewhere/back").symlink_to(Path("view").absolute())
     found = list_files(Location.parse(path))
     assert [Path(name).parent.name for name in found] == ["a", "b"]
-    for link in ("view/up", "elsewhere/back"):
-        Path(link).unlink()
     assert labels_of(f"{path}#a") == TRUE.tolist()
 
 

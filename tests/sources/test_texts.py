@@ -82,8 +82,8 @@ def test_labels_whose_hashes_collide_stay_apart(monkeypatch):
 
 
 def test_blocks_of_few_and_of_many_labels_merge():
-    true = np.r_[["b", "a", "\udc80", "a\0", ""] * 9000, TRUE].astype(object)
+    true = np.r_[["b", "a", "\udc80", "a\0", " "] * 9000, TRUE].astype(object)
     true[3:45_000:5], pred = "a\0", np.r_[PRED, ["x", "y", "z"] * 15_000].astype(object)
-    with configured(block_size="5MB"), pytest.warns(dm.DataWarning, match="empty text"):
+    with configured(block_size="5MB"):
         table = dm.contingency(true, pred)
     assert cells(table) == Counter(zip(true, pred, strict=True))
