@@ -17,6 +17,7 @@ from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.gates import Gate
 from daskmetrics.report.model import Report
+from daskmetrics.report.ranking import leaves_noise_out
 
 _TESTS = {
     ">=": operator.ge,
@@ -36,6 +37,7 @@ _CONDITION = re.compile(
     re.IGNORECASE,
 )
 _NAMED = 3
+_MORE_NOISE = 0.01  # of the rows: a score that leaves out more than its baseline did is no match
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,33 @@ class Condition:
                 str(self), self.metric, True, None, None, "there are no objects, as in the truth"
             )
         passed = value is not None and threshold is not None and _TESTS[self.sign](value, threshold)
+        if passed and self.step and baseline is not None:
+            now, then = (_noise_left_out(own, self.metric) for own in (report, baseline))
+            if now > then + _MORE_NOISE:
+                passed = False
+                reason += f", but it leaves out {now:.1%} of the rows as noise, not {then:.1%}"
         finite = (x if x is not None and math.isfinite(x) else None for x in (value, threshold))
         return Gate(str(self), self.metric, bool(passed), next(finite), next(finite), reason)
+
+
+def _noise_left_out(report: Report, metric: str) -> float:
+    """As a share of the scored rows."""
+    if metric == SHARE or not leaves_noise_out(metric):
+        return 0.0
+    return report.n_noise.get("labels_pred", 0) / max(1, report.n_rows)
+
+
+def _warn_of_few_rows(condition: Condition, reports: Iterable[Report]) -> None:
+    """Object metrics keep the rows that are ignored."""
+    if (metric := condition.metric) == SHARE or DEFINITIONS[metric].family == "objects":
+        return
+    shares = (own.scored_share * (1 - _noise_left_out(own, metric)) for own in reports)
+    if (share := min(shares, default=1)) < 0.5:
+        whose = "the rows of a group" if condition.each else "the rows"
+        warn(
+            f"{condition} passed on only {share:.1%} of {whose}. Require scored_share too or, if "
+            "the others are noise, a metric that counts noise."
+        )
 
 
 def _is_rightly_empty(report: Report, metric: str) -> bool:
@@ -181,14 +208,8 @@ class Gates:
             for c in self.conditions
         )
         for condition, gate in zip(self.conditions, gates, strict=True):
-            scored = groups.values() if condition.each else [report]
-            share = min((own.scored_share for own in scored), default=1)
-            if gate.passed and share < 0.5 and gate.metric != SHARE:
-                warn(
-                    f"{condition} passed on only {share:.1%} of the rows"
-                    f"{' of a group' * condition.each}. List labels of noise in noise "
-                    "(--noise), not in ignore_pred, or require scored_share too."
-                )
+            if gate.passed:
+                _warn_of_few_rows(condition, groups.values() if condition.each else [report])
         return replace(report, gates=gates, groups=type(report.groups)(groups))
 
 

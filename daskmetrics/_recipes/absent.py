@@ -1,8 +1,11 @@
 """What becomes of chunks that a store lacks."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
+
+import numpy as np
 
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
@@ -11,8 +14,11 @@ from daskmetrics._sources.absent.chunk_map import ChunkMap
 from daskmetrics._sources.absent.lazy import Loaded, count_absent_read, sources_behind
 from daskmetrics._sources.absent.verdict import StoredArray, stored_arrays
 from daskmetrics._sources.base import Derived, Source
+from daskmetrics._sources.grouping import stack_axis
 from daskmetrics._sources.inputs import FEATURES
 from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._sources.values import as_labels
+from daskmetrics._stats.block import BY
 from daskmetrics.errors import DamagedDataError, InputError
 
 _CURE = (
@@ -96,5 +102,22 @@ class AbsentChunks:
         is_unused_mask = array.is_mask and chunks is not None and chunks.absent.all()
         if self._strict and not is_unused_mask:
             raise DamagedDataError(f"{lacks}, and strict refuses that. {_CURE}")
-        if reason := array.judge(chunks):
+        if (reason := array.judge(chunks)) and not (chunks and self._are_empty_images(chunks)):
             raise DamagedDataError(f"{lacks}. It looks unfinished or damaged: {reason}. {_CURE}")
+
+    def _are_empty_images(self, chunks: ChunkMap) -> bool:
+        """Whether they are a few whole images of a stack, which every labeling has empty."""
+        groups = self._sources.get(BY)
+        axis = stack_axis(groups) if groups else None
+        if not groups or axis is None or chunks.source.shape != groups.shape:
+            return False
+        by_image = np.moveaxis(chunks.absent, axis, 0).reshape(chunks.absent.shape[axis], -1)
+        if chunks.absent.mean() >= 0.5 or (by_image.any(axis=1) != by_image.all(axis=1)).any():
+            return False
+        regions = [chunks.region(place) for place in chunks.sample(chunks.absent)]
+        labelings = [source for key, source in self._sources.items() if key != BY]
+        return all(
+            as_labels(source.read(region, Counter()), source.name).isin([0]).all()
+            for source in labelings
+            for region in regions
+        )

@@ -1,6 +1,6 @@
 """Labels with several axes that may not be the images of objects which they are taken for."""
 
-from typing import Any
+from collections import defaultdict
 
 import numpy as np
 
@@ -8,18 +8,16 @@ from daskmetrics._sources.base import Source
 from daskmetrics._sources.filtering import parse_labels
 from daskmetrics._sources.grouping import stack_axis
 from daskmetrics._sources.inputs import Inputs, titled
-from daskmetrics._sources.masks import has_more_pieces
+from daskmetrics._sources.masks import has_more_pieces, images
 from daskmetrics._stats.block import BY
 from daskmetrics._stats.degenerate import Ambiguous
 from daskmetrics._stats.labels import Vocabulary
 from daskmetrics._stats.objects import Objects
-from daskmetrics._stats.restarting import as_given
 from daskmetrics._stats.sharding import Oversized
 from daskmetrics._stats.table import Table
 from daskmetrics.errors import InputError
 
 _MOST_LABELS_PER_ROW = 10
-_MASK_VALUES = {1, 255, 65535}
 _MOST_PIECES = 8  # of a lone object, which others may hide in part
 
 
@@ -80,28 +78,38 @@ def doubt_objects(inputs: Inputs, clustering: str, objects: Objects) -> Ambiguou
                 "metric. If -1 marks void, ignore that label too."
             )
     for (key, _), names in zip(sides, objects.labels, strict=True):
-        if (label := _only_label(names, inputs.objects_restart)) and _is_mask(inputs, key, label):
+        if _holds_a_mask(inputs, key, names, bool(objects.doubtful_backgrounds)):
             return Ambiguous(
-                f"{titled(key, inputs.sources[key])} has one label besides the background, in "
-                "several pieces, so it looks like a binary mask. Give each object a label of its "
+                f"{titled(key, inputs.sources[key])} has an image with one label in "
+                "several pieces, which looks like a binary mask. Give each object a label of its "
                 "own, as scipy.ndimage.label(mask)[0] does. If those are pieces of one object, "
                 "give it the label 2."
             )
     return None
 
 
-def _only_label(names: Vocabulary, restart: bool) -> tuple[Any, ...]:
-    """Its spellings, or nothing if there are several."""
+def _holds_a_mask(inputs: Inputs, key: str, names: Vocabulary, usual_background: bool) -> bool:
+    restart, groups = inputs.objects_restart, inputs.sources.get(BY)
     if len(names) > 1 and not restart:
-        return ()
-    distinct = {as_given(name, restart) for name in names.tolist()}
-    return parse_labels(distinct, "labels") if len(distinct) == 1 else ()
-
-
-def _is_mask(inputs: Inputs, key: str, label: tuple[Any, ...]) -> bool:
-    if not inputs.are_images or 2 in label:
         return False
-    groups = inputs.sources.get(BY)
-    axis = stack_axis(groups) if groups and inputs.objects_restart else None
-    most = 1 if _MASK_VALUES & {*label} else _MOST_PIECES
-    return has_more_pieces(inputs.sources[key], label, most, axis)
+    by_group = defaultdict(list)
+    for name in names.tolist():
+        group, _, label = name.rpartition("/") if restart else ("", "", name)
+        by_group[group].append(label)
+    lone = {group: own[0] for group, own in by_group.items() if len(own) == 1}
+    all_alike = len(lone) == len(by_group) and len(set(lone.values())) == 1
+    if not inputs.are_images:  # flattened, so only a mask's own values tell
+        return all_alike and str(next(iter(lone.values()))) in ("True", "255", "65535")
+    found = images(inputs.sources[key], stack_axis(groups) if groups and restart else None)
+    for group, name in lone.items():
+        label = parse_labels(name, "labels")
+        if (2 in label and usual_background) or not (group in found or all_alike):
+            continue
+        # Beside labelled images, a lone 1 is more likely the first object than a mask's value.
+        is_mask_value = bool({255, 65535} & {*label}) or (1 in label and len(lone) == len(by_group))
+        most = 1 if is_mask_value else _MOST_PIECES
+        if has_more_pieces(*(found.get(group) or found[""]), label, most):
+            return True
+        if group not in found:  # the groups are no images, so that was all of it
+            break
+    return False

@@ -50,6 +50,13 @@ def parse_labels(labels: Any, argument: str) -> Listed:
     return tuple(sorted(forms, key=repr))
 
 
+def _parse_noise(noise: Any) -> Listed | None:
+    """None for "auto". False and "none" mean no labels, and not the labels 0 and "none"."""
+    if isinstance(noise, str | bool) and noise in ("auto", True, "none", False):
+        return None if noise in ("auto", True) else ()
+    return parse_labels(noise, "noise")
+
+
 def without(labels: Listed, others: Listed) -> Listed:
     return tuple(label for label in labels if label not in others)
 
@@ -122,6 +129,7 @@ class RowFilter:
         if missing not in ("raise", "drop", "singleton"):
             raise InputError(f"missing is {missing!r}. Pass 'raise', 'drop' or 'singleton'.")
         fields: dict[str, Any] = {name: parse_labels(v, name) for name, v in given.items()}
+        named = _parse_noise(noise)
         for side in ("true", "pred"):
             names = ignore, singletons = f"ignore_{side}", f"singletons_{side}"
             if both := set(fields.get(ignore, ())) & set(fields.get(singletons, ())):
@@ -134,9 +142,9 @@ class RowFilter:
             if missing == "singleton":
                 fields[singletons] = (*fields.get(singletons, ()), *reserved.FOR_MISSING)
             fields[f"noise_{side}"] = None
-            if not (isinstance(noise, str) and noise == "auto"):
+            if named is not None:
                 taken = *fields.get(ignore, ()), *fields.get(singletons, ())
-                fields[f"noise_{side}"] = without(parse_labels(noise, "noise"), taken)
+                fields[f"noise_{side}"] = without(named, taken)
         return cls(missing, truth_sample=truth_sample, groupless=missing == "singleton", **fields)
 
     @property
@@ -153,7 +161,7 @@ class RowFilter:
         listed = *self.ignore_true, *self.ignore_pred, *self.singletons_true, *self.singletons_pred
         texts = (t for t in (*listed, *self.noise[0], *self.noise[1]) if isinstance(t, str))
         usual = ("", "True", "False", reserved.MISSING_TEXT)
-        return [t for t in texts if not (t in usual or WHOLE_NUMBER.fullmatch(t))]
+        return [t for t in dict.fromkeys(texts) if not (t in usual or WHOLE_NUMBER.fullmatch(t))]
 
     @property
     def needs_truth(self) -> bool:

@@ -54,8 +54,3 @@ def _qualified(labels: Labels, groups: Labels, alone: tuple[Any, ...]) -> Labels
     distinct, keys = Labels.of_texts(Texts.of(texts), None), np.full(len(known), -1, np.int32)
     keys[known] = distinct.keys[codes]
     return Labels(keys, distinct.names, labels.missing)
-
-
-def as_given(name: Any, restart: bool) -> Any:
-    """A label without its group. Whole numbers stay text."""
-    return name.rpartition("/")[2] if restart and isinstance(name, str) else name

@@ -160,9 +160,8 @@ def _remarks(comparison: "Comparison") -> Iterator[str]:
             if not deciding or DEFINITIONS[deciding[0]].chance_proof
             else "which may reward many clusters or few. Add ARI or the silhouette to be sure."
         )
-    rivals = ranking.on_same_rows(comparison)
     partial = [name for name in comparison._metrics if ranking.leaves_noise_out(name)]
-    if partial and len(ranking.with_same_noise(rivals)) < len(rivals):
+    if partial and ranking.differ_in_noise(comparison):
         yield (
             f"* Noise is left out of {', '.join(partial)}, so only clusterings with the same "
             "noise rank there."

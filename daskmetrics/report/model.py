@@ -191,6 +191,12 @@ class Report(Displayed, Mapping[str, float]):
                 f"table is {kind!r}. Pass one of: scores, groups, {', '.join(_LISTINGS)}."
             )
         listing: Listing | None = getattr(self._details, kind)
+        if (
+            listing is None
+            and kind == "clusters"
+            and self.n_noise.get("labels_pred") == self.n_rows
+        ):
+            listing = Listing({name: np.empty(0, np.int64) for name in ("cluster", "size")}, 0)
         if listing is None:
             raise InputError(f"This report does not list its {kind}. That needs {_LISTINGS[kind]}.")
         if len(listing) < listing.total:

@@ -58,7 +58,14 @@ def on_same_rows(reports: Reports) -> Reports:
 
 
 def with_same_noise(reports: Reports) -> Reports:
-    return _fullest(reports, _n_noise, _same_noise)
+    """One alone would be called the best, however poor, only because it has no noise."""
+    alike = _fullest(reports, _n_noise, _same_noise)
+    return alike if len(alike) > 1 or len(reports) == 1 else {}
+
+
+def differ_in_noise(reports: Reports) -> bool:
+    rivals = on_same_rows(reports)
+    return len(with_same_noise(rivals)) < len(rivals)
 
 
 def ranks(reports: Reports, metric: str) -> dict[Any, int]:
@@ -80,11 +87,8 @@ def judges_batches(metric: str) -> bool:
 
 
 def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
-    rivals = on_same_rows(reports)
-    if len(with_same_noise(rivals)) < len(rivals):
-        metrics = [name for name in metrics if not leaves_noise_out(name)] + [
-            name for name in metrics if judges_batches(name)
-        ] or metrics
+    if differ_in_noise(reports):
+        return _proof_to_chance([name for name in metrics if not leaves_noise_out(name)] or metrics)
     if not has_batches(reports):
         return _proof_to_chance(metrics)
     # The batch silhouette looks only at the nearest other batch, and so misses nested ones.

@@ -105,8 +105,13 @@ def _worst_cluster(report: "Report") -> Iterator[str]:
 def _worst_group(report: "Report") -> Iterator[str]:
     if len(groups := report.groups) > 1 and groups._metrics:
         worst = groups._worst_first(name := groups._leading)[0]
-        if not math.isnan(value := groups[worst].get(name, math.nan)):
-            yield f"The worst of {len(groups):,} groups is {label(worst)}: {name} {number(value)}."
+        lacking = [group for group, own in groups.items() if math.isnan(own.get(name, math.nan))]
+        if (n_scored := len(groups) - len(lacking)) > 1:
+            score = f"{name} {number(groups[worst][name])}"
+            yield f"The worst of {n_scored:,} groups is {label(worst)}: {score}."
+        if lacking:
+            names = _series(map(label, lacking))
+            yield f"There is no {name} for {counted(len(lacking), 'group')}: {names}."
 
 
 def _winner(comparison: "Comparison") -> Iterator[str]:
@@ -115,6 +120,14 @@ def _winner(comparison: "Comparison") -> Iterator[str]:
         yield "No fair winner can be named, since the clusterings were scored on different rows."
         return
     weighs = ranking.weighs_batches(comparison.ordered_by)
+    if ranking.differ_in_noise(comparison) and (
+        ranking.has_batches(comparison) or all(map(ranking.leaves_noise_out, comparison.ordered_by))
+    ):
+        yield (
+            "No fair winner can be named, since the clusterings have different rows of noise, "
+            "which scores that should decide leave out."
+        )
+        return
     if ranking.has_batches(comparison) and not weighs and len(comparison) > 1:
         yield "No winner is named, since no score speaks for the batches. Add bras_score."
         return

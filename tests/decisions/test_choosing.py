@@ -56,7 +56,7 @@ def test_a_clustering_that_leads_on_fewer_rows_is_not_called_the_best():
 def test_batches_have_a_vote():
     batch = np.arange(400) % 2
     tight = (
-        np.array([X[TRUE == label].mean(0) for label in range(TRUE.max() + 1)])[TRUE]
+        np.array([X[label == TRUE].mean(0) for label in range(TRUE.max() + 1)])[TRUE]
         + X[::-1] / 200
     )
     tight[:, 0] += batch

@@ -202,3 +202,39 @@ def test_a_baseline_with_the_old_dbcv_is_refused():
     given = {"X": X, "labels_pred": PRED, "metrics": "DBCV"}
     with pytest.raises(dm.InputError, match="another definition"):
         dm.evaluate(**given, require="DBCV>=baseline", baseline=before_noise(dm.evaluate(**given)))
+
+
+@pytest.mark.parametrize("none", [False, None, "none"])
+def test_other_ways_to_say_none(none):
+    report = dm.evaluate(labels_true=TRUE, labels_pred=NOISY, noise=none)
+    assert report.n_noise == {"labels_true": 0, "labels_pred": 0}
+
+
+def test_a_poor_run_does_not_win_for_having_no_noise():
+    comparison = dm.compare(X=X, labels_pred={"good": NOISY, "junk": np.arange(400) % 3})
+    assert (comparison.ranks("CHI"), comparison.best("SI")) == ({}, "good")
+    with pytest.raises(dm.InputError, match="different rows of it"):
+        comparison.best("CHI")
+    mixed = dm.compare(X=X, labels_pred={"all": PRED, "drops": NOISY}, batch=np.arange(400) % 2)
+    assert mixed.ordered_by == ["silhouette_score"]
+    assert "No fair winner" in repr(mixed)
+
+
+def test_more_noise_passes_no_gate_that_leaves_it_out():
+    hard = sk.silhouette_samples(X, TRUE) < np.quantile(sk.silhouette_samples(X, TRUE), 0.7)
+    given = {"X": X, "labels_pred": np.where(hard, -1, TRUE)}
+    report = dm.evaluate(
+        **given, baseline=dm.evaluate(X=X, labels_pred=TRUE), require="DBI<=baseline"
+    )
+    assert (report.gates[0].value < report.gates[0].threshold, report.passed) == (True, False)
+    with pytest.warns(dm.DataWarning, match="only 30.0% of the rows"):
+        dm.evaluate(**given, require="DBI<=9")
+
+
+def test_where_all_is_noise():
+    report = dm.evaluate(X=X, labels_pred=np.full(400, -1))
+    assert (report.n_clusters, len(report.clusters())) == (0, 0)
+    odd = np.arange(400) % 2
+    grouped = dm.evaluate(labels_true=TRUE, labels_pred=np.where(odd, -1, TRUE), by=odd)
+    assert "There is no phi_score for 1 group: 1." in repr(grouped)
+    assert "The worst of" not in repr(grouped)

@@ -1,8 +1,11 @@
 """Images as segmentation tools really write them."""
 
+import warnings
+
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -10,7 +13,6 @@ from scipy import ndimage
 
 import daskmetrics as dm
 from daskmetrics._sources import masks
-from daskmetrics._sources.memory import in_memory
 from tests.support import configured
 
 
@@ -56,11 +58,37 @@ def test_one_object_in_each_image_is_no_mask():
     arrays(bool, st.lists(st.integers(1, 9), min_size=2, max_size=3).map(tuple), fill=st.nothing())
 )
 def test_pieces_are_counted_across_slabs(mask):
-    n = ndimage.label(mask, np.ones((3,) * mask.ndim))[1]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(masks, "_SLAB", 10)
-        found = [masks.has_more_pieces(in_memory(mask, ""), (True,), m, None) for m in (n - 1, n)]
-    assert found == [True, False]
+    pieces = ndimage.label(mask, np.ones((3,) * mask.ndim))[0]
+    found = masks.piece_sizes(mask[start : start + 2] for start in range(0, len(mask), 2))
+    assert sorted(found) == sorted(np.bincount(pieces.ravel())[1:])
+
+
+def test_each_image_is_judged_by_itself_and_specks_make_no_mask():
+    mask = squares() > 0
+    for true, more in (
+        ([squares(), mask * 255], {}),
+        ([mask * 1, mask * 255], {}),
+        (mask.ravel(), {}),
+        (mask + 1, {"background": 1}),
+    ):
+        with pytest.raises(dm.InputError, match="binary mask"):
+            dm.object_f1_score(true, true, **more)
+    halved, speckled = np.where(np.arange(16) == 6, 0, squares(1)), squares(1)
+    speckled[14, 14] = 1
+    assert dm.object_f1_score([squares(), halved], [squares(), squares(1)]) == 1
+    assert dm.object_f1_score(squares(1), speckled) == 1
+
+
+@pytest.mark.parametrize("empty", [3, 9])
+def test_an_empty_image_needs_no_chunk(empty, tmp_path):
+    stack = np.stack([squares()] * 10)
+    stack[empty] = 0
+    given = {"labels_pred": zarr.create_array(tmp_path / "p", data=stack, chunks=(1, 64, 64))}
+    given |= {"by": 0, "metrics": "OF1", "ignore_true": 0, "require": "each:OF1>=0.7"}
+    with warnings.catch_warnings(action="error", category=dm.DataWarning):
+        assert dm.evaluate(labels_true=stack, **given).passed
+    with pytest.raises(dm.DamagedDataError):
+        dm.evaluate(labels_true=np.stack([squares()] * 10), **given)
 
 
 @pytest.mark.usefixtures("scheduler")

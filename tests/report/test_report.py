@@ -148,7 +148,7 @@ def test_format_3_opens_whole():
     for result, text in zip((report, comparison), texts, strict=True):
         assert holds(strict_json(result.to_json()), json.loads(text))
     assert report.n_noise == {"labels_true": 0, "labels_pred": 3}
-    assert comparison.ranks("CHI") == {"full": 1}
+    assert comparison.ranks("CHI") == {}
 
 
 def test_a_page_lists_up_to_its_limit_and_says_so():

@@ -324,3 +324,11 @@ def test_strict_refuses_only_dask_arrays_that_it_cannot_see_into():
     opaque = da.from_delayed(dask.delayed(np.copy)(SHUFFLED), (600,), int)
     with pytest.raises(dm.InputError, match=r"strict cannot see.*Pass the store's path"):
         dm.contingency(opaque, SHUFFLED, strict=True)
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_a_good_clustering_of_sorted_rows_needs_no_chunks_for_one_class(order, tmp_path):
+    true = np.repeat(order, 1500)
+    pred = np.where((np.arange(6000) % 50 == 0) & (true > 0), 1, true)
+    stored = zarr.create_array(tmp_path / "pred", data=pred, chunks=(500,))
+    assert dm.adjusted_rand_score(true, stored) == dm.adjusted_rand_score(true, pred)

@@ -6,7 +6,7 @@ A gap is a run of absent chunks, and a blank row holds nothing but the fill valu
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ class _Sample:
     """Of equal rows that are not blank."""
     labels: Array
     """The first column, with each run of equal rows as one value."""
+    first_column: Array
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,13 @@ class _Strip:
         is_fill = self.chunks.is_fill(values)
         repeats = (values[1:] == values[:-1]) | (is_fill[1:] & is_fill[:-1])
         is_new, blank = np.append(True, ~repeats.all(axis=1)), np.asarray(is_fill.all(axis=1))
-        return _Sample(blank, is_fill.sum(axis=0), int((is_new & ~blank).sum()), values[is_new, 0])
+        return _Sample(
+            blank,
+            is_fill.sum(axis=0),
+            int((is_new & ~blank).sum()),
+            values[is_new, 0],
+            values[:, 0].copy(),
+        )
 
     @property
     def n_rows(self) -> int:
@@ -165,7 +172,7 @@ def judge_labels(chunks: ChunkMap) -> str | None:
         return None
     labels = others[np.append(True, others[1:] != others[:-1])]
     if len(np.unique(labels)) < len(labels):
-        return _judge_runs(strip)
+        return None if _is_nearly_grouped(strip) else _judge_runs(strip)
     # The rows are grouped by label.
     is_sorted = bool((labels[1:] > labels[:-1]).all() or (labels[1:] < labels[:-1]).all())
     if _fill_is_one_run(strip):
@@ -182,6 +189,26 @@ def judge_labels(chunks: ChunkMap) -> str | None:
     if not is_fill.any() and strip.gaps.sum() == 1 and strip.change_rate > 0.5:
         return None  # most labels are held by one row, as the fill value would be
     return _judge_runs(strip)
+
+
+def _is_nearly_grouped(strip: _Strip) -> bool:
+    """Whether each label has one stretch but for stray rows, and the gaps are the fill value's.
+
+    A good clustering of rows that are ordered by class looks so. An unfinished one lacks its end.
+    """
+    if strip.absent[-1] or strip.chunks.source.dtype.kind not in "iu":
+        return False
+    leading = {int(start): int(strip.chunks.fill) for start in _runs(strip.absent)[0]}
+    shares = []
+    for at, sample in strip.samples.items():
+        labels, counts = np.unique(sample.first_column, return_counts=True)
+        leading[at] = int(labels[counts.argmax()])
+        shares.append(counts.max() / counts.sum())
+    stretches = [label for label, _ in groupby(leading[at] for at in sorted(leading))]
+    if np.median(shares) < 0.7 or len(set(stretches)) < len(stretches) or len(stretches) < 3:
+        return False
+    others = [label for label in stretches if label != strip.chunks.fill]
+    return len(others) < 3 or others != sorted(others) or stretches == sorted(stretches)
 
 
 def _fill_is_one_run(strip: _Strip) -> bool:
