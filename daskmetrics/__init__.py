@@ -5,11 +5,11 @@ several clusterings, and `list_metrics` lists them.
 """
 
 from daskmetrics import metrics
-from daskmetrics._contingency import Contingency
 from daskmetrics._evaluate.agreement import agreement
 from daskmetrics._evaluate.api import compare, evaluate, plan
 from daskmetrics._evaluate.scorer import scorer
-from daskmetrics._stats.overlap import PairCounts
+from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.overlap import PairCounts
 from daskmetrics._version import __version__
 from daskmetrics.compat import ClusteringMetric
 from daskmetrics.errors import (

@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from daskmetrics._core.degenerate import AllSingletons, Degenerate, Unavailable
+from daskmetrics._engine.findings import Findings
+from daskmetrics._engine.statistic import Statistic
+from daskmetrics._geometry.silhouette.row_values import row_values
 from daskmetrics._help.permetrics import document_method, documented_like_permetrics
-from daskmetrics._recipes.compute import compute
-from daskmetrics._recipes.findings import Findings
-from daskmetrics._recipes.row_values import row_values
-from daskmetrics._recipes.statistic import Statistic
-from daskmetrics._recipes.tables import OVERLAP
-from daskmetrics._sources.inputs import FEATURES, TRUE, Inputs
-from daskmetrics._stats.degenerate import AllSingletons, Degenerate, Unavailable
-from daskmetrics._stats.overlap import Overlap
+from daskmetrics._job.job import compute
+from daskmetrics._rows.inputs import FEATURES, TRUE, Inputs
+from daskmetrics._tables.overlap import Overlap
+from daskmetrics._tables.statistics import OVERLAP
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.metrics._definition import Definition

@@ -9,8 +9,8 @@ from dask.utils import format_bytes
 from daskmetrics._engine import memory
 from daskmetrics._engine.grid import Grid, grown
 from daskmetrics._engine.memory import Resources
-from daskmetrics._sources.base import Source
-from daskmetrics._sources.inputs import FEATURES, Inputs, titled
+from daskmetrics._io.source import Source
+from daskmetrics._rows.inputs import FEATURES, Inputs, titled
 from daskmetrics.errors import LimitError
 
 SMALLEST_BLOCK = 2**22

@@ -12,10 +12,10 @@ from daskmetrics._engine.graph import Graph, Ref
 from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.reading import Reader
 from daskmetrics._engine.staging import Delivery, Staging
-from daskmetrics._sources.base import Absent, Source
-from daskmetrics._sources.held import Held, Kept
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._io.held import Held, Kept
+from daskmetrics._io.lazy.arrays import LazyArray
+from daskmetrics._io.source import Absent, Source
+from daskmetrics._rows.inputs import Inputs
 
 Supply = Callable[[int], Ref]
 """Gives one input's piece of a block."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from daskmetrics._io.source import Region
 from daskmetrics._kernels import Array
-from daskmetrics._sources.base import Region
 
 
 @dataclass(frozen=True)

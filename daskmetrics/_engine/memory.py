@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from daskmetrics._engine.settings import size
-from daskmetrics._sources.base import Source
-from daskmetrics._sources.inputs import FEATURES, SHARED, Inputs
-from daskmetrics._sources.lazy import LazyArray
-from daskmetrics._sources.values import feature_type
+from daskmetrics._io.lazy.arrays import LazyArray
+from daskmetrics._io.source import Source
+from daskmetrics._io.values import feature_type
+from daskmetrics._rows.inputs import FEATURES, SHARED, Inputs
 
 INTERPRETER_BYTES = 450 * 2**20
 """At most, for Python with Dask, Zarr and numba loaded."""

@@ -13,7 +13,7 @@ from html import escape
 from typing import Any
 
 from daskmetrics._engine.settings import switch
-from daskmetrics._files import write_stream
+from daskmetrics._io.files import write_stream
 
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from daskmetrics._core.block import Block
 from daskmetrics._engine import memory
 from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Outcome
 from daskmetrics._engine.staging import Delivery, Staging
 from daskmetrics._engine.worker import stop_if_cancelled
-from daskmetrics._sources.base import Absent, Piece, Source
-from daskmetrics._sources.inputs import FEATURES, BlockMaker, Inputs
-from daskmetrics._sources.lazy import LazyArray
-from daskmetrics._stats.block import Block
+from daskmetrics._io.lazy.arrays import LazyArray
+from daskmetrics._io.source import Absent, Piece, Source
+from daskmetrics._rows.inputs import FEATURES, BlockMaker, Inputs
 
 _MOST_CUTS = 100_000
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from daskmetrics._engine.checkpoint import LARGEST_PART, Checkpoint, digest
+from daskmetrics._engine.checkpoints.folder import LARGEST_PART, Checkpoint, digest
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import Graph, Immediate, Outline, Ref
 from daskmetrics._engine.memory import Resources
@@ -16,10 +16,10 @@ from daskmetrics._engine.outcome import Outcome
 from daskmetrics._engine.passes.base import Asked, Pass, Request
 from daskmetrics._engine.progress import Progress, Stage
 from daskmetrics._engine.schedulers.base import Fetch, Scheduler
-from daskmetrics._sources.base import Absent
-from daskmetrics._sources.filtering import Omissions
-from daskmetrics._sources.held import Kept
-from daskmetrics._sources.inputs import Inputs
+from daskmetrics._io.held import Kept
+from daskmetrics._io.source import Absent
+from daskmetrics._rows.filtering import Omissions
+from daskmetrics._rows.inputs import Inputs
 
 
 def _build(work: Pass[Any], span: range, graph: Graph, inputs: Inputs) -> list[Ref]:

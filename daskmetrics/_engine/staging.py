@@ -10,9 +10,9 @@ from daskmetrics._engine.blocks import SMALLEST_BLOCK
 from daskmetrics._engine.grid import Grid, grown
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.worker import Separately, stop_if_cancelled
-from daskmetrics._sources.base import Absent, Piece, Region, Source, extent, whole
-from daskmetrics._sources.cutting import cut_out, join
-from daskmetrics._sources.inputs import BlockMaker
+from daskmetrics._io.cutting import cut_out, join
+from daskmetrics._io.source import Absent, Piece, Region, Source, extent, whole
+from daskmetrics._rows.inputs import BlockMaker
 
 
 class Delivery(NamedTuple):

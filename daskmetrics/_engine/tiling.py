@@ -9,7 +9,7 @@ from daskmetrics._engine import memory
 from daskmetrics._engine.blocks import aligned_grid, evened
 from daskmetrics._engine.grid import Grid, spans
 from daskmetrics._engine.memory import Resources
-from daskmetrics._sources.inputs import Inputs
+from daskmetrics._rows.inputs import Inputs
 
 _ENOUGH_TILES, _MOST_TILES = 256, 16_384
 _SHORTEST_TILE = 2e8  # in pairs, skipped or not

@@ -6,14 +6,14 @@ from dataclasses import replace
 from itertools import combinations_with_replacement, product
 from typing import Any
 
+from daskmetrics._core.degenerate import Ambiguous
 from daskmetrics._evaluate.api import by_name
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.evaluation import key_of, parse_care, parse_filter
-from daskmetrics._files import StorageOptions
+from daskmetrics._evaluate.evaluation import key_of, parse_filter, parse_run_options
 from daskmetrics._help.sections import documented
-from daskmetrics._recipes.compute import compute
-from daskmetrics._sources.inputs import Inputs, View
-from daskmetrics._stats.degenerate import Ambiguous
+from daskmetrics._io.files import StorageOptions
+from daskmetrics._job.job import compute
+from daskmetrics._rows.inputs import Inputs, View
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.report.agreement import Agreement
@@ -80,7 +80,9 @@ def agreement(
     symmetric = definition.symmetric and not options
     pairs = list(combinations_with_replacement(named, 2) if symmetric else product(named, named))
     views = {f"pair {place}": View(keys[b], keys[a]) for place, (a, b) in enumerate(pairs)}
-    found = compute(replace(inputs, views=views), [definition.statistic], care=parse_care(given))
+    found = compute(
+        replace(inputs, views=views), [definition.statistic], run_options=parse_run_options(given)
+    )
     scores, notes = {a: dict.fromkeys(named, math.nan) for a in named}, {}
     for pair, findings in zip(pairs, found.values(), strict=True):
         if isinstance(doubt := findings.statistics[definition.statistic], Ambiguous):

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._contingency import Contingency
+from daskmetrics._core.labels import Labels
+from daskmetrics._core.table import joint
+from daskmetrics._engine.findings import derive
 from daskmetrics._evaluate.arguments import Arguments, called_like
 from daskmetrics._evaluate.evaluation import Evaluation, parse_filter, run_all
 from daskmetrics._help.sections import documented
-from daskmetrics._recipes.findings import derive
-from daskmetrics._recipes.planning import in_turn
-from daskmetrics._sources.base import listing
-from daskmetrics._sources.versions import one_version
-from daskmetrics._stats.labels import Labels
-from daskmetrics._stats.table import joint
+from daskmetrics._io.source import listing
+from daskmetrics._io.versions import one_version
+from daskmetrics._job.planning import in_turn
+from daskmetrics._tables.contingency import Contingency
 from daskmetrics.errors import InputError
 from daskmetrics.report.comparison import Comparison, public_name
 from daskmetrics.report.model import Report
@@ -68,13 +68,13 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     if not contingency.n_rows:
         raise InputError("The contingency table is empty. Count some rows first.")
     work, table = Evaluation.open({None: None}, given), contingency._table
-    if any(table.alone):
+    if any(table.singletons):
         rules = rules.with_unmatched_singletons()
     true, pred = (
         rules.find_noise(Labels(np.arange(len(names)), names), is_true)[0]
         for names, is_true in ((table.true_labels, True), (table.pred_labels, False))
     )
-    table = replace(table, alone=joint([rules.alone, (true, pred)]))
+    table = replace(table, singletons=joint([rules.singletons, (true, pred)]))
     rules = replace(rules, noise_true=true, noise_pred=pred)
     findings = derive(table, work.selection.statistics, rules)
     return work.report("labels_pred", findings)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from daskmetrics._contingency import Contingency
 from daskmetrics._evaluate.selection import MetricOptions, Names
-from daskmetrics._files import PathLike, StorageOptions
+from daskmetrics._io.files import PathLike, StorageOptions
+from daskmetrics._tables.contingency import Contingency
 
 P = ParamSpec("P")
 T = TypeVar("T")

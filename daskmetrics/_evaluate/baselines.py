@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._sources.filtering import RowFilter
-from daskmetrics._stats.labels import Labels, vocabulary
+from daskmetrics._core.labels import Labels, vocabulary
+from daskmetrics._rows.filtering import RowFilter
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.listing import Listing

@@ -9,28 +9,28 @@ from typing import Any, Self
 
 import numpy as np
 
+from daskmetrics._core import reserved
+from daskmetrics._core.block import BATCH, BY
+from daskmetrics._core.degenerate import Ambiguous
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.findings import Findings
+from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.baselines import SHARE
 from daskmetrics._evaluate.gates import Gates, open_baseline, parse_conditions
 from daskmetrics._evaluate.reporting import Reporter
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._files import Location
-from daskmetrics._recipes.compute import Care, Order, compute_all
-from daskmetrics._recipes.examples import Shown, examples_of
-from daskmetrics._recipes.findings import Findings
-from daskmetrics._recipes.groups import groups_of
-from daskmetrics._recipes.planning import Forecast, forecast
-from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.statistic import Options, Statistic
-from daskmetrics._sources.base import Source
-from daskmetrics._sources.filtering import RowFilter
-from daskmetrics._sources.grouping import is_axis
-from daskmetrics._sources.inputs import FEATURES, SHARED, TRUE, Inputs
-from daskmetrics._stats import reserved
-from daskmetrics._stats.block import BATCH, BY
-from daskmetrics._stats.degenerate import Ambiguous
-from daskmetrics._stats.distances import Distance
-from daskmetrics._stats.objects import Objects
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._groups.sources import is_axis
+from daskmetrics._groups.statistics import groups_of
+from daskmetrics._io.files import Location
+from daskmetrics._io.source import Source
+from daskmetrics._job.job import Order, RunOptions, compute_all
+from daskmetrics._job.planning import Forecast, forecast
+from daskmetrics._objects.matching import Objects
+from daskmetrics._rows.filtering import RowFilter
+from daskmetrics._rows.inputs import FEATURES, SHARED, TRUE, Inputs
+from daskmetrics._tables.examples_recipe import Shown, examples_of
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.report.model import Report
@@ -53,7 +53,7 @@ def parse_filter(given: Arguments) -> RowFilter:
     return RowFilter.parse(given.missing, given.truth_sample, given.noise, **lists)
 
 
-def parse_care(given: Arguments) -> Care:
+def parse_run_options(given: Arguments) -> RunOptions:
     gaps = [given.allow_absent] if isinstance(given.allow_absent, str) else given.allow_absent
     if not isinstance(gaps, Collection) or not set(gaps) <= {"labels_pred", *SHARED}:
         raise InputError(
@@ -61,7 +61,7 @@ def parse_care(given: Arguments) -> Care:
         )
     path = given.checkpoint
     checkpoint = None if path is None else Location.parse(path, given.storage_options)
-    return Care(checkpoint, given.strict, gaps, given.progress)
+    return RunOptions(checkpoint, given.strict, gaps, given.progress)
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ class Evaluation:
 
 def find_all(works: Sequence[Evaluation], *more: Statistic[Any]) -> dict[str, Findings]:
     """For each clustering of one call."""
-    found = compute_all([work.order(*more) for work in works], parse_care(works[0].given))
+    found = compute_all([work.order(*more) for work in works], parse_run_options(works[0].given))
     values = (value for findings in found.values() for value in findings.statistics.values())
     if not any(own.n_rows for own in found.values()) and not any(
         isinstance(v, Objects | Ambiguous) for v in values

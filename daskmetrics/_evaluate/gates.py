@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from daskmetrics._display import label
 from daskmetrics._evaluate.baselines import CURE, SHARE, check_same_noise, check_same_options
-from daskmetrics._files import Location, StorageOptions
-from daskmetrics._sources.base import listing
+from daskmetrics._io.files import Location, StorageOptions
+from daskmetrics._io.source import listing
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find

@@ -7,14 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from daskmetrics._core.block import N_FOLDS
+from daskmetrics._core.table import Table
+from daskmetrics._engine.findings import Findings, derive
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._recipes.findings import Findings, derive
-from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.tables import BY_LOT, CELLS, CHANCE, OVERLAP
-from daskmetrics._stats.block import N_LOTS
-from daskmetrics._stats.jackknife import Jackknife, unseen_entropy, with_one_misplaced, with_unseen
-from daskmetrics._stats.layers import Layers
-from daskmetrics._stats.table import Table
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._tables.layers import Layers
+from daskmetrics._tables.statistics import BY_FOLD, CELLS, CHANCE, OVERLAP
+from daskmetrics._uncertainty.jackknife import (
+    Jackknife,
+    unseen_entropy,
+    with_one_misplaced,
+    with_unseen,
+)
 from daskmetrics.metrics._definition import Definition
 
 _FEWEST_ROWS, _FEWEST_PER_CLUSTER = 200, 10
@@ -24,7 +29,7 @@ _FEWEST_ROWS, _FEWEST_PER_CLUSTER = 200, 10
 class Uncertainty:
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     shifts: dict[str, list[float]] = field(default_factory=dict)
-    """What leaving out each lot of rows adds to a score."""
+    """What leaving out each fold of rows adds to a score."""
     note: str | None = None
 
     @classmethod
@@ -38,16 +43,16 @@ class Uncertainty:
         metrics = [m for m in metrics if m.name in scores]
         if not metrics or (table := findings.get(CELLS)) is None:
             return cls({}, shifts)
-        lots = findings.get(BY_LOT)
-        if reason := _obstacle(table if isinstance(table, Table) else None, lots):
+        folds = findings.get(BY_FOLD)
+        if reason := _obstacle(table if isinstance(table, Table) else None, folds):
             return cls({}, shifts, f"not given: {reason}")
         assert isinstance(table, Table)
-        are_shared, lots = lots is not None, lots or Layers.dealt(table)
+        are_shared, folds = folds is not None, folds or Layers.dealt(table)
         for metric, (own, unseen, one) in _shifts(
-            findings, lots, metrics, selection.options
+            findings, folds, metrics, selection.options
         ).items():
             if trusted := _trusted(metric, table, own, unseen):
-                if are_shared:  # lots that were dealt afterwards pair with no other clustering's
+                if are_shared:  # folds that were dealt afterwards pair with no other clustering's
                     shifts[metric.name] = trusted
                 ideal = metric.bounds[metric.better == "higher"]
                 jackknife = Jackknife.of(trusted)
@@ -61,15 +66,15 @@ class Uncertainty:
 
 def _shifts(
     findings: Findings,
-    lots: Layers,
+    folds: Layers,
     metrics: Sequence[Definition],
     options: Mapping[str, Mapping[str, Any]],
 ) -> dict[Definition, tuple[list[float], float, float]]:
     """For those that stay defined. Also what empty cells add, as bias too, and one more error."""
-    assert isinstance(lots.whole, Table)
+    assert isinstance(folds.whole, Table)
     statistics = list(dict.fromkeys(metric.statistic for metric in metrics))
     entropies = {s: found for s in (OVERLAP, CHANCE) if (found := findings.statistics.get(s))}
-    nats = unseen_entropy(lots.whole) if entropies else 0
+    nats = unseen_entropy(folds.whole) if entropies else 0
     filled = {s: with_unseen(nats, found) for s, found in entropies.items()}
 
     def score(found: Findings) -> list[float]:
@@ -78,13 +83,13 @@ def _shifts(
 
     whole = np.array(score(findings))
     unseen = score(replace(findings, statistics={**findings.statistics, **filled})) - whole
-    errors = np.nan_to_num(score(derive(with_one_misplaced(lots.whole), statistics)) - whole)
-    rests = [score(derive(rest, statistics)) for rest in lots.without_each()]
-    shifts = rests - whole - unseen / (N_LOTS - 1)
+    errors = np.nan_to_num(score(derive(with_one_misplaced(folds.whole), statistics)) - whole)
+    rests = [score(derive(rest, statistics)) for rest in folds.without_each()]
+    shifts = rests - whole - unseen / (N_FOLDS - 1)
     return {
         metric: (own.tolist(), float(more), float(one))
         for metric, own, more, one in zip(metrics, shifts.T, unseen, errors, strict=True)
-        if len(own) == N_LOTS and np.isfinite(own).all()
+        if len(own) == N_FOLDS and np.isfinite(own).all()
     }
 
 
@@ -102,7 +107,7 @@ def _trusted(
     return [float(mean + spread * (shift - mean)) for shift in shifts]
 
 
-def _obstacle(table: Table | None, lots: Layers | None) -> str | None:
+def _obstacle(table: Table | None, folds: Layers | None) -> str | None:
     if table is not None and table.n < _FEWEST_ROWS:
         return f"there are under {_FEWEST_ROWS} rows"
     if table is not None and table.n < _FEWEST_PER_CLUSTER * max(table.shape):
@@ -110,6 +115,6 @@ def _obstacle(table: Table | None, lots: Layers | None) -> str | None:
             f"classes or clusters have under {_FEWEST_PER_CLUSTER} rows on average, so another "
             "sample of rows would hold other ones"
         )
-    if table is None or (lots and lots.split is None):
+    if table is None or (folds and folds.split is None):
         return "the contingency table has too many cells. Raise daskmetrics.max-cells"
     return None

@@ -7,22 +7,22 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from daskmetrics._core import reserved
+from daskmetrics._core.columns import ListsClusters
+from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._core.table import Table
+from daskmetrics._engine.findings import Findings
+from daskmetrics._engine.statistic import Options
 from daskmetrics._evaluate.intervals import Uncertainty
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._recipes.examples import Shown
-from daskmetrics._recipes.findings import Findings
-from daskmetrics._recipes.gathering import CLUSTER_SIZES
-from daskmetrics._recipes.means import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
-from daskmetrics._recipes.sampled_truth import SAMPLED_TRUTH
-from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.statistic import Options
-from daskmetrics._recipes.tables import CELLS, SHARDS
-from daskmetrics._sources.inputs import TRUE, Inputs
-from daskmetrics._stats import reserved
-from daskmetrics._stats.columns import ListsClusters
-from daskmetrics._stats.degenerate import Unavailable
-from daskmetrics._stats.objects import Objects
-from daskmetrics._stats.table import Table
+from daskmetrics._geometry.means.statistics import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._groups.gathering import CLUSTER_SIZES
+from daskmetrics._objects.matching import Objects
+from daskmetrics._rows.inputs import TRUE, Inputs
+from daskmetrics._tables.examples_recipe import Shown
+from daskmetrics._tables.sampled_truth_recipe import SAMPLED_TRUTH
+from daskmetrics._tables.statistics import CELLS, SHARDS
 from daskmetrics._version import __version__
 from daskmetrics.metrics import sampled as estimators
 from daskmetrics.report.details import Details

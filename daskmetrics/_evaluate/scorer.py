@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from daskmetrics._distances.base import Distance
 from daskmetrics._evaluate.api import evaluate
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import NoRows, parse_filter
-from daskmetrics._stats.distances import Distance
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import find

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from daskmetrics._recipes.density import DENSITIES, largest_cluster
-from daskmetrics._recipes.mixing import MIXING
-from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.statistic import Statistic
-from daskmetrics._sources.inputs import FEATURES, Inputs
-from daskmetrics._stats.distances import Distance
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.statistic import Statistic
+from daskmetrics._geometry.batches.batch_silhouette import MIXING
+from daskmetrics._geometry.dbcv.statistics import DENSITIES, largest_cluster
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._rows.inputs import FEATURES, Inputs
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.metrics._definition import Definition
@@ -102,7 +102,7 @@ class Selection:
         rules, X = inputs.row_filter, inputs.sources.get(FEATURES)
         ignores_zero = 0 in (*rules.ignore_true, *rules.ignore_pred)
         suits = {
-            "objects": inputs.are_images and not ignores_zero and not any(rules.alone),
+            "objects": inputs.are_images and not ignores_zero and not any(rules.singletons),
             "density": X is not None and _is_quick(*X.shape) and distance.is_plain("euclidean"),
         }
         kept = (m for m in self.metrics if m.name not in self.optional or suits.get(m.family, True))

@@ -65,12 +65,12 @@ def list_filled(table: Array, places: Array) -> tuple[Array, Array]:
 @kernel
 def deal(start: int, n: int) -> Array:
     """The top five bits of `hashed(positions, salt=1)`, for consecutive positions."""
-    lots, salt = np.empty(n, np.uint8), np.uint64(0xD6E8FEB86659FD93)
+    folds, salt = np.empty(n, np.uint8), np.uint64(0xD6E8FEB86659FD93)
     for i in range(n):
         mixed = np.uint64(start + i) + salt
         mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        lots[i] = ((mixed ^ (mixed >> np.uint64(32))) * salt) >> np.uint64(59)
-    return lots
+        folds[i] = ((mixed ^ (mixed >> np.uint64(32))) * salt) >> np.uint64(59)
+    return folds
 
 
 @kernel

@@ -15,7 +15,7 @@ from daskmetrics._engine.progress import logging_progress
 from daskmetrics._evaluate import api
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import LABEL_LISTS
-from daskmetrics._files import redact, write_whole
+from daskmetrics._io.files import redact, write_whole
 from daskmetrics._version import __version__
 from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, only_once, shared_flags

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from daskmetrics._sources.zarr_output import write_arrays
+from daskmetrics._io.zarr.output import write_arrays
 
 
 def write_demo(store: Path) -> None:

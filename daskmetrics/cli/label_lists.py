@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from daskmetrics._sources.filtering import TypedLabels
+from daskmetrics._rows.filtering import TypedLabels
 
 
 def _split(text: str) -> list[str]:

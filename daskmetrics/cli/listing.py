@@ -6,12 +6,12 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from daskmetrics._display import printable
+from daskmetrics._engine.findings import Findings
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import Evaluation, find_all
-from daskmetrics._files import Location, whole_file
+from daskmetrics._io.files import Location, whole_file
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.findings import Findings
-from daskmetrics._recipes.tables import LISTED_SHARDS, SHARDS
+from daskmetrics._tables.statistics import LISTED_SHARDS, SHARDS
 from daskmetrics.report import formats
 from daskmetrics.report.model import Report
 

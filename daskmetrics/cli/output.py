@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from daskmetrics._files import Location, StorageOptions, check_apart, check_writable
+from daskmetrics._io.files import Location, StorageOptions, check_apart, check_writable
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.model import Report
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from daskmetrics._engine.settings import use_scheduler
 from daskmetrics._extras import require
-from daskmetrics._files import Location, write_whole
+from daskmetrics._io.files import Location, write_whole
 from daskmetrics.cli.status import say
 from daskmetrics.errors import InputError
 
@@ -27,7 +27,7 @@ def scheduling(
         return
     if performance_report:
         require("bokeh", extra="dashboard", purpose="--performance-report")
-    from daskmetrics._engine import clients
+    from daskmetrics._engine.schedulers import clients
 
     with ExitStack() as stack:
         client = stack.enter_context(

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import click
 
 from daskmetrics._display import printable
-from daskmetrics._files import redact, write_stream
+from daskmetrics._io.files import redact, write_stream
 from daskmetrics.errors import ClusterError, InputError, MissingExtraError, UndefinedMetricError
 
 BUG, BAD_INPUT, FAULT, MISSED = 1, 2, 3, 4

@@ -13,11 +13,11 @@ from typing import (
     cast,
 )
 
-from daskmetrics._recipes.compute import compute
-from daskmetrics._recipes.statistic import Options, Statistic
-from daskmetrics._sources.filtering import RowFilter
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._stats.distances import Distance
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.statistic import Options, Statistic
+from daskmetrics._job.job import compute
+from daskmetrics._rows.filtering import RowFilter
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._definition import Definition
 from daskmetrics.metrics._publishing import Facts, publisher
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from daskmetrics._recipes.findings import Findings
-from daskmetrics._recipes.statistic import Statistic
-from daskmetrics._stats.degenerate import Degenerate, Unavailable
+from daskmetrics._core.degenerate import Degenerate, Unavailable
+from daskmetrics._engine.findings import Findings
+from daskmetrics._engine.statistic import Statistic
 from daskmetrics.errors import InputError, UndefinedMetricError
 
 Fallback = Literal["convention", "finite_value", "none"]

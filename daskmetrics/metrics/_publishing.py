@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from functools import update_wrapper
 from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
+from daskmetrics._engine.statistic import Statistic
 from daskmetrics._help.sections import document
-from daskmetrics._recipes.statistic import Statistic
 from daskmetrics.metrics._definition import Definition, Fallback, keyword_options
 from daskmetrics.metrics._explaining import explain
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._recipes.bras import COSINE_MIXING
-from daskmetrics._recipes.mixing import MIXING
-from daskmetrics._recipes.statistic import Options
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._stats.degenerate import Degenerate
-from daskmetrics._stats.distances import Distance
-from daskmetrics._stats.mixing import Mixing
+from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.statistic import Options
+from daskmetrics._geometry.batches.batch_silhouette import MIXING
+from daskmetrics._geometry.batches.bras_recipe import COSINE_MIXING
+from daskmetrics._geometry.batches.mixing import Mixing
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._declare import internal_behind, score
 from daskmetrics.metrics._definition import Definition
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._contingency import Contingency
+from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._core.table import Table
+from daskmetrics._engine.findings import derive
+from daskmetrics._io.source import listing
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.findings import derive
-from daskmetrics._recipes.tables import TABLE
-from daskmetrics._sources.base import listing
-from daskmetrics._stats.degenerate import Unavailable
-from daskmetrics._stats.table import Table
+from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.statistics import TABLE
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import labelings, score
 from daskmetrics.metrics._definition import over_root

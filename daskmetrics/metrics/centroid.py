@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from daskmetrics._recipes.means import GAPS, MOMENTS, SEPARATION
-from daskmetrics._stats.centroids import Separation
-from daskmetrics._stats.degenerate import Degenerate, check_cluster_count
-from daskmetrics._stats.moments import Moments
+from daskmetrics._core.degenerate import Degenerate, check_cluster_count
+from daskmetrics._geometry.means.centroids import Separation
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.means.statistics import GAPS, MOMENTS, SEPARATION
 from daskmetrics.metrics._declare import internal
 from daskmetrics.metrics._definition import ratio
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._recipes.density import DENSITIES
-from daskmetrics._recipes.statistic import Options
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._stats.density import Densities
-from daskmetrics._stats.distances import Distance
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.statistic import Options
+from daskmetrics._geometry.dbcv.statistics import DENSITIES
+from daskmetrics._geometry.dbcv.trees import Densities
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._declare import internal_behind, score
 from daskmetrics.metrics._definition import Definition
 

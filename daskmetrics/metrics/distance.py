@@ -5,19 +5,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from daskmetrics._files import Location, PathLike, StorageOptions, check_apart
+from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.statistic import Options
+from daskmetrics._geometry.pairs.extents import Extents
+from daskmetrics._geometry.pairs.extents_recipe import EXTENTS, EXTENTS_FROM_MEANS
+from daskmetrics._geometry.silhouette.profiles import Silhouettes
+from daskmetrics._geometry.silhouette.row_values import row_values
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
 from daskmetrics._help.sections import documented
-from daskmetrics._recipes.compute import compute_one
-from daskmetrics._recipes.extents import EXTENTS, EXTENTS_FROM_MEANS
-from daskmetrics._recipes.row_values import row_values
-from daskmetrics._recipes.silhouettes import SILHOUETTES
-from daskmetrics._recipes.statistic import Options
-from daskmetrics._sources.filtering import RowFilter
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._stats.degenerate import Unavailable
-from daskmetrics._stats.distances import Distance
-from daskmetrics._stats.extents import Extents
-from daskmetrics._stats.profiles import Silhouettes
+from daskmetrics._io.files import Location, PathLike, StorageOptions, check_apart
+from daskmetrics._job.job import compute_one
+from daskmetrics._rows.filtering import RowFilter
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import by_distance, callables_take, internal
 from daskmetrics.metrics._definition import ratio
@@ -128,7 +128,7 @@ def silhouette_samples(
         for name, path in paths.items():
             output = None
             if path is not None:
-                from daskmetrics._sources.zarr_output import row_output
+                from daskmetrics._io.zarr.output import row_output
 
                 check_apart(target := Location.parse(path, storage_options), taken, name)
                 output = stack.enter_context(row_output(target, inputs.shape[0], overwrite))

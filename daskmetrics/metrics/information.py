@@ -6,11 +6,11 @@ Ht is the entropy of the classes, Hp that of the clusters, and MI their mutual i
 import math
 from typing import Any
 
-from daskmetrics._contingency import Contingency
-from daskmetrics._recipes.findings import derive
-from daskmetrics._recipes.tables import CHANCE, OVERLAP
-from daskmetrics._stats.degenerate import Degenerate
-from daskmetrics._stats.overlap import Chance, Overlap
+from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._engine.findings import derive
+from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.overlap import Chance, Overlap
+from daskmetrics._tables.statistics import CHANCE, OVERLAP
 from daskmetrics.metrics._declare import external, labelings, score, sklearn_external
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 from daskmetrics.metrics._publishing import catalogued, define

@@ -13,10 +13,10 @@ from typing import Any, Protocol, overload
 
 import numpy as np
 
+from daskmetrics._job.job import compute_one
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.compute import compute_one
-from daskmetrics._recipes.objects import OBJECTS
-from daskmetrics._stats.objects import Counts, Objects
+from daskmetrics._objects.matching import Counts, Objects
+from daskmetrics._objects.statistics import OBJECTS
 from daskmetrics.metrics._declare import labelings
 from daskmetrics.metrics._definition import Definition, ratio
 from daskmetrics.metrics._explaining import how_to_read, notation

@@ -6,8 +6,8 @@ neither. A = yy + yn, B = yy + ny, and N is the number of all pairs.
 
 import math
 
-from daskmetrics._recipes.tables import PAIRS
-from daskmetrics._stats.overlap import PairCounts
+from daskmetrics._tables.overlap import PairCounts
+from daskmetrics._tables.statistics import PAIRS
 from daskmetrics.metrics._declare import external, sklearn_external
 from daskmetrics.metrics._definition import over_root, ratio
 

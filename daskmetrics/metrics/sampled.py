@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.sampled_truth import SAMPLED_TRUTH
-from daskmetrics._stats.degenerate import Unavailable
-from daskmetrics._stats.sampled_truth import SampledTruth, Sums
+from daskmetrics._tables.sampled_truth import SampledTruth, Sums
+from daskmetrics._tables.sampled_truth_recipe import SAMPLED_TRUTH
 from daskmetrics.metrics._definition import Definition, ratio
 
 

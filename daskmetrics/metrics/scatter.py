@@ -8,9 +8,9 @@ import sys
 
 import numpy as np
 
-from daskmetrics._recipes.means import SCATTER
-from daskmetrics._stats.centroids import Scatter
-from daskmetrics._stats.degenerate import Degenerate, Unavailable
+from daskmetrics._core.degenerate import Degenerate, Unavailable
+from daskmetrics._geometry.means.centroids import Scatter
+from daskmetrics._geometry.means.statistics import SCATTER
 from daskmetrics.metrics._declare import internal
 
 __all__ = ["det_ratio_index", "ksq_detw_index", "log_det_ratio_index"]

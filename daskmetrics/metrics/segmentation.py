@@ -2,8 +2,8 @@
 
 import math
 
-from daskmetrics._recipes.tables import OVERLAP, PAIRS
-from daskmetrics._stats.overlap import Overlap, PairCounts
+from daskmetrics._tables.overlap import Overlap, PairCounts
+from daskmetrics._tables.statistics import OVERLAP, PAIRS
 from daskmetrics.metrics._declare import segmentation
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 

@@ -5,11 +5,11 @@ and m = max(r, k). S(w) is the greatest sum of w over cells that share no class 
 n is the number of rows.
 """
 
-from daskmetrics._recipes.matching import MATCHING
-from daskmetrics._recipes.tables import OVERLAP
-from daskmetrics._stats.degenerate import Degenerate
-from daskmetrics._stats.matching import Matching, Weight
-from daskmetrics._stats.overlap import Overlap
+from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._tables.matching import Matching, Weight
+from daskmetrics._tables.matching_recipe import MATCHING
+from daskmetrics._tables.overlap import Overlap
+from daskmetrics._tables.statistics import OVERLAP
 from daskmetrics.metrics._declare import external
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._contingency import Contingency
-from daskmetrics._files import StorageOptions
 from daskmetrics._help.sections import documented
+from daskmetrics._io.files import StorageOptions
+from daskmetrics._job.job import RunOptions, compute, compute_one
 from daskmetrics._kernels import Array
-from daskmetrics._recipes.compute import Care, compute, compute_one
-from daskmetrics._recipes.tables import OVERLAP, PAIRS, TABLE_FOR_USER
-from daskmetrics._sources.filtering import RowFilter
-from daskmetrics._sources.inputs import Inputs
+from daskmetrics._rows.filtering import RowFilter
+from daskmetrics._rows.inputs import Inputs
+from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.statistics import OVERLAP, PAIRS, TABLE_FOR_USER
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.metrics._declare import labelings
@@ -63,7 +63,7 @@ def contingency(
     row_filter = RowFilter.parse(missing, ignore_true=ignore_true, ignore_pred=ignore_pred)
     inputs = Inputs.open(given, row_filter, storage_options, on, unmatched)
     (findings,) = compute(
-        inputs, [TABLE_FOR_USER], care=Care(strict=strict, progress=progress)
+        inputs, [TABLE_FOR_USER], run_options=RunOptions(strict=strict, progress=progress)
     ).values()
     return Contingency(findings[TABLE_FOR_USER])
 

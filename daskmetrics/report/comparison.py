@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any, Self
 
 from daskmetrics._display import Displayed, Section, label, percent
-from daskmetrics._files import redact
-from daskmetrics._stats.matches import MAX_LISTED
+from daskmetrics._io.files import redact
+from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from daskmetrics._core.columns import Columns, ListsClusters
+from daskmetrics._core.table import Table, total_by
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.silhouette.profiles import N_BINS, Silhouettes
 from daskmetrics._kernels import Array
-from daskmetrics._stats.columns import Columns, ListsClusters
-from daskmetrics._stats.corner import Corner, largest
-from daskmetrics._stats.matches import MAX_LISTED, Matches, commonest, faults
-from daskmetrics._stats.moments import Moments
-from daskmetrics._stats.objects import Objects
-from daskmetrics._stats.profiles import N_BINS, Silhouettes
-from daskmetrics._stats.sampled_truth import SampledTruth
-from daskmetrics._stats.sharding import ShardSummary
-from daskmetrics._stats.table import Table, total_by
+from daskmetrics._objects.matching import Objects
+from daskmetrics._tables.excerpt import Excerpt, largest
+from daskmetrics._tables.matches import MAX_LISTED, Matches, commonest, faults
+from daskmetrics._tables.sampled_truth import SampledTruth
+from daskmetrics._tables.sharding import ShardSummary
 from daskmetrics.metrics.objects import by_threshold
 from daskmetrics.report.listing import Listing, Side, too_few
 
@@ -37,7 +37,7 @@ class Histograms:
 class Details:
     clusters: Listing | None = None
     classes: Listing | None = None
-    corner: Corner | None = None
+    corner: Excerpt | None = None
     histograms: Histograms | None = None
     size_by_rank: list[list[int]] | None = None
     """Some ranks, and the sizes of the clusters at them."""
@@ -83,7 +83,7 @@ class Details:
         return cls(
             clusters,
             classes,
-            Corner.around(table, _suspects(clusters, classes), _PLOTTED) if table else None,
+            Excerpt.around(table, _suspects(clusters, classes), _PLOTTED) if table else None,
             _histograms(silhouettes, pred) if silhouettes else None,
             _size_by_rank(*sizes),
             _worst_rows(silhouettes, pred) if silhouettes else None,
@@ -108,7 +108,7 @@ class Details:
         return cls(
             saved["clusters"] and Listing.from_dict(saved["clusters"]),
             saved["classes"] and Listing.from_dict(saved["classes"]),
-            saved["corner"] and Corner(**saved["corner"]),
+            saved["corner"] and Excerpt(**saved["corner"]),
             saved["histograms"] and Histograms(**saved["histograms"]),
             saved["size_by_rank"],
             Listing.from_dict(saved["worst_rows"]) if saved.get("worst_rows") else None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from daskmetrics._stats.jackknife import Jackknife
+from daskmetrics._uncertainty.jackknife import Jackknife
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.ranking import SCORE_ALL_ROWS, same_rows

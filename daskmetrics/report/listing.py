@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from daskmetrics._core.columns import Columns
+from daskmetrics._core.labels import among, vocabulary
+from daskmetrics._core.reserved import are_of_rows
 from daskmetrics._kernels import Array
-from daskmetrics._stats.columns import Columns
-from daskmetrics._stats.labels import among, vocabulary
-from daskmetrics._stats.matches import MAX_LISTED, faults
-from daskmetrics._stats.reserved import are_of_rows
-from daskmetrics._stats.restarting import among_given
+from daskmetrics._rows.restarting import among_given
+from daskmetrics._tables.matches import MAX_LISTED, faults
 
 FEWEST_SAMPLED = 10
 """A cluster's silhouette from fewer rows is too uncertain to rank or draw."""

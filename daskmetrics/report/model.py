@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from daskmetrics._display import Displayed, Section
-from daskmetrics._stats.matches import MAX_LISTED
+from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics.errors import DataWarning, InputError
 from daskmetrics.metrics._catalogue import spelt
 from daskmetrics.report import formats, page, plots, provenance, records, saved, sections, summary

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from daskmetrics._display import Displayed, Figure, Section, number
-from daskmetrics._recipes.planning import Forecast
+from daskmetrics._job.planning import Forecast
 
 
 def _size(n_bytes: float) -> Figure:

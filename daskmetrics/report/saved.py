@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from daskmetrics._stats.matches import MAX_LISTED
+from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics.errors import InputError
 from daskmetrics.report import formats
 from daskmetrics.report.details import Details
@@ -84,7 +84,7 @@ def _from_hex(text: str | None) -> int | None:
 
 
 def _has_unpaired_shifts(saved: dict[str, Any]) -> bool:
-    """Format 2 dealt the lots of a table, or of a group's table, anew for each clustering."""
+    """Format 2 dealt the folds of a table, or of a group's table, anew for each clustering."""
     is_group_table = "group" in saved and "X" not in saved["inputs"]
     return "noise" not in saved["options"] and (is_group_table or not saved["inputs"])
 

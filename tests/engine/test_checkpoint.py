@@ -16,7 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 import daskmetrics as dm
 from daskmetrics._engine.passes.sweep import SweepPass
 from daskmetrics._engine.reading import Reader
-from daskmetrics._recipes.checks import Checks
+from daskmetrics._job.checks import Checks
 from tests.support import (
     COMMAND,
     ROOT,

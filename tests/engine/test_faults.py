@@ -17,7 +17,7 @@ from dask.utils import key_split
 from distributed import Client, WorkerPlugin
 
 import daskmetrics as dm
-from daskmetrics._engine import clients
+from daskmetrics._engine.schedulers import clients
 from tests.support import (
     COMMAND,
     PATIENCE,

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
-from daskmetrics._recipes import row_values
+from daskmetrics._geometry.silhouette import row_values
 from tests.benchmarks.harness import peak_memory
 from tests.support import configured, counted, local_cluster, reads, store
 

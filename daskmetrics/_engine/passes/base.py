@@ -9,7 +9,7 @@ from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import FAN_IN, Graph, Ref
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
-from daskmetrics._sources.inputs import Inputs
+from daskmetrics._rows.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Request(ABC):
     stage: str
 
     @property
-    def company(self) -> Hashable:
-        """Requests of one kind and company share a pass. By default each has its own."""
+    def pass_key(self) -> Hashable:
+        """Requests of one kind and pass_key share a pass. By default each has its own."""
         return id(self)
 
     @abstractmethod
     def make_pass(self, asked: Any, inputs: Inputs, resources: Resources) -> "Pass[Any]":
-        """The pass for this request's company, each of which comes with its clustering."""
+        """The pass for this request's pass_key, each of which comes with its clustering."""
 
 
 R = TypeVar("R", bound=Request)

@@ -9,7 +9,7 @@ from daskmetrics._engine.graph import Graph, Ref, part_size
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request, concatenate
-from daskmetrics._sources.inputs import Inputs
+from daskmetrics._rows.inputs import Inputs
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any
 
+from daskmetrics._core.block import Block
 from daskmetrics._engine import memory
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import Graph, Ref
@@ -17,9 +18,8 @@ from daskmetrics._engine.passes.base import Asked, Cost, Pass
 from daskmetrics._engine.passes.sweep import Sweep, SweepPass, Values
 from daskmetrics._engine.reading import linear_reader
 from daskmetrics._engine.tiling import Demand, mirrored_panels
-from daskmetrics._sources.base import Piece
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._stats.block import Block
+from daskmetrics._io.source import Piece
+from daskmetrics._rows.inputs import Inputs
 
 _BAND = 4
 _SAVES = 8

@@ -15,9 +15,9 @@ from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request, concatenate
 from daskmetrics._engine.reading import Reader, linear_reader
 from daskmetrics._engine.worker import Separately
-from daskmetrics._sources.base import Piece
-from daskmetrics._sources.held import Kept
-from daskmetrics._sources.inputs import Inputs
+from daskmetrics._io.held import Kept
+from daskmetrics._io.source import Piece
+from daskmetrics._rows.inputs import Inputs
 
 _MOST_ENDS = 160  # each splitting task sends a piece to each shard
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from daskmetrics._core.block import Block
 from daskmetrics._engine import memory
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import MAX_LEAVES, Graph, Ref, part_size, whole_subtree
@@ -15,10 +16,9 @@ from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
 from daskmetrics._engine.reading import Reader, crosses
 from daskmetrics._engine.tiling import Demand, Tiling
-from daskmetrics._sources.base import Piece, Source
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._sources.lazy import LazyArray
-from daskmetrics._stats.block import Block
+from daskmetrics._io.lazy.arrays import LazyArray
+from daskmetrics._io.source import Piece, Source
+from daskmetrics._rows.inputs import Inputs
 
 _SUMS_PER_TASK = 8
 
@@ -40,7 +40,7 @@ class Sweep(Request):
     merge: Merge
 
     @property
-    def company(self) -> Hashable:
+    def pass_key(self) -> Hashable:
         return self.demand.n_queries
 
     def make_pass(self, asked: Asked["Sweep"], inputs: Inputs, resources: Resources) -> Pass[Any]:

@@ -16,8 +16,8 @@ from daskmetrics._engine.schedulers.base import Scheduler
 from daskmetrics._engine.schedulers.threads import LocalScheduler
 from daskmetrics._engine.worker import current_worker
 from daskmetrics._internals import worker_size
-from daskmetrics._sources.inputs import Inputs
-from daskmetrics._sources.lazy import LazyArray
+from daskmetrics._io.lazy.arrays import LazyArray
+from daskmetrics._rows.inputs import Inputs
 
 
 @contextmanager

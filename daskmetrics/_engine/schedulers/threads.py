@@ -16,7 +16,7 @@ from daskmetrics._engine.graph import Graph
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.schedulers.base import Watchers
 from daskmetrics._engine.worker import unseal
-from daskmetrics._files import Location
+from daskmetrics._io.files import Location
 
 
 class LocalScheduler:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._stats.corner import Corner, fitting, largest
+from daskmetrics._tables.excerpt import Excerpt, fitting, largest
 from daskmetrics.errors import InputError
 from daskmetrics.report.details import Details, Histograms
 from daskmetrics.report.listing import Listing
@@ -65,7 +65,7 @@ def silhouettes(histograms: Histograms, k: int, choice: Choice, ax: Any) -> None
     axes.finish(ax, "Silhouette profile", x, axes.some_of(len(order), k, "cluster"))
 
 
-def heat_map(corner: Corner, choice: Choice, ax: Any) -> None:
+def heat_map(corner: Excerpt, choice: Choice, ax: Any) -> None:
     from matplotlib.colors import PowerNorm
 
     counts, class_sizes = np.array(corner.counts), np.array(corner.true_sizes)

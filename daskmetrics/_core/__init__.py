@@ -1,0 +1,1 @@
+"""What every subject shares: labels, the schema of a row, blocks and sparse counts."""

@@ -1,0 +1,147 @@
+"""What a statistic is made from."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._core import reserved
+from daskmetrics._core.labels import SMALL, Labels, hashed, in_order, locate
+from daskmetrics._core.table import NO_SINGLETONS, Singletons
+from daskmetrics._kernels import Array, counting
+from daskmetrics.errors import DamagedDataError
+
+Features = Any
+"""A C-ordered float array, or a SciPy CSR array, with a row per sample."""
+BY, BATCH, IDS = "by", "batch", "row ids"
+N_FOLDS = 32
+
+
+def as_folds(hashes: Array) -> Array:
+    return (hashes >> np.uint64(59)).astype(np.uint8)
+
+
+def _both(rows: Array, others: Array | None) -> Array:
+    return rows if others is None else rows & others
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of one clustering, with the truth and features if the pass reads them."""
+
+    start: int
+    pred: Labels
+    true: Labels | None = None
+    features: Features = None
+    keep: Array | None = None
+    """The rows to score, if not all."""
+    singletons: Singletons = NO_SINGLETONS
+    noise: Singletons = NO_SINGLETONS
+    """Those of the labels in `alone` that mark noise. Internal statistics leave such rows out."""
+    keep_unignored: Array | None = None
+    """What `keep` would be if no label were ignored, and rows without a true label were scored."""
+    columns: Mapping[str, Labels] = field(default_factory=dict)
+    """Further columns, by role."""
+    box: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+    """Its shape and that of the input, if it is a box whose rows are not consecutive."""
+    as_given: "Block | None" = None
+    """Before the labels of different groups were told apart, if they were."""
+
+    @cached_property
+    def noise_rows(self) -> tuple[Array | None, Array | None]:
+        """The kept rows that are noise in the truth, and in the clustering. None if none can be."""
+
+        def rows(labels: Labels | None, noise: tuple[Any, ...]) -> Array | None:
+            return _both(labels.isin(noise), self.keep) if labels and noise else None
+
+        return rows(self.true, self.noise[0]), rows(self.pred, self.noise[1])
+
+    @property
+    def n_noise(self) -> int:
+        """The kept rows that are noise in the clustering."""
+        return 0 if (rows := self.noise_rows[1]) is None else int(np.count_nonzero(rows))
+
+    @cached_property
+    def clustered(self) -> Array | None:
+        """The rows that internal statistics see, if not all: those kept that are no noise."""
+        return self.keep if (noise := self.noise_rows[1]) is None else _both(~noise, self.keep)
+
+    @cached_property
+    def X(self) -> Features:
+        """The features of the clustered rows."""
+        return self.features if self.clustered is None else self.features[self.clustered]
+
+    @cached_property
+    def clusters(self) -> tuple[Array, Array]:
+        """The predicted labels in this block, and each clustered row's index among them."""
+        singletons = tuple(label for label in self.singletons[1] if label not in self.noise[1])
+        return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered))
+
+    def with_ignored(self) -> Self:
+        """With the rows that were left out for an ignored label, or for want of a true one."""
+        return replace(self, keep=self.keep_unignored, true=self.true and self.true.filled())
+
+    def with_classes_spelt_out(self) -> Self:
+        true = self.true and self._spelt_out(self.true, self.singletons[0])
+        return replace(self, true=true, singletons=((), self.singletons[1]))
+
+    def spelt_out(self) -> Self:
+        """With a label of its own for each row that stands alone."""
+        pred = self._spelt_out(self.pred, self.singletons[1])
+        return replace(self.with_classes_spelt_out(), pred=pred, singletons=NO_SINGLETONS)
+
+    def _spelt_out(self, labels: Labels, alone: tuple[Any, ...]) -> Labels:
+        if not alone or not (rows := labels.isin(alone)).any():
+            return labels
+        return labels.renamed(rows, reserved.of_rows(self.all_positions()[rows]))
+
+    def only(self, rows: Array) -> Self:
+        return replace(
+            self, keep=_both(rows, self.keep), keep_unignored=_both(rows, self.keep_unignored)
+        )
+
+    def all_positions(self) -> Array:
+        """The rows' numbers in the input, in C order."""
+        if self.box is None:
+            return np.arange(self.start, self.start + len(self.pred.keys))
+        own, whole = self.box
+        steps = (np.arange(n) * math.prod(whole[axis + 1 :]) for axis, n in enumerate(own))
+        return np.ravel(sum(np.ix_(*steps), self.start))
+
+    @property
+    def positions(self) -> Array:
+        """The numbers of the clustered rows."""
+        return self.all_positions()[... if self.clustered is None else self.clustered]
+
+    def row_hashes(self, rows: Array | slice = slice(None)) -> Array:
+        """As good as random, and the same for a row in any block and any clustering."""
+        ids = self.columns.get(IDS)
+        return hashed((ids.hashes() if ids else self.all_positions())[rows], salt=1)
+
+    def folds(self) -> Array:
+        """Deals the rows into `N_FOLDS` random sets."""
+        if self.box or IDS in self.columns or len(self.pred.keys) < SMALL:
+            return as_folds(self.row_hashes())
+        return counting.deal(self.start, len(self.pred.keys))
+
+    def codes(self, known: Array) -> Array:
+        """Each clustered row's index in the vocabulary that an earlier pass found."""
+        labels, codes = self.clusters
+        places = locate(labels, known)
+        if (places < 0).any():
+            raise DamagedDataError(
+                f"labels_pred changed between two passes, in the block from row {self.start:,}. "
+                "Score it once nothing writes to it."
+            )
+        return places[codes]
+
+    def spread_out(self, values: Array, fill: float) -> Array:
+        """Values of the clustered rows laid out over all rows."""
+        if self.clustered is None:
+            return values
+        everywhere = np.full(len(self.clustered), fill, values.dtype)
+        everywhere[self.clustered] = values
+        return everywhere

@@ -1,0 +1,249 @@
+"""The sparse contingency table."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._core import reserved
+from daskmetrics._core.labels import SMALL, Labels, Vocabulary, among, encode, in_order, union
+from daskmetrics._kernels import Array, counting
+from daskmetrics._kernels.matching import match_rows
+from daskmetrics.errors import LimitError
+
+_DENSE_CELLS = 1 << 21
+
+Singletons = tuple[tuple[Any, ...], tuple[Any, ...]]
+"""The true and the predicted labels whose rows each count as a cluster of their own."""
+NO_SINGLETONS: Singletons = (), ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """How many rows carry each pair of labels. No cell, row or column is empty."""
+
+    true_labels: Vocabulary
+    pred_labels: Vocabulary
+    cells: Array
+    """`row << 32 | column`, ascending."""
+    counts: Array
+    singletons: Singletons = NO_SINGLETONS
+    """A row or column with such a label stands for all its singletons, and takes no more room."""
+
+    @property
+    def rows(self) -> Array:
+        return self.cells >> 32
+
+    @property
+    def columns(self) -> Array:
+        return self.cells & 0xFFFFFFFF
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.true_labels), len(self.pred_labels)
+
+    @property
+    def n(self) -> int:
+        return int(self.counts.sum())
+
+    def true_sizes(self) -> Array:
+        return total_by(self.rows, self.counts, len(self.true_labels))
+
+    def pred_sizes(self) -> Array:
+        return total_by(self.columns, self.counts, len(self.pred_labels))
+
+    def singles(self) -> tuple[Array, Array]:
+        """Which rows, and which columns, stand for singletons."""
+        return among(self.true_labels, self.singletons[0]), among(
+            self.pred_labels, self.singletons[1]
+        )
+
+    def rows_with(self, labels: Singletons) -> tuple[int, int]:
+        """How many rows carry one of some true labels, and how many one of some predicted ones."""
+        true, pred = among(self.true_labels, labels[0]), among(self.pred_labels, labels[1])
+        return (
+            int(self.true_sizes()[true].sum()) if true.any() else 0,
+            int(self.pred_sizes()[pred].sum()) if pred.any() else 0,
+        )
+
+    def part_sizes(self) -> Array:
+        """For each cell, how many rows share both their class and their cluster."""
+        if not any(self.singletons):
+            return self.counts
+        rows, columns = self.singles()
+        return np.where(rows[self.rows] | columns[self.columns], 1, self.counts)
+
+    @property
+    def n_clusters(self) -> int:
+        singles = self.singles()[1]
+        return int(np.where(singles, self.pred_sizes(), 1).sum()) if singles.any() else len(singles)
+
+    def shown(self) -> "Table":
+        """Only to be displayed, once it is in order."""
+        true, pred = (
+            reserved.shown(labels) if alone else labels
+            for labels, alone in zip(
+                (self.true_labels, self.pred_labels), self.singletons, strict=True
+            )
+        )
+        return replace(self, true_labels=true, pred_labels=pred)
+
+    def transposed(self) -> "Table":
+        order = np.argsort(cells := pack(self.columns, self.rows))
+        labels, alone = (
+            (self.pred_labels, self.true_labels),
+            (self.singletons[1], self.singletons[0]),
+        )
+        return Table(*labels, cells[order], self.counts[order], alone)
+
+    def in_order(self) -> "Table":
+        """With its labels as sorted arrays, which is how people see them."""
+        true, rows = in_order(self.true_labels, np.arange(self.shape[0], dtype=np.int32))
+        pred, columns = in_order(self.pred_labels, np.arange(self.shape[1], dtype=np.int32))
+        if true is self.true_labels and pred is self.pred_labels:
+            return self
+        return Table(true, pred, *_renumbered(self, rows, columns), self.singletons)
+
+    def select(self, cells: Array) -> tuple["Table", Array, Array]:
+        """The table of some cells, and the rows and columns of this one that it has."""
+        chosen = self.cells[cells]
+        (rows, down), (columns, across) = encode(chosen >> 32), encode(chosen & 0xFFFFFFFF)
+        labels = self.true_labels[rows], self.pred_labels[columns]
+        return (
+            Table(*labels, pack(down, across), self.counts[cells], self.singletons),
+            rows,
+            columns,
+        )
+
+    def sparse(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix((self.counts, (self.rows, self.columns)), shape=self.shape)
+
+    def best_matching(self, weights: Array) -> Array:
+        """The cells, at most one in each row and column, whose `weights` have the greatest sum."""
+        starts = np.searchsorted(self.rows, np.arange(self.shape[0] + 1))
+        cells = match_rows(starts, self.columns, weights.astype(np.float64), self.shape[1])
+        return cells[cells >= 0]
+
+
+def total_by(groups: Array, values: Array, n_groups: int) -> Array:
+    """Sums by group in the values' own type; `np.bincount` would pass integers through floats."""
+    totals = np.zeros(n_groups, values.dtype)
+    np.add.at(totals, groups, values)
+    return totals
+
+
+def pack(rows: Array, columns: Array) -> Array:
+    cells = np.left_shift(rows, 32, dtype=np.int64)
+    cells |= columns
+    return cells
+
+
+def tabulate(true: Labels, pred: Labels, keep: Array | None = None) -> Table:
+    """The table of one block."""
+    if len(true.keys) >= SMALL and (table := _tabulate_dense(true, pred, keep)):
+        return table
+    (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
+    if len(rows) < SMALL:
+        return Table(true_labels, pred_labels, *np.unique(pack(rows, columns), return_counts=True))
+    if table := _tabulate_dense(Labels(rows, true_labels), Labels(columns, pred_labels), None):
+        return table
+    cells = pack(rows, columns)
+    cells.sort()
+    cells, counts = counting.count_runs(cells)
+    if 2 * len(cells) < len(rows):  # a view would keep the whole buffer alive
+        cells, counts = cells.copy(), counts.copy()
+    return Table(true_labels, pred_labels, cells, counts)
+
+
+def _tabulate_dense(true: Labels, pred: Labels, keep: Array | None) -> Table | None:
+    if not (counted := count_in_ranges(counting.count_dense, (true, pred), keep)):
+        return None
+    dense, (true_labels, pred_labels) = counted
+    filled = np.nonzero(dense)
+    return Table(true_labels, pred_labels, pack(*filled), dense[filled].astype(np.int64))
+
+
+def count_in_ranges(
+    kernel: Callable[..., bool], sides: Sequence[Labels], keep: Array | None
+) -> tuple[Array, list[Vocabulary]] | None:
+    """Dense counts with an axis for each labeling, and its labels, if all ranges are narrow."""
+    n = len(sides[0].keys)
+    # A sample usually finds the ranges and saves a pass; the kernel notices when it does not.
+    for step in (n // 4093 | 1, 1):
+        kept = slice(None) if keep is None else keep[::step]
+        samples = [side.keys[::step][kept] for side in sides]
+        if not len(samples[0]):
+            continue
+        lows = [sample.min() for sample in samples]
+        shape = [int(s.max()) - int(low) + 1 for s, low in zip(samples, lows, strict=True)]
+        if math.prod(shape) > min(_DENSE_CELLS, 4 * n):
+            return None
+        dense = np.zeros(shape, np.uint32)  # a block has fewer than 2**31 rows
+        if kernel(*(side.keys for side in sides), *lows, keep, dense):
+            labels = []
+            for axis, (side, low) in enumerate(zip(sides, lows, strict=True)):
+                used = np.einsum(dense, [*range(dense.ndim)], [axis]) > 0
+                dense = dense if used.all() else dense.compress(used, axis)
+                labels.append(side.name(np.flatnonzero(used).astype(side.keys.dtype) + low))
+            return dense, labels
+    return None
+
+
+def merge_tables(tables: Sequence[Table]) -> Table:
+    """The table of all the tables' rows."""
+    if len(tables) == 1:
+        return tables[0]
+    if sum(table.n for table in tables) >= 2**63:
+        raise LimitError("A contingency table holds fewer than 2**63 rows.")
+    true_labels, row_maps = union([table.true_labels for table in tables])
+    pred_labels, column_maps = union([table.pred_labels for table in tables])
+    cells, counts = merge_cells(tables, row_maps, column_maps)
+    return Table(true_labels, pred_labels, cells, counts, joint([t.singletons for t in tables]))
+
+
+def joint(parts: Sequence[Singletons]) -> Singletons:
+    true, pred = (tuple(dict.fromkeys(chain(*side))) for side in zip(*parts, strict=True))
+    return true, pred
+
+
+def merge_cells(
+    tables: Sequence[Table], rows: Sequence[Array], columns: Sequence[Array]
+) -> tuple[Array, Array]:
+    """The joint cells and their counts, given each table's places among the joint labels."""
+    parts = [_renumbered(*each) for each in zip(tables, rows, columns, strict=True)]
+    while len(parts) > 1:
+        parts.append(_merge_cells(*parts.pop(0), *parts.pop(0)))
+    return parts[0]
+
+
+def _renumbered(table: Table, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The cells and their counts. Only between an array and `Texts` does their order change."""
+    ascending = all((places[1:] > places[:-1]).all() for places in (rows, columns))
+    if ascending and (not len(rows) or (rows[-1] + 1, columns[-1] + 1) == table.shape):
+        return table.cells, table.counts
+    if len(table.cells) < SMALL:
+        cells = pack(rows[table.rows], columns[table.columns])
+    else:
+        cells = np.empty_like(table.cells)
+        counting.renumber_cells(table.cells, rows, columns, cells)
+    order = slice(None) if ascending else np.argsort(cells)
+    return cells[order], table.counts[order]
+
+
+def _merge_cells(
+    left: Array, left_counts: Array, right: Array, right_counts: Array
+) -> tuple[Array, Array]:
+    if np.array_equal(left, right):
+        return left, left_counts + right_counts
+    size = len(left) + len(right)
+    if size < SMALL:
+        cells, groups = np.unique(np.concatenate([left, right]), return_inverse=True)
+        return cells, total_by(groups, np.concatenate([left_counts, right_counts]), len(cells))
+    cells, counts = np.empty(size, np.int64), np.empty(size, np.int64)
+    filled = counting.merge_counts(left, left_counts, right, right_counts, cells, counts)
+    return cells[:filled], counts[:filled]

@@ -1,0 +1,1 @@
+"""The distances between rows, a file for each."""

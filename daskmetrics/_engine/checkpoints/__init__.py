@@ -1,0 +1,1 @@
+"""Saving the finished parts of a run, and resuming from them."""

@@ -1,0 +1,85 @@
+"""What identifies a run, so that its checkpoint is never used for other data or options."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._core.block import Block
+from daskmetrics._core.features import is_dense
+from daskmetrics._core.texts import Texts
+from daskmetrics._engine.checkpoints.folder import Checkpoint, digest
+from daskmetrics._engine.passes.reduction import Reduction
+from daskmetrics._engine.run import Runner
+from daskmetrics._engine.settings import switch
+from daskmetrics._engine.statistic import Options, Statistic
+from daskmetrics._io.files import Location, check_apart
+from daskmetrics._rows.inputs import FEATURES
+from daskmetrics.errors import InputError
+
+
+def attach_checkpoint(
+    runner: Runner,
+    root: Location,
+    statistics: Sequence[Statistic[Any]],
+    options: Options,
+    marks: object,
+) -> int:
+    """Returns a seed that is the same whenever this run is resumed."""
+    distance, resources = options.distance, runner.scheduler.resources
+    if callable(distance.metric):
+        raise InputError(
+            "A checkpoint cannot tell whether a callable distance has changed. Name the "
+            "distance, or run without a checkpoint."
+        )
+    check_apart(root / "run", runner.inputs.paths, "checkpoint")
+    identity = digest(
+        _data_identity(runner),
+        marks,
+        (
+            runner.inputs.row_filter,
+            runner.inputs.restart,
+            runner.inputs.objects_restart,
+            runner.inputs.views,
+        ),
+        [statistic.name for statistic in statistics],
+        distance.metric,
+        sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),
+        (options.sample_size, options.tolerance, options.seed, options.intervals, switch("skip")),
+        (resources.block_bytes, resources.result_bytes, resources.max_cells),
+    )
+    runner.checkpoint = Checkpoint(root, identity)
+    return int(identity[:8], 16)
+
+
+def _data_identity(runner: Runner) -> object:
+    sources = runner.inputs.sources
+    shapes = [(key, source.name, source.shape, source.dtype) for key, source in sources.items()]
+    prints = [source.fingerprint() for source in sources.values()]
+    if None not in prints:
+        return shapes, prints
+    reductions = [Reduction("fingerprint", _hash_block, _hash_all, features=False)]
+    if FEATURES in sources:
+        reductions.append(Reduction("fingerprint", _hash_block, _hash_all))
+    return shapes, runner.serve([(key, f) for key in runner.inputs.clusterings for f in reductions])
+
+
+def _hash(array: Any) -> str:
+    if isinstance(array, Texts):
+        return digest(_hash(array.offsets), _hash(array.data))
+    if array is None or array.dtype == object:
+        return digest(None if array is None else array.tolist())
+    return digest(array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest())
+
+
+def _hash_block(block: Block) -> str:
+    X = block.features
+    arrays = [X] if X is None or is_dense(X) else [X.data, X.indices, X.indptr]
+    for labels in filter(None, (block.true, block.pred, *block.columns.values())):
+        arrays += [labels.keys, labels.names, labels.missing]
+    return digest(*map(_hash, arrays))
+
+
+def _hash_all(hashes: Sequence[str]) -> str:
+    return digest(*hashes)

@@ -1,0 +1,138 @@
+"""A value from each block, merged in a fixed tree."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+from daskmetrics._core.block import Block
+from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._engine.feeding import Feeder
+from daskmetrics._engine.graph import MAX_LEAVES, MAX_PARTS, Graph, Ref, part_size
+from daskmetrics._engine.grid import runs, spans
+from daskmetrics._engine.memory import Resources
+from daskmetrics._engine.outcome import Merge, Outcome
+from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
+from daskmetrics._engine.reading import Reader, linear_reader
+from daskmetrics._io.source import Absent, Piece
+from daskmetrics._rows.inputs import Inputs
+
+_BUNDLES_PER_ROUND = 64
+
+
+@dataclass(frozen=True)
+class Reduction(Request):
+    order = 0
+    leaf: Callable[[Block], Any]
+    merge: Merge
+    finish: Callable[[Any], Any] | None = None
+    features: bool = True
+    """Whether it needs X. Otherwise it needs the truth."""
+    bundle: int = 0
+    """Those of one bundle share a read. If all do not fit in memory together, they take several."""
+    memory: int = 0
+    """What its values take of a thread while they merge, if that is more than a block."""
+    growth: int = 0
+    """What they can take of a process with very many clusters."""
+
+    @property
+    def pass_key(self) -> Hashable:
+        return None
+
+    def make_pass(
+        self, asked: Asked["Reduction"], inputs: Inputs, resources: Resources
+    ) -> "ReductionPass":
+        return ReductionPass(asked, inputs, resources)
+
+
+def _bundles(asked: Asked[Reduction], resources: Resources) -> list[list[int]]:
+    """The places of the requests that share each read: a bundle's, as far as a task has room."""
+    bundles: dict[tuple[int, int], list[int]] = defaultdict(list)
+    taken = Counter[int]()
+    for place, (_, reduction) in enumerate(asked):
+        taken[reduction.bundle] += reduction.memory
+        bundles[reduction.bundle, taken[reduction.bundle] // (resources.task_memory + 1)].append(
+            place
+        )
+    return [bundles[bundle] for bundle in sorted(bundles)]
+
+
+class ReductionPass(Pass[Reduction]):
+    def __init__(self, asked: Asked[Reduction], inputs: Inputs, resources: Resources) -> None:
+        self.asked, self.merges = asked, [reduction.merge for _, reduction in asked]
+        self.one_blas = features = any(reduction.features for _, reduction in asked)
+        grid, bundles = linear_grid(inputs, resources, features), _bundles(asked, resources)
+        together = min(len(bundles), _BUNDLES_PER_ROUND)
+        self._n_blocks, self._n_leaves = len(grid), min(len(grid), MAX_LEAVES // together)
+        self._part_size = part_size(self._n_leaves, MAX_PARTS // together)
+        self._bundles: list[tuple[Reader, list[int]]] = []
+        # Every bundle of such a clustering reads the truth, so that all count the same omissions.
+        with_truth = {key for key, reduction in asked if not reduction.features}
+        for places in bundles:
+            truth = any(asked[place][0] in with_truth for place in places)
+            sources = inputs.needed([asked[place][0] for place in places], truth, features)
+            reader = linear_reader(inputs, resources, sources, grid, self._n_leaves)
+            self._bundles.append((reader, places))
+        # Bundles of one round share staged blocks, which would then all stay in memory.
+        staged = any(reader.staged for reader, _ in self._bundles)
+        self.rounds = runs(range(len(bundles)), 1 if staged else together)
+        self.cut = grid, bundles
+        self.is_tiny = len(grid) == len(bundles) == 1 and not reader.fed
+
+    def n_steps(self, span: range) -> int:
+        return len(span) * -(-self._n_leaves // self._part_size)
+
+    def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
+        leaves, outcomes = spans(self._n_blocks, self._n_leaves), []
+
+        def leaf(bundle: int, number: int) -> Ref:
+            pieces = feeder.pieces(self._bundles[bundle][0], leaves[number])
+            return graph.call("", job, "leaf", bundle, leaves[number], *pieces)
+
+        for bundle in span:
+            merged = graph.merge_in_parts(
+                job,
+                f"bundle{bundle}leaves",
+                range(len(leaves)),
+                partial(leaf, bundle),
+                self._part_size,
+            )
+            finishes = any(self.asked[place][1].finish for place in self._bundles[bundle][1])
+            outcomes.append(graph.call("finish", job, "finish", merged) if finishes else merged)
+        return outcomes
+
+    def cost(self, inputs: Inputs, resources: Resources) -> Cost:
+        readers = [reader for reader, _ in self._bundles]
+        values = (
+            sum(self.asked[place][1].memory for place in bundle) for _, bundle in self._bundles
+        )
+        task = readers[0].task_bytes(inputs) + max(values)
+        staged = min(resources.process_memory, readers[0].staged_bytes(inputs))
+        return Cost(
+            readers[0].keys(inputs),
+            sum(reader.bytes_read(inputs) for reader in readers),
+            resources.process_threads * task + staged,
+            sum(reduction.growth for _, reduction in self.asked),
+        )
+
+    def leaf(self, bundle: int, indexes: range, *pieces: Piece) -> Outcome:
+        (reader, places), fed = self._bundles[bundle], iter(pieces)
+        visitors = {place: (self.asked[place][0], self.asked[place][1].leaf) for place in places}
+        return reduce(self.merge, (reader.visit(index, fed, visitors) for index in indexes))
+
+    def finish(self, outcome: Outcome) -> Outcome:
+        finishes = {place: self.asked[place][1].finish for place in outcome.values}
+        finished = {place: end(outcome.values[place]) for place, end in finishes.items() if end}
+        return replace(outcome, values=outcome.values | finished)
+
+    def conclude(self, outcomes: list[Outcome]) -> Outcome:
+        """Bundles saw the same rows."""
+        if len(outcomes) == 1:
+            return outcomes[0]
+        absent: Absent = reduce(Counter.__or__, (Counter(bundle.absent) for bundle in outcomes))
+        return Outcome(
+            {place: value for bundle in outcomes for place, value in bundle.values.items()},
+            {key: omitted for bundle in outcomes for key, omitted in bundle.omissions.items()},
+            dict(absent),
+        )

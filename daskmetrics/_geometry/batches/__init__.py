@@ -1,0 +1,1 @@
+"""How well batches mix within each label."""

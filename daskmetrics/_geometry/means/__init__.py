@@ -1,0 +1,1 @@
+"""The clusters' means and scatters."""

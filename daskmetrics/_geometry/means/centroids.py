@@ -1,0 +1,86 @@
+"""Statistics that need the cluster means, and so a second pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._core.block import Block
+from daskmetrics._core.features import dense, slabs
+from daskmetrics._core.table import total_by
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.moments import compare_means
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How each cluster's mean lies among the others."""
+
+    moments: Moments
+    gaps: Array
+    """The distance to the nearest other mean."""
+    ratios: Array
+    """The greatest (own radius + other's radius) / distance, over other means that differ."""
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The pooled scatter of rows about their cluster's mean."""
+
+    moments: Moments
+    within: Array
+
+    @classmethod
+    def unpack(cls, moments: Moments, triangle: Array) -> Self:
+        from scipy.linalg import lapack
+
+        upper = lapack.dtpttr(moments.d, triangle)[0]
+        return cls(moments, upper + np.triu(upper, 1).T)
+
+    @property
+    def between(self) -> Array:
+        deviations = self.moments.deviations()
+        between: Array = (deviations.T * self.moments.sizes) @ deviations
+        return between
+
+
+def add(parts: Sequence[Array]) -> Array:
+    return reduce(np.add, parts)
+
+
+def sum_radii(moments: Moments, block: Block) -> Array:
+    """Each cluster's sum of distances to its mean."""
+    codes = block.codes(moments.labels)
+    squares = moments.squares_to_means(block.X, np.arange(len(codes), dtype=np.int32), codes)
+    return total_by(codes, np.sqrt(squares), moments.k)
+
+
+def separate(moments: Moments, radii: Array, clusters: range) -> Array:
+    """The gaps and ratios of some clusters, as two rows."""
+    means = moments.centres, moments.residuals
+    return np.stack(compare_means(*means, radii, clusters.start, clusters.stop))
+
+
+def pool_scatter(moments: Moments, block: Block) -> Array:
+    """The upper triangle, packed, since each block sends one."""
+    from scipy.linalg import blas, lapack
+
+    codes, within = block.codes(moments.labels), np.zeros((moments.d, moments.d), order="F")
+    for rows in slabs(len(codes), min(moments.d, 512)):
+        offsets = dense(block.X[rows]) - moments.centres[codes[rows]]
+        offsets -= moments.residuals[codes[rows]]
+        within = blas.dsyrk(1.0, offsets.T, 1.0, within, overwrite_c=True)
+    packed: Array = lapack.dtrttp(within)[0]
+    return packed
+
+
+def gap_to_earlier_means(moments: Moments, block: Block) -> float:
+    """The least distance from a row to the mean of a cluster that sorts before its own."""
+    codes, least = block.codes(moments.labels), np.inf
+    for slab in slabs(len(codes), moments.k):
+        rows, clusters = np.array(np.nonzero(np.arange(moments.k) < codes[slab, None]), np.int32)
+        least = moments.squares_to_means(block.X[slab], rows, clusters).min(initial=least)
+    return float(np.sqrt(least))

@@ -1,0 +1,198 @@
+"""Each cluster's size, mean and scatter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from daskmetrics._core.block import Block, Features
+from daskmetrics._core.features import (
+    CACHED_VALUES,
+    are_zero,
+    is_dense,
+    slabs,
+    squared_norms,
+    unit_rows,
+)
+from daskmetrics._core.labels import union
+from daskmetrics._core.table import total_by
+from daskmetrics._kernels import Array
+from daskmetrics._kernels import moments as kernels
+from daskmetrics.errors import InputError, LimitError
+
+# The bounds use fourth powers of distances, which must stay within float64.
+_SMALLEST, _LARGEST = 1e-60, 1e60
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A cluster's mean is `centres + residuals`: one float would lose digits far from 0."""
+
+    labels: Array
+    sizes: Array
+    centres: Array
+    residuals: Array
+    scatters: Array
+    """The sum of squared distances to the mean."""
+    zero_rows: Array
+    """Counted only among unit rows, where they have no direction."""
+    block_sizes: Array
+    """How many rows each block contributed, in order."""
+    n_noise: int = 0
+    """Further rows that are in no cluster."""
+
+    @property
+    def n(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def k(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def d(self) -> int:
+        return int(self.centres.shape[1])
+
+    @property
+    def variances(self) -> Array:
+        variances: Array = self.scatters / self.sizes
+        return variances
+
+    @property
+    def within(self) -> float:
+        return float(self.scatters.sum())
+
+    @property
+    def between(self) -> float:
+        between = float(self.sizes @ squared_norms(self.deviations()))
+        return between if between > 1e-28 * self.within else 0.0  # else, rounding of equal means
+
+    def deviations(self) -> Array:
+        """Each mean less the mean of all rows."""
+        means = self.centres - self.centres[self.sizes.argmax()] + self.residuals
+        deviations: Array = means - self.sizes @ means / self.n
+        return deviations
+
+    @cached_property
+    def _centre_norms(self) -> Array:
+        return squared_norms(self.centres)
+
+    def squares_to_means(self, X: Features, rows: Array, clusters: Array) -> Array:
+        """The squared distance from each listed row to the mean of the cluster listed with it."""
+        means = self.centres, self.residuals
+        if is_dense(X):
+            return kernels.squares_to_means(X, rows, clusters, *means)
+        return kernels.sparse_squares_to_means(
+            X.data, X.indices, X.indptr, rows, clusters, *means, self._centre_norms
+        )
+
+    def check_scale(self) -> None:
+        scale = max(np.abs(self.centres).max(initial=0), np.sqrt(self.variances.max(initial=0)))
+        if scale and not _SMALLEST < scale < _LARGEST:
+            raise _out_of_range()
+
+
+def _out_of_range() -> LimitError:
+    return LimitError(
+        f"The values of X are outside the range {_SMALLEST:g} to {_LARGEST:g} in which distances "
+        "are exact. Multiply X by a constant."
+    )
+
+
+def check_size_of_means(k: int, d: int, max_values: int) -> None:
+    if k * d > max_values:
+        raise LimitError(
+            f"The means of {k:,} clusters with {d:,} features do not fit in a worker's memory. "
+            "Use fewer features, or more memory per thread."
+        )
+
+
+def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
+    """The moments of one block, or of its rows scaled to length 1. Checks that X is finite."""
+    labels, codes = block.clusters
+    X, k = block.X, len(labels)
+    check_size_of_means(k, X.shape[1], max_values)
+    with np.errstate(all="ignore"):
+        summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, k, unit)
+    sizes, anchors, offsets, scatters = summed
+    if not np.isfinite(scatters).all():
+        raise not_finite(block.X, block.positions)
+    zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
+    means = _split_means(anchors, offsets)
+    return Moments(
+        labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]), block.n_noise
+    )
+
+
+def gapped_moments(max_values: int, unit: bool, block: Block) -> Moments:
+    """A cluster with values that are not finite gets a scatter of NaN."""
+    X = block.features
+    if not is_dense(X) or (finite := np.isfinite(X)).all():
+        return block_moments(max_values, unit, block)
+    moments = block_moments(max_values, unit, replace(block, features=np.where(finite, X, 0)))
+    moments.scatters[block.clusters[1][~np.isfinite(block.X).all(axis=1)]] = np.nan
+    return moments
+
+
+def _dense_sums(X: Array, codes: Array, k: int, unit: bool) -> tuple[Array, Array, Array, Array]:
+    sizes, squares = np.zeros(k, np.int64), np.zeros(k)
+    anchors, offsets = np.zeros((2, k, X.shape[1]))
+    for slab in slabs(len(X), X.shape[1], CACHED_VALUES):
+        rows = unit_rows(X[slab]) if unit else X[slab]
+        kernels.sum_about_first(rows, codes[slab], sizes, anchors, offsets, squares)
+    offsets /= sizes[:, None]
+    return sizes, anchors, offsets, np.maximum(squares - sizes * squared_norms(offsets), 0)
+
+
+def _sparse_sums(
+    X: Features, codes: Array, k: int, unit: bool
+) -> tuple[Array, Array, Array, Array]:
+    X = unit_rows(X) if unit else X
+    d, sizes = X.shape[1], np.bincount(codes, minlength=k)
+    owners = np.repeat(codes, np.diff(X.indptr))
+    places = owners.astype(np.int64) * d + X.indices
+    anchors = total_by(places, X.data, k * d).reshape(k, d) / sizes[:, None]
+    stored = X.data - anchors.reshape(-1)[places]
+    unstored = sizes[:, None] - np.bincount(places, minlength=k * d).reshape(k, d)
+    offsets = (total_by(places, stored, k * d).reshape(k, d) - unstored * anchors) / sizes[:, None]
+    squares = total_by(owners, stored**2, k) + (unstored * anchors**2).sum(axis=1)
+    return sizes, anchors, offsets, np.maximum(squares - sizes * squared_norms(offsets), 0)
+
+
+def _split_means(anchors: Array, offsets: Array) -> tuple[Array, Array]:
+    centres = anchors + offsets
+    return centres, (anchors - centres) + offsets
+
+
+def not_finite(X: Features, positions: Array) -> InputError:
+    if is_dense(X):
+        rows = np.flatnonzero(~np.isfinite(X).all(axis=1))
+    else:
+        rows = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), "right") - 1
+    if not len(rows):
+        return _out_of_range()
+    return InputError(
+        f"X holds NaN, infinity or a missing value in row {positions[rows[0]]:,}. "
+        "Fill in such rows, or give them a label that ignore_pred leaves out."
+    )
+
+
+def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
+    labels, places = union([part.labels for part in parts])
+    k, d = len(labels), parts[0].d
+    check_size_of_means(k, d, max_values)
+    sizes, zero_rows, scatters = np.zeros(k, np.int64), np.zeros(k, np.int64), np.zeros(k)
+    anchors, offsets = np.zeros((k, d)), np.zeros((k, d))
+    for part, place in zip(parts, places, strict=True):
+        before = sizes[place]
+        anchors[place[before == 0]] = part.centres[before == 0]
+        shift = (part.centres - anchors[place]) + (part.residuals - offsets[place])
+        share = part.sizes / (before + part.sizes)
+        offsets[place] += shift * share[:, None]
+        scatters[place] += part.scatters + before * share * squared_norms(shift)
+        sizes[place] += part.sizes
+        zero_rows[place] += part.zero_rows
+    block_sizes = np.concatenate([part.block_sizes for part in parts])
+    means, n_noise = _split_means(anchors, offsets), sum(part.n_noise for part in parts)
+    return Moments(labels, sizes, *means, scatters, zero_rows, block_sizes, n_noise)

@@ -1,0 +1,70 @@
+"""Rows whose distances are wanted, and the clusters that each needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._core.block import Block, Features
+from daskmetrics._core.features import stack
+from daskmetrics._kernels import Array
+
+
+@dataclass(frozen=True)
+class Queries:
+    X: Features
+    own: Array
+    positions: Array
+
+    @classmethod
+    def of(cls, labels: Array, block: Block) -> Self:
+        return cls(block.X, block.codes(labels), block.positions)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            stack([part.X for part in parts]),
+            np.concatenate([part.own for part in parts]),
+            np.concatenate([part.positions for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.own)
+
+    def select(self, rows: Array | slice) -> Self:
+        return type(self)(self.X[rows], self.own[rows], self.positions[rows])
+
+    def draws(self, seed: int | None, draw: int) -> Array:
+        """A uniform random number for each row, from its position alone, by SplitMix64."""
+        (offset,) = np.random.SeedSequence([seed or 0, draw]).generate_state(1, np.uint64)
+        bits = self.positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + offset
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            bits = (bits ^ bits >> shift) * np.uint64(factor)
+        draws: Array = (((bits ^ bits >> 31) >> 12) + 0.5) * 2.0**-52
+        return draws
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """For each cluster, the queries that need their distances to its members."""
+
+    queries: Queries
+    rows: Array
+    starts: Array
+
+    @classmethod
+    def everything(cls, queries: Queries, k: int) -> Self:
+        m = len(queries)
+        return cls(queries, np.tile(np.arange(m, dtype=np.int32), k), np.arange(k + 1) * m)
+
+    @property
+    def clusters(self) -> Array:
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
+    @property
+    def segments(self) -> Array:
+        """For `sum_distances`: each cluster that is wanted, with its entries and no mirror."""
+        clusters = np.flatnonzero(np.diff(self.starts))
+        ends, none = (self.starts[clusters], self.starts[clusters + 1]), 0 * clusters
+        return np.stack([clusters, *ends, none, none], axis=1)

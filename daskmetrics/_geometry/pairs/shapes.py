@@ -1,0 +1,150 @@
+"""The higher moments of each cluster that tighten the bounds on distances to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._core.block import Block
+from daskmetrics._core.features import joined_fields
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.bounds import certify_top_eigenvalue
+from daskmetrics._kernels.moments import centre_members, group_rows
+
+_FEWEST_FOR_EIGENVALUE = 32
+_MOST_FOR_EIGENVALUE = 4096
+_EIGENVALUE_DISTANCES = 100_000  # what the least takes, as a number of distances
+_MOST_COVARIANCE_VALUES = 2**23
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """With v a member's offset from its cluster's mean, and Σ = E[v vᵀ]."""
+
+    stretches: Array
+    """At least the top eigenvalue of Σ."""
+    skews: Array
+    """E[v |v|²]."""
+    unevenness: Array
+    """Var |v|²."""
+    radii: Array
+    """The greatest |v|."""
+    has_covariance: Array
+    covariances: Array
+    """Σ over its trace, for the clusters that have one."""
+
+    @classmethod
+    def of_points(cls, k: int, d: int) -> Self:
+        zeros, none = np.zeros(k), np.empty((0, d, d), np.float32)
+        return cls(zeros, np.zeros((k, d)), zeros, zeros, np.zeros(k, bool), none)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The shapes of consecutive ranges of clusters."""
+        return cls(*joined_fields(parts))
+
+
+@dataclass(frozen=True)
+class ShapeSums:
+    """Sums for a range of clusters. Offsets are in units of their cluster's root scatter."""
+
+    skews: Array
+    unevenness: Array
+    greatest_squares: Array
+    offsets: dict[int, Array]
+    """Members not yet in `outer`. Fewer than d of them are smaller than their d × d sum."""
+    outer: dict[int, Array]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is worth finding out about each cluster. The variance bounds the eigenvalue for free."""
+
+    moments: Moments
+    wants_eigenvalue: Array
+    wants_covariance: Array
+
+    @classmethod
+    def of(cls, moments: Moments, n_queries: int, rows_per_feature: int) -> Self:
+        """A covariance costs each query d distances, so a cluster must have several times those."""
+        sizes, d = moments.sizes, moments.d
+        repays = (sizes > 2) & (sizes * float(n_queries) > 5 * _EIGENVALUE_DISTANCES)
+        fits_float32 = (moments.variances > 1e-50) & (moments.scatters < 1e50)
+        eigenvalue = (repays | (sizes >= _FEWEST_FOR_EIGENVALUE)) & fits_float32
+        eigenvalue &= np.minimum(sizes, d) <= _MOST_FOR_EIGENVALUE
+        covariance = eigenvalue & (sizes >= rows_per_feature * max(d, 32))
+        covariance[np.argsort(-sizes, kind="stable")[_MOST_COVARIANCE_VALUES // d**2 :]] = False
+        return cls(moments, eigenvalue, covariance)
+
+    @property
+    def n_distances(self) -> float:
+        """The arithmetic of the Gram matrices and their factors, as a number of distances."""
+        sizes = self.moments.sizes[self.wants_eigenvalue].astype(np.float64)
+        order = np.minimum(sizes, self.moments.d)
+        return float((sizes * order + order**3 / self.moments.d).sum() / 2)
+
+    @property
+    def n_bytes(self) -> Array:
+        """Of each cluster's part of a `ShapeSums`."""
+        sizes, d = self.moments.sizes, self.moments.d
+        n_bytes: Array = 4 * d * np.minimum(sizes, 2 * d) * self.wants_eigenvalue
+        return n_bytes
+
+
+def sum_shapes(survey: Survey, clusters: range, block: Block) -> ShapeSums:
+    moments, span = survey.moments, slice(clusters.start, clusters.stop)
+    order, starts = group_rows(block.codes(moments.labels), moments.k, None)
+    starts, wanted = starts[clusters.start : clusters.stop + 1], survey.wants_eigenvalue[span]
+    counts = np.diff(starts) * wanted
+    scales = np.where(wanted, moments.scatters[span], np.inf) ** -0.5
+    offsets = np.empty((counts.sum(), moments.d), np.float32)
+    means = moments.centres[span], moments.residuals[span], moments.variances[span]
+    sums = ShapeSums(*centre_members(block.X, order, starts, means, scales, offsets), {}, {})
+    places, ends = np.flatnonzero(counts).tolist(), np.cumsum(counts[counts > 0]).tolist()
+    for place, first, end in zip(places, [0, *ends], ends, strict=False):
+        _include(sums, place, offsets[first:end].copy())
+    return sums
+
+
+def _include(sums: ShapeSums, place: int, offsets: Array) -> None:
+    if len(offsets) < offsets.shape[1]:
+        sums.offsets[place] = offsets
+    else:
+        sums.outer[place] = sums.outer.get(place, 0) + offsets.T @ offsets
+
+
+def merge_shape_sums(parts: Sequence[ShapeSums]) -> ShapeSums:
+    skews, unevenness = sum(p.skews for p in parts), sum(p.unevenness for p in parts)
+    squares = np.max([part.greatest_squares for part in parts], axis=0)
+    merged = ShapeSums(np.asarray(skews), np.asarray(unevenness), squares, {}, {})
+    for part in parts:
+        for place, outer in part.outer.items():
+            merged.outer[place] = merged.outer.get(place, 0) + outer
+    for place in sorted({place for part in parts for place in part.offsets}):
+        pieces = [part.offsets[place] for part in parts if place in part.offsets]
+        _include(merged, place, np.concatenate(pieces))
+    return merged
+
+
+def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
+    moments, span = survey.moments, slice(clusters.start, clusters.stop)
+    shares, kept, d = np.ones(len(clusters)), survey.wants_covariance[span], moments.d
+    covariances = []
+    for place in sorted(sums.offsets.keys() | sums.outer.keys()):
+        rest = sums.offsets.get(place, np.empty((0, d), np.float32))
+        # V Vᵀ and Vᵀ V have the same top eigenvalue.
+        gram = sums.outer[place] + rest.T @ rest if place in sums.outer else rest @ rest.T
+        # Room for float32 rounding in the Gram matrix and in its factor.
+        slack = 1e-4 / len(gram) + 2e-7 * len(gram) ** 0.5
+        shares[place] = certify_top_eigenvalue(gram, slack) * 1.01
+        covariances += [gram] * bool(kept[place])
+    return Shapes(
+        shares * moments.variances[span],
+        sums.skews / moments.sizes[span, None],
+        sums.unevenness / moments.sizes[span],
+        np.sqrt(sums.greatest_squares),
+        kept,
+        np.array(covariances, np.float32).reshape(-1, d, d),
+    )

@@ -1,0 +1,1 @@
+"""Silhouettes: exact, sampled or to a tolerance."""

@@ -1,0 +1,176 @@
+"""The rows' silhouettes, summarised by cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._core.block import N_FOLDS
+from daskmetrics._core.features import joined_fields
+from daskmetrics._core.labels import Labels
+from daskmetrics._core.table import Table, merge_tables, tabulate, total_by
+from daskmetrics._geometry.silhouette.audit import Verdict
+from daskmetrics._geometry.silhouette.row_scores import RowScores
+from daskmetrics._kernels import Array
+
+N_BINS = 40
+N_WORST = 100
+
+
+@dataclass(frozen=True)
+class WorstRows:
+    """The lowest first, and among equals the earliest."""
+
+    positions: Array
+    own: Array
+    nearest: Array
+    values: Array
+
+    @classmethod
+    def among(cls, positions: Array, own: Array, nearest: Array, values: Array) -> Self:
+        cutoff = np.partition(values, N_WORST)[N_WORST] if len(values) > N_WORST else 1
+        low = np.flatnonzero(values <= cutoff)
+        low = low[np.lexsort((positions[low], values[low]))[:N_WORST]]
+        return cls(positions[low], own[low], nearest[low], values[low])
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls.among(*joined_fields(parts))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The silhouettes of each cluster, in a size that does not grow with the rows."""
+
+    sums: Array
+    histogram: Table
+    """Cluster against bin. The bins split -1 to 1 evenly."""
+    neighbours: Table
+    """Cluster against nearest other cluster."""
+    worst: WorstRows
+    n_distances: float
+    folds: Table
+    """Cluster against random fold, if the rows were dealt."""
+    fold_sums: Array
+    noise_folds: Array
+    """How many rows of noise each fold has."""
+
+    @classmethod
+    def of(cls, k: int, scores: RowScores, positions: Array, folds: Array | None = None) -> Self:
+        dealt, folds = (slice(0), np.empty(0, np.uint8)) if folds is None else (slice(None), folds)
+        own, half = Labels(scores.own), N_BINS // 2
+        bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
+        return cls(
+            total_by(scores.own, scores.values, k),
+            tabulate(own, Labels(bins)),
+            tabulate(own, Labels(scores.nearest)),
+            WorstRows.among(positions, scores.own, scores.nearest, scores.values),
+            scores.n_distances,
+            tabulate(Labels(scores.own[dealt]), Labels(folds)),
+            total_by(folds, scores.values[dealt], N_FOLDS),
+            np.zeros(N_FOLDS, np.int64),
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.asarray(sum(part.sums for part in parts)),
+            merge_tables([part.histogram for part in parts]),
+            merge_tables([part.neighbours for part in parts]),
+            WorstRows.merge([part.worst for part in parts]),
+            sum(part.n_distances for part in parts),
+            merge_tables([part.folds for part in parts]),
+            np.asarray(sum(part.fold_sums for part in parts)),
+            np.asarray(sum(part.noise_folds for part in parts)),
+        )
+
+    def shifts(self) -> list[float] | None:
+        """About what leaving out each fold adds to the mean. A row that is further out than is usual
+        in its cluster lowers the others' silhouettes as much as its own, so it counts twice."""
+        if self.folds.shape[1] < N_FOLDS:
+            return None
+        means, sizes = (
+            self.sums / np.maximum(self.counts, 1),
+            self.folds.pred_sizes() + self.noise_folds,
+        )
+        rows = means[self.folds.true_labels[self.folds.rows]] * self.folds.counts
+        usual, n = total_by(self.folds.columns, rows, N_FOLDS), sizes.sum()
+        influence = 2 * (self.fold_sums - usual) + usual - sizes * self.sums.sum() / n
+        return list((-influence / (n - sizes)).tolist())
+
+    @property
+    def counts(self) -> Array:
+        """The rows scored in each cluster."""
+        return total_by(self.histogram.true_labels, self.histogram.true_sizes(), len(self.sums))
+
+
+@dataclass(frozen=True)
+class Silhouettes:
+    labels: Array
+    sizes: Array
+    profile: Profile
+    n_noise: int
+    """Further rows, which are in no cluster and score 0."""
+    sample: Array | None = None
+    """The values of the sampled rows, if not all rows were scored."""
+    verdict: Verdict = field(default_factory=Verdict)
+
+    @property
+    def _clustered_share(self) -> float:
+        n = int(self.sizes.sum())
+        return n / (n + self.n_noise)
+
+    @property
+    def mean(self) -> float:
+        mean = self.profile.sums.sum() / self.profile.histogram.n
+        return self._clustered_share * _clipped(mean + self.verdict.by_row.shift)
+
+    def shifts(self) -> list[float] | None:
+        """About what leaving out each fold of rows adds to the mean."""
+        shifts = self.profile.shifts()
+        if shifts is None or self.sample is None:
+            return shifts
+        return [self._clustered_share * shift for shift in shifts]  # a sample holds no noise
+
+    @property
+    def cluster_means(self) -> Array:
+        """NaN where a sample has no row."""
+        counts = np.where(self.profile.counts, self.profile.counts, np.nan)
+        means: Array = np.clip(self.profile.sums / counts + self.verdict.cluster_shifts, -1, 1)
+        return means
+
+    @property
+    def mean_of_clusters(self) -> float:
+        """Of those with several rows."""
+        counted, profile = self.sizes > 1, self.profile
+        mean = (profile.sums[counted] / profile.counts[counted]).mean()
+        return _clipped(mean + self.verdict.by_cluster.shift)
+
+    def at(self, positions: Array) -> Self:
+        """If its rows are those at some positions of a larger input."""
+        worst = replace(self.profile.worst, positions=positions[self.profile.worst.positions])
+        return replace(self, profile=replace(self.profile, worst=worst))
+
+    def interval(self) -> tuple[float, float]:
+        """Of the mean, at 95%: the audit's, or Student's for a sample drawn without replacement."""
+        from scipy.special import stdtrit
+
+        if self.sample is None:
+            return _around(self.mean, self._clustered_share * self.verdict.by_row.reach)
+        m, n = len(self.sample), int(self.sizes.sum())
+        if m < 2:
+            return -1.0, 1.0
+        reach = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
+        return _around(self.mean, self._clustered_share * reach)
+
+    def interval_of_clusters(self) -> tuple[float, float]:
+        return _around(self.mean_of_clusters, self.verdict.by_cluster.reach)
+
+
+def _clipped(value: float) -> float:
+    return max(-1.0, min(1.0, float(value)))
+
+
+def _around(value: float, reach: float) -> tuple[float, float]:
+    return _clipped(value - reach), _clipped(value + reach)

@@ -1,0 +1,145 @@
+"""The exact routes to each row's silhouette: from moments, a distance matrix or tiles."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from daskmetrics._core.block import Block
+from daskmetrics._core.degenerate import check_cluster_count
+from daskmetrics._distances.base import Distance
+from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._engine.passes.reduction import Reduction
+from daskmetrics._engine.passes.sweep import Sweep
+from daskmetrics._engine.statistic import Recipe, Scope, Statistic, run, statistic
+from daskmetrics._geometry import guesses
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.means.statistics import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
+from daskmetrics._geometry.pairs import distance_sums
+from daskmetrics._geometry.pairs.distance_sums import Panel
+from daskmetrics._geometry.pairs.pairwise import DistanceSums, Pairwise, merge_sums
+from daskmetrics._geometry.pairs.queries import Queries, Wanted
+from daskmetrics._geometry.silhouette.row_scores import Precomputed, RowScores, Squared, score_sums
+from daskmetrics._geometry.silhouette.sampling import Census, ListedRows
+from daskmetrics._io.lazy.arrays import LazyArray
+from daskmetrics._io.source import Source
+from daskmetrics._kernels import Array
+from daskmetrics._rows.inputs import FEATURES
+from daskmetrics.errors import InputError
+
+Scorer = Callable[[Queries], RowScores]
+Route = Scorer | Pairwise
+"""Either scores rows by themselves, or must take them past all other rows."""
+
+
+class Collector(Protocol):
+    """What becomes of the scores of each block."""
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether a tolerance is for each row's value, and not for their mean."""
+
+    def take(self, block: Block, scores: RowScores) -> Any: ...
+
+    def merge(self, parts: Sequence[Any]) -> Any: ...
+
+
+def needs_all_pairs(scope: Scope) -> bool:
+    return not scope.options.distance.is_plain("cosine", "sqeuclidean", "precomputed")
+
+
+def moments_for(distance: Distance) -> Statistic[Moments]:
+    if callable(distance.metric):
+        return GAPPED_MOMENTS
+    return UNIT_MOMENTS if distance.is_plain("cosine") else MOMENTS
+
+
+def _check_matrix(X: Source) -> None:
+    n, width = X.shape
+    if n != width:
+        raise InputError(f"X is {n:,} × {width:,}, but precomputed distances must be square.")
+    if X.n_stored is None or (X.n_stored >= n * (n - 1) and not isinstance(X, LazyArray)):
+        return
+    raise InputError(
+        "X is sparse, and each distance that it does not store would count as 0. A neighbour graph "
+        "has no silhouette, so pass the features, or all distances as a dense matrix."
+    )
+
+
+def _block_starts(scope: Scope) -> Array:
+    return linear_grid(scope.inputs, scope.resources, True).row_edges()[:-1]
+
+
+@statistic
+def CENSUS(scope: Scope) -> Recipe[Census]:
+    if needs_all_pairs(scope) and not scope.options.tolerance:
+        distance_sums.check_size(scope)
+    distance = scope.options.distance
+    if distance.metric == "precomputed":
+        _check_matrix(scope.inputs.sources[FEATURES])
+        rows = yield from run(
+            Reduction("clusters", ListedRows.of, ListedRows.merge, features=False),
+            lambda: ListedRows(guesses.listed_rows(scope)),
+        )
+        census = Census.of_rows(rows, _block_starts(scope))
+    else:
+        moments = yield from moments_for(distance)
+        census = Census(
+            moments.labels,
+            moments.sizes,
+            moments.block_sizes,
+            _block_starts(scope),
+            moments.n_noise,
+        )
+    check_cluster_count(len(census.sizes), census.n)
+    return census
+
+
+@statistic
+def ROUTE(scope: Scope) -> Recipe[Route]:
+    census = yield from CENSUS
+    if census.rows is not None:
+        return Precomputed(census.sizes, census.rows).score
+    cosine = scope.options.distance.is_plain("cosine")
+    moments = yield from moments_for(scope.options.distance)
+    if needs_all_pairs(scope):
+        return (yield from distance_sums.prepare(scope, moments))
+    return Squared.of(moments, cosine, scope.inputs.keeps_sparse).score
+
+
+def score_exactly(scope: Scope, collector: Collector) -> Recipe[Any]:
+    census = yield from CENSUS
+    if needs_all_pairs(scope):  # no row can skip its own cluster
+        distance_sums.check_distances(scope, float(np.square(census.sizes, dtype=np.float64).sum()))
+    route = yield from ROUTE
+    if not isinstance(route, Pairwise):
+        leaf = partial(_score_block, census.labels, route, collector)
+        return (yield from run(Reduction("silhouette", leaf, collector.merge)))
+    end = partial(_end, route, collector)
+    return (yield from distance_sums.sweep_all(scope, "silhouette", route, end, collector.merge))
+
+
+def _score_block(labels: Array, score: Scorer, collector: Collector, block: Block) -> Any:
+    return collector.take(block, score(Queries.of(labels, block)))
+
+
+def _end(pairwise: Pairwise, collector: Collector, panel: Panel, found: DistanceSums) -> Any:
+    return collector.take(panel.block, score_sums(pairwise.moments, panel.wanted, found))
+
+
+def score_some(scope: Scope, stage: str, queries: Queries, about: int) -> Recipe[RowScores]:
+    """Each against all rows. Clusterings whose rows are `about` as many share the pass."""
+    route = yield from ROUTE
+    if not isinstance(route, Pairwise):
+        return scope.on_client(route, queries)
+    demand = distance_sums.demand_of_sample(scope, route, queries, about)
+    steps = partial(_want, route, queries, about), route.measure, merge_sums
+    sweep = Sweep(stage, demand, *steps, partial(score_sums, route.moments), RowScores.join)
+    scores: RowScores = yield from run(sweep)
+    return scores
+
+
+def _want(pairwise: Pairwise, queries: Queries, about: int, rows: slice) -> Wanted:
+    first, end = (edge * len(queries) // about for edge in (rows.start, rows.stop))
+    return pairwise.want(queries.select(slice(first, end)))

@@ -1,0 +1,134 @@
+"""A few weighted points in place of each cluster's members, which give any row an estimate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from daskmetrics._core.block import Block
+from daskmetrics._core.features import joined_fields, squared_norms
+from daskmetrics._core.table import total_by
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.pairs.pairwise import Pairwise
+from daskmetrics._geometry.pairs.queries import Queries, Wanted
+from daskmetrics._geometry.silhouette.row_scores import RowScores
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.cells import average_over_cells, sum_cells
+from daskmetrics._kernels.moments import group_rows
+
+_RIVAL = 1.1  # a cluster up to this much farther than the nearest may turn out to be nearer
+
+
+class StandIns(Protocol):
+    @property
+    def counts(self) -> Array:
+        """How many each cluster has."""
+
+    def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
+        """Each entry's mean distance, and below it a number that grows with its likely error."""
+
+
+def estimate(pairwise: Pairwise, stand_ins: StandIns, queries: Queries) -> tuple[RowScores, Array]:
+    """The rows' silhouettes, and how much each is at risk of being wrong."""
+    parts, risks = [], [np.empty(0)]
+    for wanted, spreads in pairwise.want_in_runs(queries):
+        own, rows = wanted.queries.own, wanted.rows
+        means, doubts = stand_ins.average(pairwise, wanted, spreads)
+        cost = float(np.diff(wanted.starts) @ stand_ins.counts)
+        parts.append(RowScores.of(pairwise.moments.sizes, own, rows, wanted.clusters, means, cost))
+        scales = parts[-1].scales
+        doubts = np.bincount(rows, doubts * (means <= _RIVAL * scales[rows]), len(own))
+        risks.append(np.divide(doubts, scales, out=np.zeros(len(own)), where=scales > 0))
+    return RowScores.join(parts), np.concatenate(risks)
+
+
+@dataclass(frozen=True)
+class Members:
+    """Some rows of each cluster, with the chance that each had of being drawn."""
+
+    rows: Queries
+    chances: Array
+    counts: Array
+
+    @classmethod
+    def draw(cls, moments: Moments, size: int, seed: int | None, block: Block) -> Self:
+        """About `size` of a cluster: half uniformly, half by squared distance from its mean."""
+        rows = Queries.of(moments.labels, block)
+        sizes, variances = moments.sizes[rows.own], moments.variances[rows.own]
+        squares = moments.squares_to_means(rows.X, np.arange(len(rows), dtype=np.int32), rows.own)
+        reach = np.divide(squares, variances, out=np.ones(len(rows)), where=variances > 0)
+        chances = np.where(sizes <= size, 1, np.minimum(1, size / sizes * (1 + reach) / 2))
+        drawn = np.flatnonzero(rows.draws(seed, 0) < chances)
+        counts = np.bincount(rows.own[drawn], minlength=moments.k)
+        return cls(rows.select(drawn), chances[drawn], counts)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        chances = np.concatenate([part.chances for part in parts])
+        counts = np.asarray(sum(part.counts for part in parts))
+        return cls(Queries.join([part.rows for part in parts]), chances, counts)
+
+    def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
+        own, sizes = self.rows.own, pairwise.moments.sizes
+        shares = 1 / self.chances / total_by(own, 1 / self.chances, len(sizes))[own]
+        found = pairwise.nothing_yet(wanted)
+        pairwise.add(wanted, found, self.rows, shares)
+        return np.stack([found.sums, found.sums * (self.counts < sizes)[wanted.clusters]])
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """For a range of clusters, in their order. Each member joins the cell of the nearest."""
+
+    X: Array
+    starts: Array
+    centres: Array
+    first: int
+
+    @classmethod
+    def of(cls, pairwise: Pairwise, members: Members, clusters: range) -> Self:
+        """The centre is one of them, so that every cluster has a cell."""
+        rows, first = members.rows, clusters.start
+        rows = rows.select((rows.own >= first) & (rows.own < clusters.stop))
+        centres = pairwise.centres(rows.X.dtype)[first : clusters.stop]
+        own = np.concatenate([rows.own - first, np.arange(len(clusters), dtype=np.int32)])
+        order, starts = group_rows(own, len(clusters), None)
+        return cls(
+            np.concatenate([rows.X, centres.astype(rows.X.dtype)])[order], starts, centres, first
+        )
+
+    def sum(self, labels: Array, block: Block) -> Array:
+        members, starts = group_rows(block.codes(labels), len(labels), None)
+        return sum_cells(block.X, members, starts[self.first :], self.X, self.starts, self.centres)
+
+    def finish(self, sums: Array) -> "Cells":
+        k, filled = len(self.centres), sums[:, -1] > 0
+        own, sizes = np.repeat(np.arange(k), np.diff(self.starts))[filled], sums[filled, -1]
+        offsets = sums[filled, :-2] / sizes[:, None]
+        variances = np.maximum(sums[filled, -2] / sizes - squared_norms(offsets), 0)
+        offsets += self.X[filled].astype(np.float64) - self.centres[own]
+        shares = sizes / total_by(own, sizes, k)[own]
+        means = offsets.astype(self.centres.dtype)
+        return Cells(means, shares, variances, np.bincount(own, minlength=k))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The parts of each cluster, in order of cluster."""
+
+    means: Array
+    """As offsets from the cluster's centre."""
+    shares: Array
+    variances: Array
+    counts: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*joined_fields(parts))
+
+    def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
+        X, starts = wanted.queries.X, np.append(0, np.cumsum(self.counts))
+        cells = self.means, self.shares, self.variances, starts
+        centres = pairwise.centres(X.dtype)
+        return average_over_cells(X, wanted.rows, wanted.starts, np.array(spreads), cells, centres)

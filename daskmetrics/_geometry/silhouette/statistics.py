@@ -1,0 +1,88 @@
+"""The silhouettes of all rows, exact or to a tolerance, or of a sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._core.block import N_FOLDS, Block, as_folds
+from daskmetrics._core.labels import hashed
+from daskmetrics._engine.memory import row_bytes
+from daskmetrics._engine.passes.reduction import Reduction
+from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
+from daskmetrics._geometry import guesses
+from daskmetrics._geometry.pairs import distance_sums
+from daskmetrics._geometry.pairs.queries import Queries
+from daskmetrics._geometry.silhouette.audit import Verdict
+from daskmetrics._geometry.silhouette.estimates import estimate_all
+from daskmetrics._geometry.silhouette.profiles import Profile, Silhouettes
+from daskmetrics._geometry.silhouette.routes import (
+    CENSUS,
+    ROUTE,
+    Collector,
+    needs_all_pairs,
+    score_exactly,
+    score_some,
+)
+from daskmetrics._geometry.silhouette.row_scores import RowScores
+from daskmetrics._geometry.silhouette.sampling import Census, Sample
+
+
+@dataclass(frozen=True)
+class _Profiles:
+    k: int
+    deals: bool
+    keeps_rows = False
+
+    def take(self, block: Block, scores: RowScores) -> Profile:
+        if not self.deals:
+            return Profile.of(self.k, scores, block.positions)
+        folds, clustered, noise = block.folds(), block.clustered, block.noise_rows[1]
+        own = folds if clustered is None else folds[clustered]
+        profile = Profile.of(self.k, scores, block.positions, own)
+        if noise is None:
+            return profile
+        return replace(profile, noise_folds=np.bincount(folds[noise], minlength=N_FOLDS))
+
+    def merge(self, parts: Sequence[Profile]) -> Profile:
+        return Profile.merge(parts)
+
+
+@statistic
+def SILHOUETTES(scope: Scope) -> Recipe[Silhouettes]:
+    census = yield from CENSUS
+    size, k = scope.options.sample_size, len(census.sizes)
+    if size is None or size >= census.n:
+        profile, verdict = yield from score_all(scope, _Profiles(k, scope.options.intervals))
+        return Silhouettes(census.labels, census.sizes, profile, census.n_noise, verdict=verdict)
+    sample = yield from _draw_sample(scope, census, size)
+    scores = yield from score_some(scope, "silhouette", sample, len(sample))
+    folds = as_folds(hashed(sample.positions, salt=1)) if scope.options.intervals else None
+    profile = Profile.of(k, scores, sample.positions, folds)
+    return Silhouettes(census.labels, census.sizes, profile, census.n_noise, scores.values)
+
+
+def score_all(scope: Scope, collector: Collector) -> Recipe[tuple[Any, Verdict]]:
+    """What the collector made of every row's value, and how wrong those values are."""
+    yield from CENSUS
+    if scope.options.tolerance and needs_all_pairs(scope):
+        estimated = yield from estimate_all(scope, scope.options.tolerance, collector)
+        if estimated:
+            return estimated
+    return (yield from score_exactly(scope, collector)), Verdict()
+
+
+def _draw_sample(scope: Scope, census: Census, size: int) -> Recipe[Queries]:
+    per_row = row_bytes(scope.inputs, True)
+    if needs_all_pairs(scope):
+        distance_sums.check_distances(scope, float(size) * census.n)
+    if size > (most := scope.resources.task_memory // 8 // per_row):
+        scope.refuse(f"A sample of {size:,} rows is too large. Lower sample_size to {most:,}.")
+        size = most
+    sample = Sample.draw(census, size, scope.options.seed)
+    yield StartEarly(ROUTE)
+    reduction = Reduction("sample", sample.pick, Queries.join, memory=2 * size * per_row)
+    queries: Queries = yield from run(reduction, partial(guesses.sample, scope, size))
+    return queries

@@ -1,0 +1,1 @@
+"""Scoring parts of the rows by themselves, as each group of `by`."""

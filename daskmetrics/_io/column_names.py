@@ -1,0 +1,38 @@
+"""Which columns of a table the text after # names."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from daskmetrics._io.source import Role, listing
+from daskmetrics.errors import InputError
+
+
+def match_columns(asked: str, names: list[str]) -> list[str]:
+    """A name, or names and patterns joined by commas. Empty unless each finds a column."""
+    named = list(dict.fromkeys(filter(None, names)))
+    if not asked:
+        return named if len(named) == 1 else []
+    if asked in named:
+        return [asked]
+    parts = [part.strip() for part in asked.split(",")]
+    found = [[p] if p in named else [n for n in named if fnmatchcase(n, p)] for p in parts]
+    return list(dict.fromkeys(name for some in found for name in some)) if all(found) else []
+
+
+def refuse_categorical(columns: Iterable[object], name: str) -> None:
+    """Categories may be numbers, as postcodes are, but their differences mean nothing."""
+    if found := list(map(str, columns)):
+        which = f"has the categorical column {listing(found)}" if any(found) else "is categorical"
+        raise InputError(
+            f"{name} {which}, but features are numbers. Leave it out, encode it one-hot or, if its "
+            "values are quantities, convert it to numbers."
+        )
+
+
+def check_columns(chosen: list[str], names: list[str], role: Role, name: str) -> None:
+    if any(names.count(column) > 1 for column in chosen):
+        raise InputError(f"{name} is ambiguous: two columns have that name. Rename one.")
+    if role == "labels" and len(chosen) > 1:
+        raise InputError(
+            f"{name} names several columns. For labels, pick one of {listing(chosen)}."
+        )

@@ -1,0 +1,1 @@
+"""Label images, alone and in sets."""

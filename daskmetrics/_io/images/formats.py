@@ -1,0 +1,166 @@
+"""Label images in TIFF and PNG."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._extras import require
+from daskmetrics._io.conventions.xarray import with_missing
+from daskmetrics._io.files import Location, RangedFile, fingerprint, marks
+from daskmetrics._io.images.tiff_compression import compression_name, is_lossless
+from daskmetrics._io.memory import in_memory
+from daskmetrics._io.source import Absent, Piece, Region, Source, describe, extent
+from daskmetrics.errors import DamagedDataError, InputError
+
+_GDAL_NODATA = 42113
+
+
+def _in_colour(location: Location, kind: str) -> InputError:
+    return InputError(
+        f"{location} is a colour image ({kind}), with several values per pixel. Save the labels as "
+        "a greyscale or palette image; with tifffile, pass photometric='minisblack'."
+    )
+
+
+@contextmanager
+def _png(location: Location) -> Iterator[Any]:
+    pillow = require("PIL.Image", extra="images", purpose=f"Reading {location}")
+    with (
+        location.failures(f"read {location}"),
+        RangedFile.of(location).stream() as file,
+        pillow.open(file) as image,
+    ):
+        if len(image.getbands()) > 1:
+            raise _in_colour(location, image.mode)
+        if image.format != "PNG" or image.is_animated:
+            raise InputError(f"{location} is not a still PNG image. Save it as PNG or TIFF.")
+        yield image
+
+
+def open_png(location: Location) -> Source:
+    with _png(location) as image:
+        return in_memory(np.asarray(image), str(location))
+
+
+@dataclass(kw_only=True, repr=False)
+class _StoredPng(Source):
+    location: Location
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        with _png(self.location) as image:
+            return np.asarray(image)[region].astype(self.dtype)
+
+    def fingerprint(self) -> str | None:
+        return fingerprint(self.location)
+
+    def marks(self) -> list[str | None]:
+        return [marks(self.location)]
+
+
+def open_stored_png(location: Location) -> Source:
+    """One of many, which is decoded only in the task that needs it."""
+    with _png(location) as image:
+        shape, dtype = image.size[::-1], np.dtype(np.uint16)
+    return _StoredPng(name=str(location), shape=shape, dtype=dtype, location=location)
+
+
+@contextmanager
+def _open(file: RangedFile, action: str) -> Iterator[Any]:
+    tifffile = require("tifffile", extra="images", purpose=f"Reading {file.location}")
+    path = file.location.url if file.location.is_local else None  # by it an OME-TIFF finds its set
+    with (
+        file.location.failures(action),
+        file.open() as opened,
+        tifffile.TiffFile(path or opened) as tiff,
+    ):
+        yield tiff
+
+
+@dataclass(kw_only=True, repr=False)
+class Tiff(Source):
+    file: RangedFile
+    series: list[int]
+    """Several, if pages were appended one at a time."""
+    n_outer: int
+    """How many leading axes number the pages."""
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        outer, inner = region[: self.n_outer], region[self.n_outer :]
+        pages = np.arange(math.prod(self.shape[: self.n_outer])).reshape(self.shape[: self.n_outer])
+        values = np.empty((pages[outer].size, *extent(inner)), self.dtype)
+        with _open(self.file, f"read {describe(region)} of {self.name}") as tiff:
+            for place, page in enumerate(pages[outer].ravel().tolist()):
+                number, within = divmod(page, pages.size // len(self.series))
+                series = tiff.series[self.series[number]]
+                stored = series if pages.size == len(self.series) else series[within]
+                if stored is None:
+                    raise InputError(f"{self.name} lacks its page {page:,}. Export it again.")
+                _check_lossless(series.keyframe if stored is series else stored, self.name)
+                values[place] = stored.asarray().reshape(self.shape[self.n_outer :])[inner]
+        return values.reshape(extent(region))
+
+    def fingerprint(self) -> str | None:
+        return fingerprint(self.file.location)
+
+    def marks(self) -> list[str | None]:
+        return [marks(self.file.location)]
+
+
+def _check_complete(tiff: Any, location: Location) -> None:
+    """tifffile only logs that a file ends early, and gives the pages that are left."""
+    promised = (tiff.imagej_metadata or {}).get("images", 0) * tiff.pages.first.size
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    if any(tiff.filehandle.read(tiff.tiff.offsetsize)) or promised > tiff.series[0].size:
+        raise DamagedDataError(f"{location} ends before its last page. Copy or export it again.")
+
+
+def _check_lossless(page: Any, name: str) -> None:
+    if not is_lossless(page):
+        raise InputError(
+            f"{name} has lossy {compression_name(page)} compression, which alters labels. Export "
+            "the original labels again with a lossless one, such as zlib."
+        )
+
+
+def _named_axes(tiff: Any, series: Any) -> tuple[str, ...] | None:
+    """Those that the file itself names. An axis with a generic letter gets an empty name."""
+    if series.kind in ("generic", "uniform"):
+        return None
+    if series.kind == "shaped" and not any("axes" in each for each in tiff.shaped_metadata or ()):
+        return None
+    return tuple("" if letter in "QI" else letter.lower() for letter in series.axes)
+
+
+def open_tiff(location: Location, asked: str) -> Source:
+    file = RangedFile.of(location)
+    with _open(file, f"open {location}") as tiff:
+        _check_complete(tiff, location)
+        numbers = [n for n in range(len(tiff.series)) if asked in ("", str(n))]
+        if len({(tiff.series[n].shape, tiff.series[n].dtype) for n in numbers}) != 1:
+            shapes = ", ".join(f"#{n} {series.shape}" for n, series in enumerate(tiff.series))
+            raise InputError(f"{location} holds different images. Add one's number: {shapes}.")
+        series = tiff.series[numbers[0]]
+        page, stacked = series.keyframe, (len(numbers),) * (len(numbers) > 1)
+        if page.samplesperpixel > 1:
+            raise _in_colour(location, f"{page.samplesperpixel} samples")
+        _check_lossless(page, str(location))
+        axes, nodata = _named_axes(tiff, series), page.tags.valueof(_GDAL_NODATA)
+        shape, outer = (*stacked, *series.shape), len(stacked)
+        if len(series) > 1 and len(series) * page.size == series.size:
+            outer = next(a for a in range(len(shape)) if math.prod(shape[a:]) == page.size)
+    source = Tiff(
+        name=f"{location}#{asked}".rstrip("#"),
+        shape=shape,
+        dtype=series.dtype,
+        chunks=(*(1,) * outer, *shape[outer:]),
+        dims=("", *axes) if axes and stacked else axes,
+        file=file,
+        series=numbers,
+        n_outer=outer,
+    )
+    # Some writers put a decimal comma.
+    return source if nodata is None else with_missing(source, str(nodata).replace(",", "."))

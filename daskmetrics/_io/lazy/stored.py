@@ -1,0 +1,64 @@
+"""The stored data that the graph of a Dask array names, to be watched for rewrites."""
+
+import gc
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._io.files import Location, marks
+from daskmetrics._io.hdf5.file import path_of
+
+_DATA_FILE = re.compile(r"/[^\0]*\.(parquet|parq|pq|csv|tsv|h5|hdf5|h5ad|nc|npy|tiff?)(\.gz)?")
+
+
+def mapped_file(array: Any) -> str | None:
+    """The file of which a NumPy array is a view, if any."""
+    while isinstance(array, np.ndarray) and not getattr(array, "filename", None):
+        array = array.base
+    return str(array.filename) if isinstance(array, np.memmap) else None
+
+
+def watch_behind(array: Any) -> list[Callable[[], object]]:
+    """What gives the marks of each of its Zarr arrays, and of its data files on this machine."""
+    found: dict[str, Callable[[], object]] = {}
+    for item in contents(array.__dask_graph__()):
+        if library(item) == "zarr" and hasattr(item, "nchunks"):
+            from daskmetrics._io.zarr.store import Address, ZarrNode
+
+            name = str(item.store_path)
+            if name not in found and (source := ZarrNode(Address.of(item)).array()):
+                found[name] = source.marks
+        elif (file := _file(item)) and file not in found and Path(file).is_file():
+            found[file] = partial(marks, Location.parse(file))
+    return [found[name] for name in sorted(found)]
+
+
+def library(item: Any) -> str:
+    return str(type(item).__module__).partition(".")[0]
+
+
+def _file(item: Any) -> str | None:
+    if library(item) == "h5py" and hasattr(item, "dtype") and hasattr(item, "file"):
+        return path_of(item.file) if item else None
+    if library(item) == "pyarrow":
+        item = getattr(item, "path", None)
+    if isinstance(item, str | Path):
+        return str(item) if _DATA_FILE.fullmatch(str(item)) else None
+    return mapped_file(item)
+
+
+def contents(graph: Any) -> Iterator[Any]:
+    """Whatever the tasks hold, however they were fused. Code, data and clients are not entered."""
+    seen, pending = set[int](), [graph]
+    while pending:
+        if id(item := pending.pop()) not in seen:
+            seen.add(id(item))
+            yield item
+            closed = library(item) in ("distributed", "fsspec", "h5py", "pandas", "zarr")
+            if not closed and not isinstance(item, ModuleType | type | FunctionType):
+                pending += gc.get_referents(item)

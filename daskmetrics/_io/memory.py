@@ -1,0 +1,202 @@
+"""Data in this process: lists, NumPy and SciPy arrays, pandas and Arrow columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from daskmetrics._core.labels import Labels
+from daskmetrics._io.column_names import refuse_categorical
+from daskmetrics._io.files import Location, marks
+from daskmetrics._io.lazy.stored import mapped_file
+from daskmetrics._io.row_ids import index_origin
+from daskmetrics._io.source import Absent, Coded, Piece, Region, Role, Source, listing
+from daskmetrics._io.values import as_labels
+from daskmetrics._kernels import Array
+from daskmetrics.errors import InputError
+
+
+@dataclass(kw_only=True, repr=False)
+class InMemory(Source):
+    values: Piece
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        if isinstance(self.values, Labels):
+            return self.values.take(region[0])
+        if isinstance(self.values, Coded):
+            return Coded(self.values.codes[region], self.values.categories)
+        return self.values[region if self.n_stored is None else region[0]]
+
+    def marks(self) -> list[str | None]:
+        return [marks(Location.parse(file))] if (file := mapped_file(self.values)) else []
+
+    def row_pointers(self, stride: int) -> Array | None:
+        return None if self.n_stored is None else self.values.indptr[:-1:stride]
+
+
+@dataclass(kw_only=True, repr=False)
+class ArrowText(Source):
+    """It is coded a block at a time, so that tasks share that work."""
+
+    column: Any
+
+    def read(self, region: Region, absent: Absent) -> Piece:
+        from daskmetrics._io import arrow
+
+        chunks = self.column[region[0]].chunks
+        return arrow.arrow_labels(arrow.joined([*map(arrow.compact, chunks)], self.name), self.name)
+
+
+def in_memory(values: Piece, name: str, **described: Any) -> Source:
+    array = values.codes if isinstance(values, Coded) else values
+    array = values.keys if isinstance(values, Labels) else array
+    return InMemory(
+        name=name, shape=array.shape, dtype=array.dtype, in_process=True, values=values, **described
+    )
+
+
+def open_in_memory(data: Any, name: str, role: Role) -> Source:
+    if role == "features":
+        refuse_categorical(categorical_columns(data), name)
+    if hasattr(data, "tocsr"):
+        rows = data.tocsr()
+        return in_memory(rows, name, n_stored=rows.nnz)
+    if hasattr(data, "isna"):
+        index = getattr(data, "index", None)
+        origin = None if index is None else index_origin({str(index.name or ""): index})
+        if role == "labels" and _is_arrow_text(column := only_column(data, name)):
+            return replace(_from_arrow(column.array.__arrow_array__(), name, role), origin=origin)
+        return _categorised(_from_pandas(data, name, role), name, origin=origin)
+    if role == "labels" and hasattr(data, "to_arrow") and hasattr(data, "dtype"):  # from polars
+        data = data.to_arrow()
+    if hasattr(data, "to_pylist") and hasattr(data, "null_count"):
+        return _from_arrow(data, name, role)
+    if hasattr(data, "obs_names"):
+        raise InputError(
+            f"{name} is a whole AnnData. Pass a part, as .obs['leiden'] or .obsm['X_pca']."
+        )
+    if isinstance(data, np.ma.MaskedArray):
+        return in_memory(data, name)
+    if isinstance(data, Mapping) or not (isinstance(data, Sequence) or hasattr(data, "__array__")):
+        raise InputError(
+            f"{name} is a {type(data).__name__}. Pass a list, an array, a column or a path."
+        )
+    listed = role == "labels" and isinstance(data, Sequence)
+    try:
+        values = np.asarray(data, object if listed and _holds_text(data) else None)
+    except ValueError as error:
+        cure = "Pass one label per row, not each cluster's members or several labels for a row."
+        cure = cure if role == "labels" else "Pass a regular array."
+        raise InputError(f"{name} has rows of different lengths. {cure}") from error
+    rounded = role == "features" and isinstance(data, Sequence) and values.dtype.kind == "f"
+    if rounded and (abs(values) >= 2**53).any():  # so that whole numbers can be checked
+        values = np.array(data, object)
+    if listed and values.dtype.kind not in "iubO":
+        values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
+    return in_memory(values, name)
+
+
+def categorical_columns(data: Any) -> list[Any]:
+    """Their names, in a table or a column of pandas, Dask, polars or Arrow."""
+    if hasattr(data, "column_names") and hasattr(data, "schema"):
+        types = [(field.name, field.type) for field in data.schema]
+    elif hasattr(data, "columns") and hasattr(data, "dtypes"):
+        types = list(zip(data.columns, data.dtypes, strict=True))
+    else:
+        kind = getattr(data, "dtype", getattr(data, "type", None))
+        types = [(getattr(data, "name", None) or "", kind)]
+    return [column for column, kind in types if _is_categorical(kind)]
+
+
+def _is_categorical(kind: Any) -> bool:
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    return type(kind).__name__ in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
+
+
+def _categorised(values: Piece, name: str, **described: Any) -> Source:
+    order = values.categories.in_order if isinstance(values, Coded) else None
+    return in_memory(values, name, categories=order, **described)
+
+
+def _is_arrow_text(column: Any) -> bool:
+    in_arrow = str(getattr(column.dtype, "storage", "")).startswith("pyarrow")
+    return in_arrow and column.dtype.kind in "OU" and hasattr(column, "array")
+
+
+def _from_arrow(data: Any, name: str, role: Role) -> Source:
+    import pyarrow as pa
+
+    from daskmetrics._io import arrow
+
+    chunks = getattr(data, "chunks", [data])
+    if role == "labels" and arrow.is_text(data.type) and not hasattr(data.type, "index_type"):
+        described: dict[str, Any] = {
+            "shape": (len(data),),
+            "text_bytes": data.nbytes // max(1, len(data)),
+        }
+        column = pa.chunked_array(chunks, data.type)
+        return ArrowText(
+            name=name, dtype=np.dtype("O"), in_process=True, column=column, **described
+        )
+    column = arrow.joined(list(map(arrow.compact, chunks)), name)
+    if role == "features":
+        rows = arrow.arrow_features([column], name)
+        return in_memory(rows, name, n_stored=getattr(rows, "nnz", None))
+    wrap = _categorised if hasattr(data.type, "index_type") else in_memory
+    return wrap(arrow.arrow_labels(column, name), name)
+
+
+def _stacked(vectors: Any, name: str) -> Piece:
+    try:
+        return np.stack([np.asarray(vector) for vector in vectors])
+    except ValueError:
+        raise InputError(
+            f"{name} has missing vectors or vectors of different lengths. Give every row the "
+            "same number of features."
+        ) from None
+
+
+def _holds_text(labels: Sequence[Any]) -> bool:
+    """NumPy would give every label the room of the longest."""
+    kinds = set(map(type, labels))
+    if kinds <= {list, tuple}:
+        return any(map(_holds_text, labels))
+    return any(issubclass(kind, str | bytes) for kind in kinds)
+
+
+def only_column(data: Any, name: str) -> Any:
+    """A pandas or Dask column, or the one that a frame holds."""
+    if data.ndim == 2 and len(data.columns) != 1:
+        raise InputError(
+            f"{name} is a frame. Pass one of its columns: {listing(list(data.columns))}."
+        )
+    return data[data.columns[0]] if data.ndim == 2 else data
+
+
+def _from_pandas(data: Any, name: str, role: Role) -> Piece:
+    if role == "features":
+        values = data.to_numpy()
+        if values.dtype == object and values.size == len(values) > 0 and np.ndim(values.flat[0]):
+            return _stacked(values.ravel(), name)
+        # Beside floats, pandas would round whole numbers unseen.
+        mixed = (
+            values.dtype.kind == "f" and data.ndim == 2 and any(t.kind in "iu" for t in data.dtypes)
+        )
+        if values.dtype == object or (mixed and np.nanmax(abs(values), initial=0) >= 2**53):
+            return data.astype(object).to_numpy(na_value=np.nan)
+        return values
+    data = only_column(data, name)
+    column = getattr(data, "array", data)
+    if hasattr(column, "to_dense"):
+        return column.to_dense()
+    if hasattr(getattr(column, "categories", None), "left"):  # the bins of `cut`, by number
+        return np.ma.masked_less(column.codes, 0)
+    if hasattr(column, "categories"):
+        return Coded(column.codes, as_labels(_from_pandas(column.categories, name, role), name))
+    if isinstance(data.dtype, np.dtype):
+        return data.to_numpy()
+    if data.dtype.kind in "iub":
+        values = column.to_numpy(data.dtype.numpy_dtype, na_value=data.dtype.kind != "b" and 0)
+        return np.ma.MaskedArray(values, np.asarray(column.isna()))
+    return np.asarray(column.astype(object))

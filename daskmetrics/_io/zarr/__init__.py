@@ -1,0 +1,1 @@
+"""Zarr, in folders, zip files and buckets."""

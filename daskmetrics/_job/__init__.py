@@ -1,0 +1,1 @@
+"""One call from start to end: its plan, its run, and the checks on its data."""

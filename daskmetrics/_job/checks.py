@@ -1,0 +1,115 @@
+"""Faults in the data that stop the work, and oddities that deserve a warning."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
+from typing import Any
+
+from daskmetrics._core.block import BATCH, BY
+from daskmetrics._core.labels import FEW_TEXTS, is_text
+from daskmetrics._core.table import Table
+from daskmetrics._engine.run import Runner
+from daskmetrics._engine.statistic import Found, Statistic
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.silhouette.sampling import Census
+from daskmetrics._job.absent import AbsentChunks
+from daskmetrics._joins.alignment import check_same_records
+from daskmetrics._objects.doubts import check_is_image, doubt_objects
+from daskmetrics._objects.matching import Objects
+from daskmetrics._rows.inputs import titled
+from daskmetrics._tables.sharding import Oversized
+from daskmetrics._tables.statistics import CELLS, TABLE_FOR_USER
+from daskmetrics._warnings import warn
+from daskmetrics.errors import InputError
+
+
+class Checks:
+    def __init__(self, runner: Runner, strict: bool, allow_absent: Collection[str]) -> None:
+        self._runner, self._inputs = runner, runner.inputs
+        self.absent = AbsentChunks(runner, strict, allow_absent)
+
+    def before(self) -> None:
+        if not self._inputs.join and not self._inputs.by_position:
+            check_same_records(self._inputs, self._runner.serve_on)
+        self.absent.before()
+
+    def after_pass(self) -> None:
+        """So that a fault in the data stops the work before the next pass."""
+        self.absent.after_pass()
+        for key, omissions in self._runner.omissions.items():
+            view = self._runner.inputs.view(key)
+            counts = dict(zip((view.true, view.pred, BY, BATCH), omissions.missing, strict=True))
+            if any(counts.values()) and self._runner.inputs.row_filter.missing != "drop":
+                found = [
+                    f"{self._title(side)} has {count:,} missing "
+                    + ("label" if count == 1 else "labels")
+                    for side, count in counts.items()
+                    if count
+                ]
+                raise InputError(
+                    f"{' and '.join(found)} (NaN, None, masked, empty, or NA in CSV), from row "
+                    f"{omissions.first_missing:,} on. Fill them in, or leave those rows out with "
+                    "evaluate(missing='drop') or --missing drop."
+                    + " With 'singleton', each is a cluster of its own."
+                    * any(omissions.missing[:2])
+                )
+
+    def after_all(self, found: Collection[Found]) -> None:
+        """Text that an argument lists, and that no row has, may be misspelt."""
+        seen = {text for each in self._runner.omissions.values() for text in each.texts_found}
+        for text in (t for t in self._inputs.row_filter.listed_text if t not in seen):
+            if alike := _spelt_alike(text, chain(*map(_known_texts, found))):
+                raise InputError(
+                    f"No row has the label {text!r}, but some have {alike!r}. Correct its "
+                    "spelling, or do not list it."
+                )
+            warn(f"No row has the label {text!r}, so none was set apart. Check its spelling.")
+
+    def after_clustering(self, key: str, found: Found) -> Found:
+        """With the reason in place of objects that are in doubt."""
+        inputs = self._runner.inputs
+        if isinstance(cells := found.get(CELLS) or found.get(TABLE_FOR_USER), Table | Oversized):
+            check_is_image(inputs, cells)
+        objects = {s: value for s, value in found.items() if isinstance(value, Objects)}
+        return found | {s: doubt_objects(inputs, key, own) or own for s, own in objects.items()}
+
+    def after_dropping(
+        self, key: str, found: Mapping[Statistic[Any], Any], n_removed: int, n_rows: int
+    ) -> None:
+        omissions = self._runner.omissions.get(key)
+        unlabelled = n_removed + (omissions.missing[0] if omissions else 0)
+        if 0 < n_rows < unlabelled and (CELLS in found or TABLE_FOR_USER in found):
+            warn(
+                f"{unlabelled:,} rows were left out for want of a true label, and {n_rows:,} are "
+                "scored. That hides every merge with such a row, so precision is overstated. If "
+                "the truth labels a sample of whole classes, pass truth_sample (--truth-sample)."
+            )
+
+    def _title(self, key: str) -> str:
+        return titled(key, self._inputs.sources[key])
+
+
+def _known_texts(found: Found) -> list[str]:
+    """The labels of a clustering and its truth, where those are a few texts."""
+    vocabularies = [value.labels for value in found.values() if isinstance(value, Moments | Census)]
+    if isinstance(table := found.get(CELLS) or found.get(TABLE_FOR_USER), Table):
+        vocabularies += [table.true_labels, table.pred_labels]
+    return [
+        t
+        for names in vocabularies
+        if is_text(names) and len(names) <= FEW_TEXTS
+        for t in names.tolist()
+    ]
+
+
+def _spelt_alike(text: str, labels: Iterable[str]) -> str | None:
+    """Labels that differ in their digits, as CD4 and CD8 do, are meant to differ."""
+    digits = re.findall(r"\d", text)
+    rivals = {
+        label.strip().casefold(): label
+        for label in labels
+        if label != text and re.findall(r"\d", label) == digits
+    }
+    close = difflib.get_close_matches(text.strip().casefold(), rivals, n=1, cutoff=0.85)
+    return rivals[close[0]] if close else None

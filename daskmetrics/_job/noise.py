@@ -1,0 +1,43 @@
+"""Settling which labels are noise, from what the first pass shows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from daskmetrics._engine.driver import resolve
+from daskmetrics._engine.run import Runner
+from daskmetrics._engine.statistic import Found, Options, Statistic
+from daskmetrics._rows.filtering import parse_labels
+from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.noise import NoiseEvidence
+
+
+class _Misjudged(Exception):
+    """A block of the first pass took labels for noise that are none, or the other way round."""
+
+
+def resolve_with_noise(
+    runner: Runner,
+    after_pass: Callable[[], None],
+    inputs: Inputs,
+    options: Options,
+    statistics: Sequence[Statistic[Any]],
+) -> dict[str, Found]:
+    """Like `resolve`. The first pass is repeated only if a block's own labels misled it."""
+
+    def settle() -> None:
+        after_pass()
+        if inputs.row_filter.noise_pred is not None or inputs.found_noise:
+            return
+        evidence: dict[str, NoiseEvidence] = {}
+        for key, omissions in runner.omissions.items():
+            view = inputs.view(key)
+            evidence |= dict(zip((view.true, view.pred), omissions.evidence, strict=True))
+        inputs.found_noise.update({k: parse_labels(e.noise, "noise") for k, e in evidence.items()})
+        if any(own.misjudged for own in evidence.values()):
+            raise _Misjudged
+
+    try:
+        return resolve(runner, settle, inputs, options, statistics)
+    except _Misjudged:
+        runner.omissions.clear()
+        return resolve(runner, after_pass, inputs, options, statistics)

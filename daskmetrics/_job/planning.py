@@ -1,0 +1,90 @@
+"""What an evaluation will read and hold: its recipes are followed, but no pass is run."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._engine.driver import Driver
+from daskmetrics._engine.memory import INTERPRETER_BYTES
+from daskmetrics._engine.passes.base import Cost, Request
+from daskmetrics._engine.progress import show_progress
+from daskmetrics._engine.run import count_tasks
+from daskmetrics._engine.schedulers import active_scheduler
+from daskmetrics._engine.statistic import Options, Scope, Statistic
+from daskmetrics._geometry.guesses import N_CLUSTERS
+from daskmetrics._joins.pairing import one_by_one, pair_rows
+from daskmetrics._rows.inputs import FEATURES, Inputs
+
+
+@dataclass(frozen=True)
+class PlannedPass:
+    stages: tuple[str, ...]
+    inputs: tuple[str, ...]
+    n_bytes: int
+    """Decoded, so more than a compressed store sends."""
+    n_tasks: int
+
+
+@dataclass(frozen=True)
+class Forecast:
+    n_rows: int
+    block_rows: int
+    n_threads: int
+    passes: tuple[PlannedPass, ...]
+    peak_memory: int
+    """Bytes per worker process at most, however many clusters there are."""
+    usual_memory: int
+    """The same for up to about a thousand clusters."""
+    notes: tuple[str, ...]
+
+
+def in_turn(parts: Sequence[Forecast]) -> Forecast:
+    return replace(
+        parts[0],
+        passes=tuple(step for part in parts for step in part.passes),
+        peak_memory=max(part.peak_memory for part in parts),
+        usual_memory=max(part.usual_memory for part in parts),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def forecast(
+    inputs: Inputs, statistics: Sequence[Statistic[Any]], options: Options, progress: bool | None
+) -> Forecast:
+    with show_progress(progress) as bars, active_scheduler(inputs, bars) as scheduler:
+        resources = scheduler.resources
+    passes: list[PlannedPass] = []
+    costs: list[Cost] = []
+    notes: list[str] = []
+
+    def serve(inputs: Inputs, asked: list[tuple[str, Request]]) -> None:
+        work = asked[0][1].make_pass(asked, inputs, resources)
+        costs.append(cost := work.cost(inputs, resources))
+        n_tasks = count_tasks(work, inputs, resources)
+        passes.append(PlannedPass(work.stages, cost.inputs, cost.n_bytes, n_tasks))
+
+    def serve_on(inputs: Inputs, request: Request) -> None:
+        serve(inputs, [(inputs.clusterings[0], request)])
+
+    for given in one_by_one(inputs):
+        inputs = pair_rows(Scope(given, resources, options, notes), serve_on).inputs
+        driver = Driver(partial(serve, inputs), Scope(inputs, resources, options, notes), {})
+        driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
+    lacking = [value for value in driver.results.values() if isinstance(value, Unavailable)]
+    notes += [f"A score would have no value: {reason}." for reason in lacking]
+    if len(passes) > 1 and FEATURES in inputs.sources:
+        notes.append(f"The figures after the first pass are for {N_CLUSTERS} equal clusters.")
+    usual = INTERPRETER_BYTES + max((cost.memory for cost in costs), default=0)
+    return Forecast(
+        math.prod(inputs.shape),
+        linear_grid(inputs, resources, FEATURES in inputs.sources).most_rows,
+        resources.threads,
+        tuple(passes),
+        usual + sum(cost.growth for cost in costs),
+        usual,
+        tuple(dict.fromkeys(notes)),
+    )

@@ -1,0 +1,1 @@
+"""From the inputs to blocks of rows: which rows are scored, and which are noise."""

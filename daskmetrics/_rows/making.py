@@ -1,0 +1,106 @@
+"""From the pieces that are read for a region to a block for each clustering."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+from daskmetrics._core import reserved
+from daskmetrics._core.block import BATCH, BY, IDS, Block
+from daskmetrics._core.labels import Labels
+from daskmetrics._core.table import NO_SINGLETONS
+from daskmetrics._io.source import Piece, Region, describe, extent
+from daskmetrics._io.values import as_features, as_labels
+from daskmetrics._rows.filtering import Omissions, RowFilter
+from daskmetrics._rows.restarting import restarted
+from daskmetrics.errors import DamagedDataError, LimitError
+
+TRUE, FEATURES = "labels_true", "X"
+BESIDE = (BY, BATCH, IDS)
+SHARED = (TRUE, FEATURES, *BESIDE)
+"""The roles of the inputs that are no clusterings."""
+
+
+class View(NamedTuple):
+    """The inputs that a clustering is scored on, if it is not just an input against the truth."""
+
+    pred: str
+    true: str = TRUE
+    group: Any = None
+    """The label of the one group whose rows count."""
+    cluster: Any = None
+    """The label of the one cluster whose rows count, with their batches as clusters."""
+
+
+@dataclass(frozen=True)
+class BlockMaker:
+    """Holds no data."""
+
+    names: Mapping[str, str]
+    shape: tuple[int, ...]
+    rules: Mapping[str, RowFilter]
+    """By clustering."""
+    keep_sparse: bool
+    views: Mapping[str, View]
+    restart: bool
+
+    def blocks(
+        self, region: Region, read: Callable[[str], Piece], keys: Collection[str]
+    ) -> Callable[[str], tuple[Block, Omissions]]:
+        """What makes each clustering's block. Inputs that several need are read once."""
+        start = sum(s.start * math.prod(self.shape[axis + 1 :]) for axis, s in enumerate(region))
+        box = (extent(region), self.shape) if extent(region)[1:] != self.shape[1:] else None
+
+        def parsed(key: str) -> Any:
+            if key not in keys:
+                return None
+            piece = self.parse(key, read(key))
+            size = piece.shape[0] if key == FEATURES else len(piece.keys)
+            if size != math.prod(extent(region)):
+                raise DamagedDataError(
+                    f"{self.names[key]} gave {size:,} rows for {describe(region)}. If it is a Dask "
+                    "array, its declared chunks are wrong; call compute_chunk_sizes()."
+                )
+            return piece
+
+        shared = cache(parsed)
+
+        def make(key: str) -> tuple[Block, Omissions]:
+            view, rules = self.views.get(key, View(key)), self.rules[key]
+            true, features = shared(view.true), shared(FEATURES)
+            pred = shared(view.pred) if self.views else parsed(key)
+            columns = {role: shared(role) for role in BESIDE if role in keys}
+            block = Block(start, pred, true, features, columns=columns, box=box)
+            self._check_room(view.true, true, rules.singletons_true)
+            self._check_room(view.pred, pred, rules.singletons_pred)
+            block, omissions = rules.apply(block)
+            if view.group is not None:
+                block = block.only(block.columns[BY].isin(reserved.forms(view.group)))
+            elif self.restart:
+                block = restarted(block)
+            if view.cluster is not None:
+                block = block.only(block.pred.isin([view.cluster]))
+                block = replace(
+                    block, pred=columns[BATCH], singletons=NO_SINGLETONS, noise=NO_SINGLETONS
+                )
+            return block, omissions
+
+        return make
+
+    def parse(self, key: str, piece: Piece) -> Piece:
+        """A piece as `Labels` or as features. Parsing it again changes nothing."""
+        if key == FEATURES:
+            return as_features(piece, self.names[key], self.keep_sparse)
+        return as_labels(piece, self.names[key])
+
+    def _check_room(self, key: str, labels: Labels | None, singletons: Collection[Any]) -> None:
+        if not singletons or labels is None:
+            return
+        values, n = labels.keys if labels.names is None else labels.names, math.prod(self.shape)
+        if values.dtype != "int64" or not len(values):
+            return
+        if values.min() <= reserved.MISSING + n and reserved.are_of_rows(values, n).any():
+            raise LimitError(
+                f"{self.names[key]} has labels just above -2**63, which singletons take. Use text."
+            )

@@ -1,1 +1,0 @@
-"""Small immutable records, made from one block of rows and merged with others."""

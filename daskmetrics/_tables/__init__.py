@@ -1,0 +1,1 @@
+"""The contingency table, whole or split, and the statistics that follow from it."""

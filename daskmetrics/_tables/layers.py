@@ -1,0 +1,93 @@
+"""A contingency table with its counts divided by a third label: a group, or a random fold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._core.block import N_FOLDS, Block
+from daskmetrics._core.labels import SMALL, Labels, locate, union
+from daskmetrics._core.table import Table, count_in_ranges, merge_cells, pack, tabulate
+from daskmetrics._core.texts import Texts
+from daskmetrics._kernels import Array, counting
+from daskmetrics._tables.sharding import Oversized, merge_up_to
+
+
+@dataclass(frozen=True)
+class Layers:
+    whole: Table | Oversized
+    split: Table | None
+    """Layer against cell of the whole, unless that grew too large."""
+
+    @classmethod
+    def of(cls, layers: Labels, block: Block) -> Self:
+        assert block.true is not None
+        true, pred, keep = block.true, block.pred, block.keep
+        if len(layers.keys) >= SMALL and (
+            counted := count_in_ranges(counting.count_layers, (true, pred, layers), keep)
+        ):
+            dense, (true_labels, pred_labels, names) = counted  # a full cell's layers stay in cache
+            totals = np.einsum("ijk->ij", dense).astype(np.int64)
+            filled = np.nonzero(totals)
+            whole = Table(true_labels, pred_labels, pack(*filled), totals[filled], block.singletons)
+            places = np.cumsum(totals > 0) - 1
+            entries = counting.list_filled(dense.reshape(-1, len(names)).T, places)
+            return cls(whole, Table(names, whole.cells, *entries))
+        (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
+        split = tabulate(Labels(*layers.encode(keep)[::-1]), Labels(pack(rows, columns)))
+        cells = split.pred_labels, split.pred_sizes()
+        return cls(Table(true_labels, pred_labels, *cells, block.singletons), split)
+
+    @classmethod
+    def by_fold(cls, block: Block) -> Self:
+        return cls.of(Labels(block.folds()), block)
+
+    @classmethod
+    def dealt(cls, table: Table) -> Self:
+        """Dealing each cell's rows gives what dealing the rows themselves would."""
+        counts = np.random.default_rng(0).multinomial(table.counts, [1 / N_FOLDS] * N_FOLDS).T
+        folds, cells = np.nonzero(counts)
+        used, folds = np.unique(folds, return_inverse=True)
+        return cls(table, Table(used, table.cells, pack(folds, cells), counts[counts > 0]))
+
+    @classmethod
+    def merge(cls, max_cells: int, parts: Sequence[Self]) -> Self:
+        whole = merge_up_to(max_cells, [part.whole for part in parts])
+        splits = [part.split for part in parts if part.split is not None]
+        if isinstance(whole, Oversized) or len(splits) < len(parts):
+            return cls(whole, None)
+        labels, layers = union([split.true_labels for split in splits])
+        places = [_places(part.whole, whole) for part in parts if isinstance(part.whole, Table)]
+        split = Table(labels, whole.cells, *merge_cells(splits, layers, places))
+        return cls(whole, split if len(split.cells) <= 2 * max_cells else None)
+
+    def _entries(self) -> Iterator[tuple[Array, Array]]:
+        assert self.split is not None
+        starts = np.searchsorted(self.split.cells, np.arange(self.split.shape[0] + 1) << 32)
+        for start, end in pairwise(starts.tolist()):
+            yield self.split.cells[start:end] & 0xFFFFFFFF, self.split.counts[start:end]
+
+    def each(self) -> Iterator[Table]:
+        """In the order of the layers' labels."""
+        assert isinstance(self.whole, Table)
+        for cells, counts in self._entries():
+            yield replace(self.whole.select(cells)[0], counts=counts)
+
+    def without_each(self) -> Iterator[Table]:
+        assert isinstance(self.whole, Table)
+        for cells, counts in self._entries():
+            rest = replace(self.whole, counts=self.whole.counts.copy())
+            rest.counts[cells] -= counts
+            yield rest if rest.counts.all() else rest.select(rest.counts > 0)[0]
+
+
+def _places(part: Table, whole: Table) -> Array:
+    if len(part.cells) == len(whole.cells) and not any(
+        isinstance(labels, Texts) for labels in (whole.true_labels, whole.pred_labels)
+    ):
+        return np.arange(len(part.cells), dtype=np.int32)
+    rows = locate(part.true_labels, whole.true_labels)[part.rows]
+    columns = locate(part.pred_labels, whole.pred_labels)[part.columns]
+    return np.searchsorted(whole.cells, pack(rows, columns)).astype(np.int32)

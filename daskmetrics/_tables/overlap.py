@@ -1,0 +1,238 @@
+"""Summaries of a contingency table that stay small however many clusters it has."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from daskmetrics._core.labels import union
+from daskmetrics._core.table import Table, total_by
+from daskmetrics._kernels import Array
+from daskmetrics._kernels.hypergeometric import expected_conditional_entropy
+
+
+class PairCounts(NamedTuple):
+    """Pairs of rows, by whether the truth (first letter) and the prediction group them.
+
+    Attributes
+    ----------
+    yy : int
+        Pairs that share a class and a cluster.
+    yn : int
+        Pairs that share a class, but no cluster.
+    ny : int
+        Pairs that share a cluster, but no class.
+    nn : int
+        Pairs that share neither.
+    total : int
+        All pairs. Each counts once, whatever the order of its rows.
+
+    Examples
+    --------
+    >>> pairs = PairCounts(yy=1, yn=1, ny=2, nn=2)
+    >>> pairs.true, pairs.pred, pairs.total
+    (2, 3, 6)
+    """
+
+    yy: int
+    yn: int
+    ny: int
+    nn: int
+
+    @property
+    def total(self) -> int:
+        return sum(self)
+
+    @property
+    def true(self) -> int:
+        """Pairs that share a class."""
+        return self.yy + self.yn
+
+    @property
+    def pred(self) -> int:
+        """Pairs that share a cluster."""
+        return self.yy + self.ny
+
+
+def pairs_within(sizes: Array) -> int:
+    """The sum of C(size, 2), exactly."""
+    n = int(sizes.sum())
+    if n * int(sizes.max(initial=0)) < 2**63:
+        return (int(np.dot(sizes, sizes)) - n) // 2
+    distinct, repeats = np.unique(sizes, return_counts=True)
+    return sum(
+        math.comb(s, 2) * r for s, r in zip(distinct.tolist(), repeats.tolist(), strict=True)
+    )
+
+
+def pair_counts(n: int, both: int, true: int, pred: int) -> PairCounts:
+    return PairCounts(both, true - both, pred - both, math.comb(n, 2) - true - pred + both)
+
+
+def count_pairs(table: Table) -> PairCounts:
+    rows, columns = table.singles()
+    sizes = table.part_sizes(), table.true_sizes()[~rows], table.pred_sizes()[~columns]
+    return pair_counts(table.n, *map(pairs_within, sizes))
+
+
+def _surprise(parts: Array, wholes: Array) -> Array:
+    """ln(whole / part), accurate also when a part is nearly the whole."""
+    surprise: Array = np.log1p((wholes - parts) / parts)
+    return surprise
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """For each cluster of one side, how the other side divides it."""
+
+    labels: Array
+    sizes: Array
+    entropies: Array
+    """The cluster's size times the entropy of its parts, in nats."""
+    squares: Array
+    """The sum of the squared sizes of its parts."""
+    largest: Array
+
+    @classmethod
+    def of(cls, labels: Array, groups: Array, counts: Array, parts: Array | None = None) -> Self:
+        """Each count is one part, unless the size of its `parts` is given."""
+        k, parts = len(labels), counts if parts is None else parts
+        sizes = total_by(groups, counts, k)
+        largest = np.zeros(k, np.int64)
+        np.maximum.at(largest, groups, parts)
+        entropies = total_by(groups, counts * _surprise(parts, sizes[groups]), k)
+        squares = total_by(groups, np.multiply(counts, parts, dtype=np.float64), k)
+        return cls(labels, sizes, entropies, squares, largest)
+
+    @classmethod
+    def of_side(cls, table: Table, by_true: bool = True) -> Self:
+        side = (table.true_labels, table.rows) if by_true else (table.pred_labels, table.columns)
+        return cls.of(*side, table.counts, table.part_sizes())
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """Join records of disjoint sets of cells."""
+        labels, places = union([part.labels for part in parts])
+        joined = cls.of(labels, np.concatenate(places), np.concatenate([p.sizes for p in parts]))
+        squares, largest = np.zeros(len(labels)), np.zeros(len(labels), np.int64)
+        for part, place in zip(parts, places, strict=True):
+            joined.entropies[place] += part.entropies
+            squares[place] += part.squares
+            largest[place] = np.maximum(largest[place], part.largest)
+        return cls(labels, joined.sizes, joined.entropies, squares, largest)
+
+    def select(self, chosen: Array) -> Self:
+        return type(self)(*(column[chosen] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Side:
+    """The sum of `Mixtures` over the clusters of one side."""
+
+    sizes: Array
+    """The distinct cluster sizes."""
+    repeats: Array
+    """How many clusters have each size."""
+    mixed: float
+    """n times the entropy of the other side, given this one."""
+    companions: float
+    """Summed over rows, the share of the row's cluster that has its label on the other side."""
+    majority: int
+    """Rows in the largest part of their cluster."""
+
+    @classmethod
+    def of(cls, mixtures: Mixtures, singles: Array | None = None) -> Self:
+        """Those marked in `singles` stand for a cluster for each of their rows."""
+        if singles is not None and (n := int(mixtures.sizes[singles].sum())):
+            singletons = cls(np.array([1]), np.array([n]), 0.0, n, n)
+            return cls.merge([cls.of(mixtures.select(~singles)), singletons])
+        sizes, repeats = np.unique(mixtures.sizes, return_counts=True)
+        companions = float((mixtures.squares / mixtures.sizes).sum())
+        mixed, majority = float(mixtures.entropies.sum()), int(mixtures.largest.sum())
+        return cls(sizes, repeats, mixed, companions, majority)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """Join records of disjoint sets of clusters."""
+        sizes, groups = np.unique(np.concatenate([p.sizes for p in parts]), return_inverse=True)
+        return cls(
+            sizes,
+            total_by(groups, np.concatenate([part.repeats for part in parts]), len(sizes)),
+            math.fsum(part.mixed for part in parts),
+            math.fsum(part.companions for part in parts),
+            sum(part.majority for part in parts),
+        )
+
+    @cached_property
+    def n(self) -> int:
+        return int(np.dot(self.sizes, self.repeats))
+
+    @cached_property
+    def k(self) -> int:
+        return int(self.repeats.sum())
+
+    @cached_property
+    def pairs(self) -> int:
+        histogram = zip(self.sizes.tolist(), self.repeats.tolist(), strict=True)
+        return sum(math.comb(size, 2) * repeats for size, repeats in histogram)
+
+    @cached_property
+    def entropy(self) -> float:
+        """In nats."""
+        n = self.n
+        return (
+            math.fsum(self.repeats * (self.sizes * _surprise(self.sizes, np.array(n)))) / n
+            if n
+            else 0.0
+        )
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Everything about a table that the information and set-matching metrics need."""
+
+    true: Side
+    pred: Side
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        rows, columns = table.singles()
+        return cls(
+            Side.of(Mixtures.of_side(table), rows), Side.of(Mixtures.of_side(table, False), columns)
+        )
+
+    @property
+    def n(self) -> int:
+        return self.true.n
+
+    @property
+    def simpler_first(self) -> tuple[Side, Side]:
+        """Differences of entropies lose least on the side that has less."""
+        in_order = self.true.entropy <= self.pred.entropy
+        return (self.true, self.pred) if in_order else (self.pred, self.true)
+
+    @property
+    def mutual_information(self) -> float:
+        """In nats."""
+        simpler, other = self.simpler_first
+        return max(0.0, simpler.entropy - other.mixed / self.n) if self.n else 0.0
+
+
+@dataclass(frozen=True)
+class Chance:
+    overlap: Overlap
+    expected: float
+    """The entropy of the simpler side given the other, averaged over all shuffles of the rows."""
+
+
+def expected_entropy(side: Side, given: Side, sizes: range) -> float:
+    """The part of `Chance.expected` that is due to some of the cluster sizes of `side`."""
+    if not side.n:
+        return 0.0
+    span = slice(sizes.start, sizes.stop)
+    histograms = side.sizes[span], side.repeats[span], given.sizes, given.repeats
+    a, a_repeats, b, b_repeats = (column.astype(np.float64) for column in histograms)
+    return expected_conditional_entropy(a, a_repeats, b, b_repeats, float(side.n))

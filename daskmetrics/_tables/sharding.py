@@ -1,0 +1,164 @@
+"""Contingency tables too large for one worker, split by a hash of one side's labels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from daskmetrics._core.block import Block
+from daskmetrics._core.labels import (
+    Labels,
+    Vocabulary,
+    among,
+    hashed,
+    homes,
+    mixed,
+    rows_by_shard,
+    union,
+)
+from daskmetrics._core.table import Table, merge_tables, tabulate
+from daskmetrics._kernels import Array
+from daskmetrics._tables.matches import Matches, worst_rows
+from daskmetrics._tables.overlap import Mixtures, Side, pairs_within
+
+# A label with more than this share of the cells would unbalance the shard that it hashes to.
+_HEAVY_SHARE = 1 / 1024
+_SKETCH = 1024
+
+
+@dataclass(frozen=True)
+class Oversized:
+    """What is kept of a table that outgrew its limit: enough to plan its shards."""
+
+    sketch: Array
+    """The least hashes of the cells. The more cells there are, the closer to zero they lie."""
+    heavy_true: Vocabulary
+    heavy_pred: Vocabulary
+    has_singletons: bool
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        threshold = max(1.0, _HEAVY_SHARE * len(table.cells))
+        hashes = hashed(table.true_labels)[table.rows]
+        hashes = mixed(hashes + hashed(table.pred_labels, 1)[table.columns])
+        if len(hashes) > _SKETCH:
+            hashes.partition(_SKETCH)
+        return cls(
+            np.sort(hashes[:_SKETCH]),
+            table.true_labels[np.bincount(table.rows) > threshold],
+            table.pred_labels[np.bincount(table.columns) > threshold],
+            any(table.singletons),
+        )
+
+    @property
+    def n_cells(self) -> int:
+        """An estimate, good to a few percent."""
+        if len(self.sketch) < _SKETCH:
+            return len(self.sketch)
+        return _SKETCH * 2**64 // (int(self.sketch[-1]) + 1)
+
+
+View = Callable[[Block], Block]
+"""Chooses the rows or labels to count, if not those that are scored."""
+
+
+def tabulate_block(view: View | None, block: Block) -> Table:
+    block = view(block) if view else block
+    assert block.true is not None
+    return replace(tabulate(block.true, block.pred, block.keep), singletons=block.singletons)
+
+
+def merge_up_to(max_cells: int, parts: Sequence[Table | Oversized]) -> Table | Oversized:
+    """Merge tables, but give up on the cells once there are too many."""
+    tables = [part for part in parts if isinstance(part, Table)]
+    if len(tables) == len(parts):
+        merged = merge_tables(tables)
+        return merged if len(merged.cells) <= max_cells else Oversized.of(merged)
+    remains = [Oversized.of(part) if isinstance(part, Table) else part for part in parts]
+    return Oversized(
+        np.unique(np.concatenate([part.sketch for part in remains]))[:_SKETCH],
+        union([part.heavy_true for part in remains])[0],
+        union([part.heavy_pred for part in remains])[0],
+        any(part.has_singletons for part in remains),
+    )
+
+
+@dataclass(frozen=True)
+class ShardSummary:
+    """One side's summary of some shards."""
+
+    whole: Side
+    """The clusters that lie entirely in these shards."""
+    worst: Matches
+    """Of those."""
+    heavy: Matches
+    """The clusters that are spread over all shards."""
+    pairs_in_cells: int
+    n_singletons: int
+    """Those that a label stands for, which are not listed."""
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            Side.merge([part.whole for part in parts]),
+            Matches.merge([part.worst for part in parts]).worst(),
+            Matches.merge([part.heavy for part in parts]),
+            sum(part.pairs_in_cells for part in parts),
+            sum(part.n_singletons for part in parts),
+        )
+
+    @property
+    def side(self) -> Side:
+        return Side.merge([self.whole, Side.of(self.heavy.mixtures)])
+
+    @property
+    def listed(self) -> Matches:
+        return Matches.merge([self.worst, self.heavy]).worst()
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """Sends all cells of a cluster to one shard, but for heavy clusters, which are spread."""
+
+    by_true: bool
+    n_shards: int
+    heavy: Vocabulary
+    view: View | None
+
+    def split(self, key: str, block: Block, shards: range) -> list[Table]:
+        """The block's cells in each of `shards`, with the sharded side as rows."""
+        block = self.view(block) if self.view else block
+        assert block.true is not None
+        own, other = (block.true, block.pred) if self.by_true else (block.pred, block.true)
+        places = homes(own.hashes(), self.n_shards)
+        if len(self.heavy):
+            spread = np.flatnonzero(own.isin(self.heavy.tolist()))
+            places[spread] = homes(Labels(other.keys[spread], other.names).hashes(), self.n_shards)
+        if block.keep is not None:
+            places[~block.keep] = -1
+        tables = (
+            tabulate(Labels(own.keys[rows], own.names), Labels(other.keys[rows], other.names))
+            for rows in rows_by_shard(places, shards)
+        )
+        alone = block.singletons if self.by_true else (block.singletons[1], block.singletons[0])
+        return [replace(table, singletons=alone) for table in tables]
+
+
+def summarise_shard(heavy_labels: Vocabulary, table: Table) -> ShardSummary:
+    heavy, singles = _heavy_rows(heavy_labels, table), table.singles()[0]
+    mixtures = replace(Mixtures.of_side(table), labels=np.arange(len(heavy)))
+    worst = worst_rows(table, mixtures, ~heavy & ~singles)
+    listed = (Matches.of(table.select(rows[table.rows])[0]) for rows in (worst, heavy))
+    whole = Side.of(mixtures.select(~heavy), singles[~heavy])
+    pairs, n_singletons = pairs_within(table.part_sizes()), int(mixtures.sizes[singles].sum())
+    return ShardSummary(whole, next(listed), next(listed), pairs, n_singletons)
+
+
+def list_shard(heavy_labels: Vocabulary, table: Table) -> tuple[None, Matches]:
+    """All the clusters that lie entirely in it."""
+    return None, Matches.of(table.select(~_heavy_rows(heavy_labels, table)[table.rows])[0])
+
+
+def _heavy_rows(heavy_labels: Vocabulary, table: Table) -> Array:
+    return among(table.true_labels, heavy_labels.tolist()) & ~table.singles()[0]

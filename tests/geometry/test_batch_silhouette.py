@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import daskmetrics as dm
+from daskmetrics._groups import gathering
+from tests import oracles
+from tests.support import clustered, store
+
+X, LABELS, _ = clustered(240)
+BATCH = np.random.default_rng(0).choice(["donor A", "donor B", "donor C"], 240)
+LABELS[:30], LABELS[30:33], BATCH[30:33], BATCH[LABELS == 3] = 0, 9, ["x", "y", "z"], "donor A"
+X[BATCH == "donor B"] += 1
+
+
+@pytest.mark.usefixtures("scheduler", "small_blocks")
+@pytest.mark.parametrize("longest", [10, 70, 1000], ids=["large", "mixed", "small"])
+def test_against_brute_force_by_label_and_by_group(monkeypatch, longest, tmp_path):
+    monkeypatch.setattr(gathering, "_LONG", longest)
+    data = {
+        "X": store(tmp_path / "X", X),
+        "labels_pred": LABELS,
+        "batch": BATCH,
+        "by": np.arange(240) % 2,
+    }
+    for _ in range(2):
+        report = dm.evaluate(**data, metrics="BSI", checkpoint=tmp_path / "saved")
+        assert report["BSI"] == pytest.approx(
+            oracles.Internal(X, LABELS).batch_silhouette_score(BATCH)
+        )
+    odd = oracles.Internal(X[1::2], LABELS[1::2]).batch_silhouette_score(BATCH[1::2])
+    assert report.groups[1]["BSI"] == pytest.approx(odd)
+    listed = report.clusters()["batch_silhouette"]
+    assert (listed.dropna().index.tolist(), listed.mean()) == (
+        [0, 1, 2],
+        pytest.approx(report["BSI"]),
+    )
+
+
+def test_other_distances():
+    cosine = dm.batch_silhouette_score(X, LABELS, BATCH, metric="cosine")
+    matrix = cdist(X, X, "cosine") * (1 - np.eye(240))
+    assert dm.batch_silhouette_score(matrix, LABELS, BATCH, metric="precomputed") == pytest.approx(
+        cosine
+    )
+
+
+def test_batches_add_it_to_the_usual_metrics():
+    given = {"X": X, "labels_pred": LABELS, "batch": BATCH}
+    assert {"silhouette_score", "batch_silhouette_score"} < dm.evaluate(**given).keys()
+    assert "BSI" not in dm.evaluate(X=X, labels_pred=LABELS, metrics="all")
+    assert dm.plan(**given, metrics="BSI").passes[-1].stages == ("batches",)
+
+
+def test_mistakes():
+    with pytest.raises(dm.UndefinedMetricError, match="no label has several batches"):
+        dm.batch_silhouette_score(X, LABELS, LABELS)
+    with pytest.raises(dm.InputError, match="batch has 1 missing"):
+        dm.batch_silhouette_score(X, LABELS, [None, *BATCH[1:]])
+    with pytest.raises(dm.InputError, match="in row 100"):
+        dm.batch_silhouette_score(
+            np.where(np.arange(240)[:, None] == 100, np.nan, X), LABELS, BATCH
+        )
+    with pytest.raises(dm.InputError, match="Pass batch"):
+        dm.evaluate(X=X, labels_pred=LABELS, metrics="BSI")
