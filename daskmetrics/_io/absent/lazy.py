@@ -13,7 +13,7 @@ from daskmetrics._io.conventions.anndata import open_anndata
 from daskmetrics._io.files import Location, RangedFile
 from daskmetrics._io.hdf5.datasets import Hdf5Node
 from daskmetrics._io.hdf5.file import file_of
-from daskmetrics._io.lazy.stored import contents, library
+from daskmetrics._io.lazy.walk import library, walk
 from daskmetrics._io.source import Absent, Derived, Node, Piece, Region, Source
 from daskmetrics.errors import InputError
 
@@ -29,7 +29,7 @@ class Loaded(Derived):
 
 
 def sources_behind(holder: Any) -> list[Source]:
-    """Of a Dask graph, or of another object that reads lazily."""
+    """The stored arrays that a Dask graph, or another lazy object, reads."""
     found: dict[str, Source] = {}
     for node in _nodes(holder):
         if source := _whole_element(node) or node.array():
@@ -38,7 +38,7 @@ def sources_behind(holder: Any) -> list[Source]:
 
 
 def _nodes(holder: Any) -> Iterator[Node]:
-    for item in contents(holder):
+    for item in walk(holder):
         if library(item) == "zarr" and hasattr(item, "store_path") and hasattr(item, "attrs"):
             from daskmetrics._io.zarr.store import Address, ZarrNode
 

@@ -1,17 +1,16 @@
 """The stored data that the graph of a Dask array names, to be watched for rewrites."""
 
-import gc
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from daskmetrics._io.files import Location, marks
 from daskmetrics._io.hdf5.file import path_of
+from daskmetrics._io.lazy.walk import library, walk
 
 _DATA_FILE = re.compile(r"/[^\0]*\.(parquet|parq|pq|csv|tsv|h5|hdf5|h5ad|nc|npy|tiff?)(\.gz)?")
 
@@ -24,9 +23,9 @@ def mapped_file(array: Any) -> str | None:
 
 
 def watch_behind(array: Any) -> list[Callable[[], object]]:
-    """What gives the marks of each of its Zarr arrays, and of its data files on this machine."""
+    """A function for each Zarr array and local file that it reads, which gives their marks."""
     found: dict[str, Callable[[], object]] = {}
-    for item in contents(array.__dask_graph__()):
+    for item in walk(array.__dask_graph__()):
         if library(item) == "zarr" and hasattr(item, "nchunks"):
             from daskmetrics._io.zarr.store import Address, ZarrNode
 
@@ -38,10 +37,6 @@ def watch_behind(array: Any) -> list[Callable[[], object]]:
     return [found[name] for name in sorted(found)]
 
 
-def library(item: Any) -> str:
-    return str(type(item).__module__).partition(".")[0]
-
-
 def _file(item: Any) -> str | None:
     if library(item) == "h5py" and hasattr(item, "dtype") and hasattr(item, "file"):
         return path_of(item.file) if item else None
@@ -50,15 +45,3 @@ def _file(item: Any) -> str | None:
     if isinstance(item, str | Path):
         return str(item) if _DATA_FILE.fullmatch(str(item)) else None
     return mapped_file(item)
-
-
-def contents(graph: Any) -> Iterator[Any]:
-    """Whatever the tasks hold, however they were fused. Code, data and clients are not entered."""
-    seen, pending = set[int](), [graph]
-    while pending:
-        if id(item := pending.pop()) not in seen:
-            seen.add(id(item))
-            yield item
-            closed = library(item) in ("distributed", "fsspec", "h5py", "pandas", "zarr")
-            if not closed and not isinstance(item, ModuleType | type | FunctionType):
-                pending += gc.get_referents(item)
