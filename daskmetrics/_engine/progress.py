@@ -50,17 +50,14 @@ class Stage:
             return f"{timedelta(seconds=round(elapsed))} so far"
         return f"{timedelta(seconds=left)} left"
 
-    def _seconds_left(self) -> float | None:
-        """At the speed up to the last step, so that it does not grow while a step runs."""
-        from rich.progress import Progress as Estimator
-
-        now = self.started
-        estimator = Estimator(speed_estimate_period=math.inf, get_time=lambda: now, disable=True)
-        task = estimator.add_task("", total=self.total - self.done + self._computed)
-        estimator.advance(task, 0)
-        now = max(now, self._last_step)
-        estimator.advance(task, self._computed)
-        return estimator.tasks[0].time_remaining
+    def _seconds_left(self) -> int | None:
+        """The speed is taken up to the last step, so the estimate holds while a step runs."""
+        if self.done >= self.total:
+            return 0
+        if not self._computed or self._last_step <= self.started:
+            return None
+        speed = self._computed / (self._last_step - self.started)
+        return math.ceil((self.total - self.done) / speed)
 
 
 class Progress:
@@ -155,7 +152,8 @@ class _Notebook(Progress):
             f"<span>{s.timing}</span>"
             for s in self._stages
         )
-        rows += f"<span>{_WAITING}</span>" * self.waiting
+        if self.waiting:
+            rows += f"<span>{_WAITING}</span>"
         style = "display:inline-grid;grid-template-columns:auto auto auto;gap:2px 12px"
         bars = HTML(f'<div style="{style};align-items:center">{rows}</div>')
         if self._handle is None:
