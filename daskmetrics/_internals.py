@@ -52,13 +52,13 @@ def netcdf_variable(item: Any) -> tuple[Any, str] | None:
 
 
 def is_task_cancelled(worker: Any) -> bool:
-    """Of the task that the calling thread runs."""
+    """Whether the task that the calling thread runs has been cancelled."""
     task = worker.state.tasks.get(worker.get_current_task())
     return task is not None and task.state == "cancelled"
 
 
 def worker_size(worker: Any) -> tuple[int | None, int]:
-    """Its memory limit and its threads."""
+    """The worker's memory limit and its number of threads."""
     return worker.memory_manager.memory_limit, worker.state.nthreads
 
 

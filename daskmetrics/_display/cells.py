@@ -31,9 +31,9 @@ class Section:
     rows: Sequence[Sequence[str]] = ()
     remarks: Sequence[str] = ()
     total: int = 0
-    """For a list of clusters or the like: how many there are, shown or not."""
+    """How many items the list has, such as clusters, whether or not they are shown."""
     meanings: Mapping[str, str] = field(default_factory=dict)
-    """Of the columns, by header."""
+    """What each column means, by its header."""
     is_summary: bool = False
 
     def is_numeric(self, column: int) -> bool:
@@ -57,11 +57,11 @@ def number(value: float) -> Figure:
 
 
 def percent(share: float) -> Figure:
-    """Never rounded to all or nothing, which would hide a fault."""
+    """A share is never rounded to all or nothing, which would hide a fault."""
     if 0 < share < 0.0005:
         return Figure("<0.1%")
     return Figure(">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}")
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"

@@ -53,13 +53,17 @@ def table(section: Section, rows: Sequence[Sequence[str]]) -> str:
         _header(section, text, numeric[place]) for place, text in enumerate(section.header)
     )
     body = "".join(f"<tr>{''.join(map(_cell, row, numeric))}</tr>" for row in rows)
-    content = f"<thead><tr>{head}</tr></thead>" * bool(head) + f"<tbody>{body}</tbody>"
+    content = f"<tbody>{body}</tbody>"
+    if head:
+        content = f"<thead><tr>{head}</tr></thead>{content}"
     return f'<div class="dm-scroll" tabindex="0"><table>{content}</table></div>'
 
 
 def _header(section: Section, text: str, is_numeric: bool) -> str:
     is_name, meaning = isinstance(text, Name), section.meanings.get(text)
-    kinds = ["dm-text"] * (not is_numeric) + ["dm-long"] * (is_name and _wraps(text))
+    kinds = [] if is_numeric else ["dm-text"]
+    if is_name and _wraps(text):
+        kinds.append("dm-long")
     title = f' title="{escaped(meaning)}"' if meaning else ""
     content = _breakable(text) if is_name else escaped(text).replace("_", "_<wbr>")
     return f'<th scope="col" class="{" ".join(kinds)}"{title}>{content}</th>'

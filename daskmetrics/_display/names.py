@@ -16,7 +16,7 @@ _WORD = re.compile(r"[(\[\"]?[^\W_]{1,12}(?:\.\d{1,6})?[^\w(\[]{0,3}_?|.")
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that text cannot steer a terminal."""
+    """Spell out control characters, so that text cannot steer a terminal."""
     if text.isprintable():
         return text
     hidden = ("Cc", "Cs", "Zl", "Zp")
@@ -79,14 +79,15 @@ def _forks(words: dict[str, list[str]]) -> dict[str, list[int]]:
         branches = defaultdict(list)
         for text in alike:
             branches["".join(words[text][place : place + 1])].append(text)
-        for text in alike if len(branches) > 1 else ():
-            forks[text].append(max(0, min(place, len(words[text]) - 1)))
+        if len(branches) > 1:
+            for text in alike:
+                forks[text].append(max(0, min(place, len(words[text]) - 1)))
         pending += [(own, place + 1) for own in branches.values() if len(own) > 1]
     return forks
 
 
 def _fitted(words: Sequence[str], forks: Sequence[int], spread: Counter[str], width: int) -> str:
-    """Forks first, from the last, which tells the nearest label apart. Then rare words."""
+    """Keep the forks, from the last, which tells the nearest label apart, and then rare words."""
 
     def priority(place: int) -> tuple[int, int]:
         return spread[words[place]], min(abs(place - fork) for fork in forks or [0])

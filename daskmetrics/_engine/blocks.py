@@ -20,13 +20,15 @@ _FEATURE_BYTES = 2**25  # larger blocks take more memory and make a linear pass 
 
 
 def linear_grid(inputs: Inputs, resources: Resources, features: bool) -> Grid:
-    """The same for every linear pass with, or without, features: later ones rely on that."""
+    """Cut blocks for a linear pass. Passes rely on equal `features` giving equal blocks."""
     budget, pieces = resources.block_bytes, 8
     if features:
         X, budget = inputs.sources[FEATURES], min(budget, _FEATURE_BYTES)
         if not X.in_process:  # decoding is slow enough to fill a cluster
             # A block's result may be a square of its features, so it has many more rows than those.
-            fewest_rows = max(8 * X.shape[1], 2 * SMALLEST_BLOCK // memory.row_bytes(inputs, True))
+            fewest_rows = max(
+                8 * X.shape[1], 2 * SMALLEST_BLOCK // memory.row_bytes(inputs, features=True)
+            )
             pieces = max(pieces, min(256, X.shape[0] // fewest_rows))
     return aligned_grid(inputs, resources, features, pieces, budget)
 
@@ -35,7 +37,7 @@ def aligned_grid(
     inputs: Inputs, resources: Resources, features: bool, pieces: int, budget: int
 ) -> Grid:
     """Blocks of up to `budget` bytes, but at least `pieces` of them if the data is not tiny."""
-    sources, shape = inputs.needed(inputs.clusterings, True, features), inputs.shape
+    sources, shape = inputs.needed(inputs.clusterings, truth=True, features=features), inputs.shape
     per_row = memory.row_bytes(inputs, features)
     _check_fit(sources, per_row, resources)
     most = max(1, budget // per_row)
@@ -60,8 +62,12 @@ def _unit(
     chunks = [source.chunks or ones for source in sources.values()]
     # Beside features, labels are so small that their chunks need not decide.
     leading = [sources[FEATURES].chunks or ones] if FEATURES in sources else chunks
-    choices = ((shards, math.lcm, comfortable), (chunks, math.lcm, comfortable))
-    for grids, common, limit in (*choices, (leading, max, stretched)):
+    choices = (
+        (shards, math.lcm, comfortable),
+        (chunks, math.lcm, comfortable),
+        (leading, max, stretched),
+    )
+    for grids, common, limit in choices:
         unit = [
             max(1, min(n, common(1, *(g[axis] for g in grids)))) for axis, n in enumerate(shape)
         ]
@@ -74,12 +80,12 @@ def _unit(
 
 
 def evened(grid: Grid, inputs: Inputs) -> Grid:
-    """With shorter blocks where the rows of a sparse X are much fuller than on average."""
+    """Shorten the blocks where the rows of a sparse X are much fuller than on average."""
     if inputs.stored_values is None:
         return grid
     (rows, stored), (n,), (unit,) = inputs.stored_values, grid.shape, grid.block
-    per_row = memory.row_bytes(inputs, True)
-    others = per_row - memory.value_bytes(FEATURES, inputs.sources[FEATURES], True)
+    per_row = memory.row_bytes(inputs, features=True)
+    others = per_row - memory.value_bytes(FEATURES, inputs.sources[FEATURES], keeps_sparse=True)
     weights = memory.SPARSE_VALUE_BYTES * stored.astype(float) + others * rows.astype(float)
     budget = weights[-1] * unit / n
     if np.diff(np.interp(grid.row_edges(), rows, weights)).max() <= 2 * budget:

@@ -15,7 +15,7 @@ from daskmetrics._version import __version__
 
 FAN_IN = 4
 MAX_LEAVES = 36_000
-"""With their merges, about 50,000 tasks."""
+"""So many leaves and their merges make about 50,000 tasks."""
 MAX_PARTS = 256
 # A worker that cannot unpickle a task dies. One that cannot resolve a name reports it.
 _ENTRY = Task(None, pkgutil.resolve_name, f"{worker.__name__}:run_sealed")
@@ -74,13 +74,12 @@ class Graph:
 
     def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
         """A task that calls a method of `job`, and waits for `after` without using it."""
-        rest, waits = (self._one_blas, job, method, *arguments), {"after": after} if after else {}
-        if not self._remote:
-            return self._task(role, self.local_tasks.run, *rest, **waits)
-        return self._task(role, operator.call, _ENTRY, __version__, *rest, **waits)
+        entry = (operator.call, _ENTRY, __version__) if self._remote else (self.local_tasks.run,)
+        waits = {"after": after} if after else {}
+        return self._task(role, *entry, self._one_blas, job, method, *arguments, **waits)
 
     def item(self, items: Ref, index: int) -> Ref:
-        """One of a `Separately`, which travels without the others."""
+        """A task that takes one item of a `Separately`, which then travels without the others."""
         return self._task("piece", operator.getitem, items, index)
 
     def gate(self, refs: Sequence[Ref]) -> Ref:
@@ -129,7 +128,8 @@ class Graph:
                 merged = self.tree(job, [leaf(item) for item in some])
                 return merged if leaf_steps else self.step(merged)
 
-            return self.part(f"{name}{some.start}to{some.stop}", leaf_steps * len(some) or 1, build)
+            n_steps = leaf_steps * len(some) if leaf_steps else 1
+            return self.part(f"{name}{some.start}to{some.stop}", n_steps, build)
 
         return self.tree(job, [part(some) for some in runs(items, part_size)])
 
@@ -139,6 +139,8 @@ def part_size(n_leaves: int, most_parts: int = MAX_PARTS) -> int:
 
 
 class Outline(Graph):
+    """A graph that only counts its tasks."""
+
     dry = True
 
     def _task(self, role: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:

@@ -34,7 +34,7 @@ class Grid:
 
     @property
     def most_rows(self) -> int:
-        """Of any one box."""
+        """The most rows that any one box holds."""
         return int(np.diff(self.row_edges()).max()) if self.uneven else math.prod(self.block)
 
     def __len__(self) -> int:

@@ -12,7 +12,7 @@ from daskmetrics._io.values import feature_type
 from daskmetrics._rows.inputs import FEATURES, SHARED, Inputs
 
 INTERPRETER_BYTES = 450 * 2**20
-"""At most, for Python with Dask, Zarr and numba loaded."""
+"""The most that Python takes with Dask, Zarr and numba loaded."""
 COPIES_OF_BLOCK = 5
 """A task's working arrays take several times the block that it reads."""
 COPIES_OF_CHUNK = 3
@@ -23,10 +23,10 @@ MEAN_VALUE_BYTES = 120
 SCATTER_VALUE_BYTES = 80
 SPARSE_VALUE_BYTES = 32
 ENTRY_BYTES = 12
-"""Of one sum that a sweep keeps for a pair of query and cluster."""
+"""The size of one sum that a sweep keeps for a pair of query and cluster."""
 HELD_ENTRY_BYTES = 16
 ITEM_BYTES = 32
-"""Of a cell or row on its way to a shard."""
+"""The size of a table's cell, or of a row, on its way to a shard."""
 
 _BLOCKS_PER_THREAD = 16
 _LARGEST_BLOCK = 2**26
@@ -36,7 +36,7 @@ _TEXT_BYTES = 100
 
 
 def _power_of_two_below(n: int) -> int:
-    """So that workers of about the same size cut the same blocks."""
+    """Round down, so that workers of about the same size cut the same blocks."""
     return 1 << (max(1, n).bit_length() - 1)
 
 
@@ -57,18 +57,18 @@ class Resources:
 
     @classmethod
     def of(cls, processes: list[tuple[int, int]], remote: bool) -> Self:
-        """From the memory and the threads of each worker."""
+        """`processes` holds the memory and the number of threads of each worker."""
         if fixed := size("memory-per-thread", "2GB"):
             processes = [(fixed * threads, threads) for _, threads in processes]
         memories, counts = zip(*processes, strict=True)
         return cls(
-            remote,
-            sum(counts),
-            sum(memories),
-            max(counts),
-            min(memories),
-            min(memory // threads for memory, threads in processes),
-            min(int(memory / math.sqrt(threads)) for memory, threads in processes),
+            remote=remote,
+            threads=sum(counts),
+            total_memory=sum(memories),
+            process_threads=max(counts),
+            process_memory=min(memories),
+            thread_memory=min(memory // threads for memory, threads in processes),
+            task_memory=min(int(memory / math.sqrt(threads)) for memory, threads in processes),
         )
 
     @property
@@ -81,7 +81,7 @@ class Resources:
 
     @property
     def result_bytes(self) -> int:
-        """For the sums that a task keeps. Small blocks are no reason to keep few."""
+        """The room for the sums that a task keeps. Small blocks are no reason to keep few."""
         return max(self.block_bytes, min(2**22, self._fitting_block))
 
     @property
@@ -113,7 +113,9 @@ class Resources:
 def value_bytes(key: str, source: Source, keeps_sparse: bool) -> int:
     """The memory that one row of a source takes once it is read."""
     if key != FEATURES:
-        text = max(_TEXT_BYTES * (source.dtype.kind in "OUST"), 4 * (source.text_bytes or 0))
+        text = 4 * (source.text_bytes or 0)
+        if source.dtype.kind in "OUST":
+            text = max(_TEXT_BYTES, text)
         return max(4, source.dtype.itemsize) + text
     if keeps_sparse and source.n_stored is not None:
         return SPARSE_VALUE_BYTES * source.n_stored // source.shape[0]
@@ -122,7 +124,8 @@ def value_bytes(key: str, source: Source, keeps_sparse: bool) -> int:
 
 def row_bytes(inputs: Inputs, features: bool) -> int:
     """The memory that one row of a block takes."""
-    total, in_turn = _WORKING_BYTES * (1 + inputs.restart), 0
+    total = 2 * _WORKING_BYTES if inputs.restart else _WORKING_BYTES
+    in_turn = 0
     for key, source in inputs.sources.items():
         if key == FEATURES and not features:
             continue
@@ -136,7 +139,7 @@ def row_bytes(inputs: Inputs, features: bool) -> int:
 
 def held_bytes(inputs: Inputs, sources: Mapping[str, Source]) -> int:
     """The memory that whole sources take once they are read."""
-    per_row = sum(value_bytes(*named, inputs.keeps_sparse) for named in sources.items())
+    per_row = sum(value_bytes(key, source, inputs.keeps_sparse) for key, source in sources.items())
     return math.prod(inputs.shape) * per_row
 
 

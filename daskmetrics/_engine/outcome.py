@@ -13,7 +13,7 @@ Merge = Callable[[Sequence[Any]], Any]
 @dataclass(frozen=True)
 class Outcome:
     values: dict[int, Any]
-    """By the place of their request in the pass."""
+    """The value of each request, by the request's place in the pass."""
     omissions: dict[str, Omissions] = field(default_factory=dict)
     absent: dict[str, int] = field(default_factory=dict)
 

@@ -20,7 +20,7 @@ from daskmetrics._rows.inputs import FEATURES, BlockMaker, Inputs
 _MOST_CUTS = 100_000
 
 Visitors = Mapping[int, tuple[str, Callable[[Block], Any]]]
-"""By the place of its request: a clustering, and what to do with its block."""
+"""Maps a request's place to its clustering, and to what to do with that one's block."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Reader:
     """Reads blocks in a task. It holds no data, so it can be sent to any worker."""
 
     sources: Mapping[str, Source]
-    """Those that a task reads for itself."""
+    """The inputs that a task reads for itself."""
     fed: tuple[str, ...]
-    """Those that come through the graph: Dask arrays, data in the client, and staged ones."""
+    """The inputs that come through the graph: Dask arrays, data in the client, and staged ones."""
     maker: BlockMaker
     grid: Grid
     staged: Mapping[str, Staging]
@@ -60,7 +60,9 @@ class Reader:
             held = memory.held_bytes(inputs, {key: sources[key] for key in staged})
             wave = max(1, min(wave, wave * resources.shared_bytes // max(1, held)))
         own = {key: s for key, s in sources.items() if key not in (*fed, *staged)}
-        return cls(own, (*fed, *staged), maker, grid, staged, wave)
+        return cls(
+            sources=own, fed=(*fed, *staged), maker=maker, grid=grid, staged=staged, wave=wave
+        )
 
     def visit(self, index: int, pieces: Iterator[Piece], visitors: Visitors) -> Outcome:
         """Show each visitor its clustering's block. One clustering is in memory at a time."""
@@ -89,7 +91,7 @@ class Reader:
         return tuple(key for key in inputs.sources if key in self.sources or key in self.fed)
 
     def bytes_read(self, inputs: Inputs, times: int = 1) -> int:
-        """Decoded, when tasks visit every block so many times in one graph."""
+        """The bytes that are decoded when tasks visit every block `times` times in one graph."""
         total = 0.0
         for key in self.keys(inputs):
             source = inputs.sources[key]
@@ -102,9 +104,10 @@ class Reader:
     def task_bytes(self, inputs: Inputs) -> int:
         """The most memory that a task takes to read a block and work on it."""
         keys, grid = self.keys(inputs), self.grid
-        # Blocks of a sparse X are evened out to within twice their average.
         rows = math.prod(grid.block)
-        block = rows * memory.row_bytes(inputs, FEATURES in keys) * (1 + inputs.keeps_sparse)
+        block = rows * memory.row_bytes(inputs, features=FEATURES in keys)
+        if inputs.keeps_sparse:  # its blocks are evened out to within twice their average
+            block *= 2
         chunks = sum(memory.chunk_bytes(inputs.sources[key]) for key in keys)
         return memory.COPIES_OF_BLOCK * block + memory.COPIES_OF_CHUNK * chunks
 
@@ -114,7 +117,7 @@ class Reader:
         return held * self.wave // len(self.grid)
 
 
-def crosses(sources: Mapping[str, Source], grid: Grid, key: str) -> bool:
+def is_worth_staging(sources: Mapping[str, Source], grid: Grid, key: str) -> bool:
     """Whether decoding an input's chunks again for each block would double the work of reading."""
     source = sources[key]
     if source.chunks is None:
@@ -130,6 +133,8 @@ def linear_reader(
     grid: Grid,
     n_tasks: int,
 ) -> Reader:
-    """For tasks that share the blocks among them."""
+    """A reader for a pass in which each block is read by one of `n_tasks` tasks."""
     few = len(grid) <= 4 * n_tasks  # a task holds all its staged blocks at once
-    return Reader.of(inputs, resources, sources, grid, lambda k: few and crosses(sources, grid, k))
+    return Reader.of(
+        inputs, resources, sources, grid, lambda k: few and is_worth_staging(sources, grid, k)
+    )

@@ -27,12 +27,12 @@ def _build(work: Pass[Any], span: range, graph: Graph, inputs: Inputs) -> list[R
 
 
 def count_tasks(work: Pass[Any], inputs: Inputs, resources: Resources) -> int:
-    """By building the graphs that would run, one for each length of round."""
+    """Count by building the graphs that would run, one for each length of round."""
     if work.is_tiny and not resources.remote:
         return 1
     total, examples = 0, {len(span): span for span in work.rounds}
     for length, times in Counter(map(len, work.rounds)).items():
-        graph = Outline("", resources.remote, work.one_blas, lambda _: None)
+        graph = Outline("", resources.remote, work.one_blas, saved=lambda _: None)
         _build(work, examples[length], graph, inputs)
         total += times * len(graph.tasks)
     return total
@@ -59,7 +59,7 @@ class Runner:
         return [outcome.values[place] for place in range(len(work.asked))]
 
     def serve_on(self, inputs: Inputs, request: Request) -> Any:
-        """A request on other inputs, before any checkpoint is attached."""
+        """Serve a request on other inputs, before any checkpoint is attached."""
         other = Runner(inputs, self.scheduler, self._progress)
         (value,) = other.serve([(inputs.clusterings[0], request)])
         self.timings += other.timings
@@ -82,7 +82,7 @@ class Runner:
         outcomes, kept = [], list[Kept]()
         for span in work.rounds:
             graph = Graph(
-                stage.name, self.scheduler.resources.remote, work.one_blas, lambda _: None
+                stage.name, self.scheduler.resources.remote, work.one_blas, saved=lambda _: None
             )
             keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
             graph.parts, graph.spills = {}, len(work.rounds) > 1
@@ -99,7 +99,9 @@ class Runner:
         if outcomes is not None:
             stage.advance(work.n_steps(span), computed=False)
             return outcomes
-        graph = Graph(stage.name, remote, work.one_blas, lambda part: self._load(f"{name}-{part}"))
+        graph = Graph(
+            stage.name, remote, work.one_blas, saved=lambda part: self._load(f"{name}-{part}")
+        )
         keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
         stage.advance(graph.steps_saved, computed=False)
         outcomes = self.scheduler.run(graph, keys, self._watchers(graph, name, stage))
@@ -113,10 +115,12 @@ class Runner:
         def on_done(key: Any, fetch: Fetch) -> None:
             if self.checkpoint and key in graph.parts and (part := fetch(LARGEST_PART)):
                 self.checkpoint.save(f"{name}-{graph.parts[key]}", part, LARGEST_PART)
-            stage.advance(key in graph.steps)
+            if key in graph.steps:
+                stage.advance(1)
 
         keys = list(graph.parts) if self.checkpoint else []
-        keys += graph.steps if self._progress.shown else ()
+        if self._progress.shown:
+            keys += graph.steps
         return {key: partial(on_done, key) for key in keys}
 
     def _load(self, name: str) -> Any:

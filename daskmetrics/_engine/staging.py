@@ -31,7 +31,7 @@ class Staging:
     maker: BlockMaker
     blocks: Grid
     slabs: Grid | None
-    """None if the blocks themselves can be read without waste."""
+    """The boxes that are decoded, or None if the blocks themselves can be read without waste."""
 
     @classmethod
     def of(

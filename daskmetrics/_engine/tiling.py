@@ -25,28 +25,31 @@ class Demand:
     """How much work a sweep is."""
 
     effort: float
-    """Of one distance, where a Euclidean one of many features takes 1."""
+    """The cost of one distance, where a Euclidean one of many features costs 1."""
     skips: bool
     """Whether bounds leave out most pairs."""
     n_clusters: int
     entries: float
     """How many sums it keeps for each query."""
     n_queries: int | None = None
-    """If they are given, and not the rows of the inputs."""
+    """The number of queries, or None if the queries are the rows of the inputs."""
 
     @classmethod
     def together(cls, demands: Sequence[Self]) -> Self:
         return cls(
-            sum(demand.effort for demand in demands),
-            all(demand.skips for demand in demands),
-            max(demand.n_clusters for demand in demands),
-            sum(demand.entries for demand in demands),
-            demands[0].n_queries,
+            effort=sum(demand.effort for demand in demands),
+            skips=all(demand.skips for demand in demands),
+            n_clusters=max(demand.n_clusters for demand in demands),
+            entries=sum(demand.entries for demand in demands),
+            n_queries=demands[0].n_queries,
         )
 
     def held_bytes(self, inputs: Inputs, copies: int) -> int:
-        """Of all panels at once, with their running sums."""
-        per_row = copies * memory.row_bytes(inputs, True) + self.entries * memory.HELD_ENTRY_BYTES
+        """The memory that all panels take at once, with their running sums."""
+        per_row = (
+            copies * memory.row_bytes(inputs, features=True)
+            + self.entries * memory.HELD_ENTRY_BYTES
+        )
         return math.ceil(inputs.shape[0] * per_row)
 
 
@@ -64,7 +67,7 @@ class Tiling:
 
     @classmethod
     def of(cls, inputs: Inputs, resources: Resources, demand: Demand) -> Self:
-        (n,), per_row = inputs.shape, memory.row_bytes(inputs, True)
+        (n,), per_row = inputs.shape, memory.row_bytes(inputs, features=True)
         n_queries, block_rows = demand.n_queries or n, max(1, resources.block_bytes // per_row)
         n_tiles = _count_tiles(float(n) * n_queries, demand)
         most_entries = resources.result_bytes / memory.ENTRY_BYTES
@@ -72,12 +75,15 @@ class Tiling:
         wanted = math.sqrt(n_tiles * n_queries / n)  # square tiles read least
         if demand.n_queries is None:
             # A query is laid out again for each cluster that it meets, and a member only once.
-            wanted *= 1 if demand.skips else math.sqrt(max(1, demand.n_clusters / USUAL_CANDIDATES))
+            if not demand.skips:
+                wanted *= math.sqrt(max(1, demand.n_clusters / USUAL_CANDIDATES))
             wanted = max(wanted, n_tiles / max(1, n / demand.n_clusters / _FEWEST_MEMBERS))
         n_panels = max(math.ceil(fewest), min(n_tiles, _power_of_two(max(wanted, fewest))))
         n_stripes = max(1, n_tiles // n_panels)
         panels = Grid((n_queries,), (-(-n_queries // n_panels),))
-        members = aligned_grid(inputs, resources, True, n_stripes, resources.block_bytes)
+        members = aligned_grid(
+            inputs, resources, features=True, pieces=n_stripes, budget=resources.block_bytes
+        )
         read_once = n_panels == 1 and len(members) >= n_stripes
         if n * per_row <= resources.small_bytes and not read_once:  # equal blocks make equal tiles
             n_blocks = n_stripes * math.ceil(n / n_stripes / block_rows)

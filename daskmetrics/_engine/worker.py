@@ -34,12 +34,12 @@ class LocalTasks:
 
     def run(self, *arguments: Any, after: Any = None) -> Any:
         self._count(1)
-        _task.group = self
+        _task.owner = self
         try:
             stop_if_cancelled()
             return _run(*arguments)
         finally:
-            _task.group = None
+            _task.owner = None
             self._count(-1)
 
     def _count(self, change: int) -> None:
@@ -101,8 +101,8 @@ def _run(one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
 
 def stop_if_cancelled() -> None:
     """Dask cannot interrupt a running task, so long ones ask between blocks."""
-    group = getattr(_task, "group", None)
-    if group is not None and group.cancelled:
+    owner = getattr(_task, "owner", None)
+    if owner is not None and owner.cancelled:
         raise CancelledError
     if (worker := current_worker()) is not None and is_task_cancelled(worker):
         from distributed import Reschedule

@@ -114,11 +114,11 @@ def as_objects(column: Any) -> Array:
 
 
 def arrow_features(columns: Sequence[Any], name: str) -> Piece:
-    """Side by side. Each holds numbers, lists of them or Spark's vectors."""
+    """Put columns side by side. Each holds numbers, lists of them or Spark's vectors."""
     parts = [_features(column, name) for column in columns]
     if len(parts) == 1:
         return parts[0]
-    return np.concatenate([as_features(part, name, False) for part in parts], axis=1)
+    return np.concatenate([as_features(part, name, keep_sparse=False) for part in parts], axis=1)
 
 
 def _features(column: Any, name: str) -> Piece:

@@ -8,7 +8,7 @@ from daskmetrics.errors import InputError
 
 
 def match_columns(asked: str, names: list[str]) -> list[str]:
-    """A name, or names and patterns joined by commas. Empty unless each finds a column."""
+    """`asked` is a name, or names and patterns with commas. If one finds no column, none match."""
     named = list(dict.fromkeys(filter(None, names)))
     if not asked:
         return named if len(named) == 1 else []

@@ -16,7 +16,7 @@ class Kept(Protocol):
 
     @property
     def key(self) -> Any:
-        """By which later graphs know it, if it is on a cluster."""
+        """The key by which later graphs know the result, if it is on a cluster."""
 
     def get(self) -> Any: ...
 
@@ -27,7 +27,7 @@ class Held(Source):
     edges: Array
     """The first row of each part, and the end of the last."""
     extract: Callable[[int, Any], Labels]
-    """From a part's number and value."""
+    """Gives the labels of a part, from its number and its value."""
     identity: str | None
 
     def reached(self, rows: slice) -> list[int]:
@@ -35,7 +35,7 @@ class Held(Source):
         return [i for i in range(first, last + 1) if self.edges[i] < self.edges[i + 1]]
 
     def cut(self, rows: slice, *values: Any) -> Labels:
-        """From the values of the parts that it reaches."""
+        """Take some rows' labels from the values of the parts that those rows reach into."""
         spans = (
             (i, rows.start - self.edges[i], rows.stop - self.edges[i]) for i in self.reached(rows)
         )

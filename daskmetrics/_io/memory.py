@@ -82,9 +82,9 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
         raise InputError(
             f"{name} is a {type(data).__name__}. Pass a list, an array, a column or a path."
         )
-    listed = role == "labels" and isinstance(data, Sequence)
+    is_label_list = role == "labels" and isinstance(data, Sequence)
     try:
-        values = np.asarray(data, object if listed and _holds_text(data) else None)
+        values = np.asarray(data, object if is_label_list and _holds_text(data) else None)
     except ValueError as error:
         cure = "Pass one label per row, not each cluster's members or several labels for a row."
         cure = cure if role == "labels" else "Pass a regular array."
@@ -92,13 +92,13 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
     rounded = role == "features" and isinstance(data, Sequence) and values.dtype.kind == "f"
     if rounded and (abs(values) >= 2**53).any():  # so that whole numbers can be checked
         values = np.array(data, object)
-    if listed and values.dtype.kind not in "iubO":
+    if is_label_list and values.dtype.kind not in "iubO":
         values = np.array(data, object)  # NumPy would turn NaN into "nan" and large ids into floats
     return in_memory(values, name)
 
 
 def categorical_columns(data: Any) -> list[Any]:
-    """Their names, in a table or a column of pandas, Dask, polars or Arrow."""
+    """The names of the categorical columns in data of pandas, Dask, polars or Arrow."""
     if hasattr(data, "column_names") and hasattr(data, "schema"):
         types = [(field.name, field.type) for field in data.schema]
     elif hasattr(data, "columns") and hasattr(data, "dtypes"):
@@ -197,6 +197,8 @@ def _from_pandas(data: Any, name: str, role: Role) -> Piece:
     if isinstance(data.dtype, np.dtype):
         return data.to_numpy()
     if data.dtype.kind in "iub":
-        values = column.to_numpy(data.dtype.numpy_dtype, na_value=data.dtype.kind != "b" and 0)
+        values = column.to_numpy(
+            data.dtype.numpy_dtype, na_value=False if data.dtype.kind == "b" else 0
+        )
         return np.ma.MaskedArray(values, np.asarray(column.isna()))
     return np.asarray(column.astype(object))

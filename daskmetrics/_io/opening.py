@@ -134,7 +134,7 @@ def _in_table(
 
 
 def _holds_parquet(location: Location, inner: str) -> bool:
-    """By its content, since Hive and others give their files no suffix."""
+    """Judge by the content, since Hive and others give their files no suffix."""
     if re.search(r"\.(zarr|zip)(/|$)", location.url) or not (inner or location.is_local):
         return False
     filesystem, path = location.filesystem()
@@ -163,11 +163,11 @@ def _open_node(node: Node, role: Role) -> Source:
             "as X, or encode the column one-hot."
         )
     return replace(
-        source, origin=source.origin or anndata_origin(node), sibling=partial(_beside, node)
+        source, origin=source.origin or anndata_origin(node), sibling=partial(_open_sibling, node)
     )
 
 
-def _beside(node: Node, name: str) -> Source:
+def _open_sibling(node: Node, name: str) -> Source:
     group = frame_of(node) or node.parent()
     if name == "index" and (index := index_of(group)):
         return index[1]

@@ -25,7 +25,7 @@ class Ids:
     """Whether it is one of the levels of an index."""
     in_process: bool = True
     chunk_rows: int = 1
-    """How many the storage decodes at once."""
+    """How many ids the storage decodes at once."""
     whole: Any = None
     """All the values, if a pandas index or a range holds them."""
 
@@ -52,7 +52,7 @@ def range_ids(name: str, steps: range) -> Ids:
 
 
 def index_origin(indexes: Mapping[str, Any]) -> Origin:
-    """From pandas indexes by name."""
+    """The origin of rows that have these pandas indexes, which are given by name."""
     return Origin(None, partial(_index_ids, indexes))
 
 

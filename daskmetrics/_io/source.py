@@ -35,7 +35,7 @@ class Source(ABC):
     """An array that can be read a region at a time, in any process that unpickles it."""
 
     name: str
-    """For messages and reports, so it holds no secret."""
+    """The name appears in messages and reports, so it holds no secret."""
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     chunks: tuple[int, ...] | None = None
@@ -50,7 +50,7 @@ class Source(ABC):
     in_process: bool = False
     """Whether the data lives in this process, out of reach of a cluster's workers."""
     origin: Origin | None = field(default=None, compare=False)
-    """To make sure that rows which pair by position are the same records."""
+    """Where the rows come from, which shows whether paired rows are the same records."""
     categories: Callable[[], Sequence[Any]] | None = field(default=None, compare=False)
     """The labels in the order that their owner gave them."""
     sibling: "Callable[[str], Source] | None" = field(default=None, compare=False)
@@ -77,7 +77,7 @@ class Source(ABC):
         return None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what only the client asks for, which may be large."""
+        """Leave out what only the client asks for, which may be large."""
         return vars(self) | {"origin": None, "categories": None, "sibling": None}
 
     def __repr__(self) -> str:

@@ -41,13 +41,13 @@ def as_labels(piece: Piece, name: str) -> Labels:
 
 
 def arrow_texts(column: Any) -> Labels:
-    """From `large_string`."""
+    """Labels from an Arrow column of type `large_string`."""
     missing = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
     return Labels.of_texts(Texts.of_arrow(column.drop_null()), missing)
 
 
 def _from_strings(values: Array) -> Labels | None:
-    """None if some are not valid text, or if they repeat so much that Python's sets are quicker."""
+    """Code text with Arrow. Gives None if it is invalid, or repeats so that sets are quicker."""
     import pyarrow as pa
 
     with suppress(pa.ArrowException, UnicodeError, TypeError):

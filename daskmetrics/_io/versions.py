@@ -75,7 +75,7 @@ def pin(table: Location, watched: Sequence[Location]) -> Version:
 
 
 def identity(table: Location) -> str:
-    """Equal for all paths to one table. The options hold a URL's query, which may be secret."""
+    """A name that all paths to one table share. It is hashed, since a query may be secret."""
     if table.is_local:
         return os.path.realpath(table.url)
     return hashlib.sha256(repr((table.url, table.options)).encode()).hexdigest()

@@ -19,10 +19,8 @@ class _Rearranged(Derived):
         spans = dict(zip(self.axes, region, strict=True))
         stored = tuple(spans.get(axis, slice(0, 1)) for axis in range(len(self.inner.shape)))
         piece = self.inner.read(stored, absent)
-        if list(self.axes) == sorted(
-            self.axes
-        ):  # labels are flattened, so axes of length 1 can stay
-            return piece
+        if list(self.axes) == sorted(self.axes):
+            return piece  # labels are flattened, so axes of length 1 can stay
         rest = [axis for axis in range(len(stored)) if axis not in self.axes]
         return piece.reshape(extent(stored)).transpose((*self.axes, *rest))
 
@@ -40,20 +38,20 @@ def _rearrange(source: Source, axes: tuple[int, ...]) -> Source:
 
 
 def squeezed(source: Source) -> Source:
-    """Without axes of length 1, so that a column vector pairs with a plain one."""
+    """Drop axes of length 1, so that a column vector pairs with a plain one."""
     axes = tuple(axis for axis, length in enumerate(source.shape) if length != 1) or (0,)
     return source if len(axes) >= len(source.shape) else _rearrange(source, axes)
 
 
 def _plain_names(dims: tuple[str, ...]) -> list[str]:
-    """As formats spell one axis differently. xarray's dim_0 and dim_1 name nothing."""
+    """Spell the axes alike, as formats differ. xarray's dim_0 and dim_1 name nothing."""
     names = [re.sub(r"^dim_\d+$", "", dim or "") for dim in dims]
     lowered = [_SYNONYMS.get(name.lower(), name.lower()) for name in names]
     return lowered if len(set(lowered)) == len(set(names)) else names
 
 
 def aligned(source: Source, dims: tuple[str, ...] | None) -> Source:
-    """With its axes in the order of `dims`. Axes without a partner by name keep their order."""
+    """Put the axes in the order of `dims`. Those without a partner by name keep their order."""
     if not dims or not source.dims or len(dims) != len(source.dims):
         return source
     own, wanted = _plain_names(source.dims), _plain_names(dims)

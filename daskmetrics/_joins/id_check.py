@@ -38,7 +38,7 @@ class IdCheck:
         self._tallies: dict[tuple[Pair, ...], IdTally | None] = {}
 
     def shows_same_records(self, left: str, right: str) -> bool:
-        """False if the ids tell nothing. Ids that disagree are an error."""
+        """Gives False if the ids tell nothing. Ids that disagree are an error."""
         names, lefts, rights = (left, right), self._columns[left], self._columns[right]
         pairs = [p for p in pair_columns(lefts, rights) if not self._tells_nothing(p)]
         for axis in pairs:
@@ -77,7 +77,7 @@ class IdCheck:
         return len(counts) == 2 or any(s.codes.min() < 0 or s.codes.max() > n for s in pair.sides)
 
     def _tally_of(self, key: Key, names: tuple[str, str]) -> IdTally | None:
-        """None if a column cannot be read as ids, as when its files give it different types."""
+        """Tally a key. Gives None if a column cannot be read as ids, as when its types differ."""
         if key.pairs not in self._tallies:
             sources = (key.source(side, f"the ids of {name}") for side, name in enumerate(names))
             try:

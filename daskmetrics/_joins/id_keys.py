@@ -32,10 +32,10 @@ class Trust(IntEnum):
     ANY = 0
     """The key is an id beyond doubt."""
     SHARED = 1
-    """Those where many values are in both, as each run's own counts and times are not."""
+    """The keys share many values, which each run's own counts and times would not."""
     SHARED_IF_DISTINCT = 2
     REORDERED = 3
-    """Only the very same values in another order."""
+    """The keys hold the very same values, in another order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Column:
 
     @cached_property
     def head(self) -> Any:
-        """None if it cannot be read, for a column that is not scored must not end the run."""
+        """The first rows, or None if they cannot be read: an unscored column must not end a run."""
         try:
             return as_arrow(self.ids.read(slice(0, min(HEAD, self.ids.length))))
         except (InputError, StorageError):
@@ -75,11 +75,13 @@ class Column:
     def is_single_precision(self) -> bool:
         if self.kind != "fraction":
             return False
-        return np.array_equal(self.codes, id_codes(self.head, self.ids.length, True))
+        return np.array_equal(
+            self.codes, id_codes(self.head, self.ids.length, single_precision=True)
+        )
 
     @cached_property
     def is_distinct(self) -> bool:
-        """Nearly, since a few records may be listed twice."""
+        """Whether nearly all of the first rows differ. A few records may be listed twice."""
         return len(np.unique(self.codes)) > max(1, 0.9 * len(self.codes))
 
     @cached_property
@@ -150,14 +152,17 @@ class Key:
 
     @cached_property
     def first_difference(self) -> int | None:
-        """Among the first rows."""
+        """The first row in which the tables differ, as far as their first rows show."""
         differs = self._head(0) != self._head(1)
         return int(differs.argmax()) if differs.any() else None
 
     def _head(self, side: int) -> Array:
         columns = [(pair.sides[side], pair.in_single_precision) for pair in self.pairs]
         return combined(
-            [id_codes(c.head, c.ids.length, True) if single else c.codes for c, single in columns]
+            [
+                id_codes(c.head, c.ids.length, single_precision=True) if single else c.codes
+                for c, single in columns
+            ]
         )
 
     def source(self, side: int, name: str) -> Source:
@@ -226,7 +231,7 @@ def _are_text_ids(pair: Pair) -> bool:
 
 
 def find_keys(pairs: Sequence[Pair], levels: Sequence[Pair]) -> list[Key]:
-    """Those that agree in their first rows come first, for one may settle the matter."""
+    """List the possible keys. Those that agree so far come first, for one may settle it."""
     keys = [Key(tuple(levels), Trust.ANY)] if levels else []
     for pair in pairs:
         if pair.are_indexes or pair.is_distinct:

@@ -62,7 +62,7 @@ def deposit(Q: Array, i: int, banks: Array, place: int, method: int) -> None:
 
 @helper
 def fill_last_bank(banks: Array, n_members: int, n_columns: int) -> None:
-    """With copies of the last member, which change neither the least nor the greatest distance."""
+    """Pad with copies of the last member, which change neither the least nor greatest distance."""
     w = width(banks)
     first, last = (n_members - 1) // w * w * n_columns, (n_members - 1) % w
     for f in range(n_columns if last < w - 1 else 0):
@@ -101,7 +101,7 @@ def _fill(Q: Array, i: int, banks: Array, at: int, out: Array, step: int, method
 
 @helper
 def fill_tile(Q: Array, i: int, banks: Array, at: int, out: Array, step: int, method: int) -> None:
-    """For the members from place `at` on: a vector per query from `i` on, `step` values apart."""
+    """Measure the bank at place `at` against queries from `i` on. Results lie `step` apart."""
     if method == PRODUCTS:  # constants, so that each gets a loop of its own
         _fill(Q, i, banks, at, out, step, PRODUCTS)
     elif method == SQUARES:

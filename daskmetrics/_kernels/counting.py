@@ -36,7 +36,7 @@ def count_layers(
     keep: Array | None,
     table: Array,
 ) -> bool:
-    """The same with a third label."""
+    """Do as `count_dense` does, with a third label that picks the table's layer."""
     depth, height = np.uint64(table.shape[0]), np.uint64(table.shape[1])
     width, cells = np.uint64(table.shape[2]), table.reshape(-1)
     for i in range(len(true)):
@@ -111,7 +111,7 @@ def number_by_hash(values: Array, bits: int, distinct: Array, codes: Array) -> i
 
 @kernel
 def number_in_order(ordered: Array, order: Array) -> tuple[Array, Array]:
-    """From values sorted by `order`, which are overwritten: the distinct ones and the codes."""
+    """Give the distinct values and the codes, from values sorted by `order`. Overwrites those."""
     codes, last = np.empty(len(order), np.int32), 0
     for i in range(len(order)):
         last += ordered[i] != ordered[last]

@@ -21,7 +21,7 @@ def width(values: Array) -> int:
 
 
 def load(values: Array, start: int) -> Lanes:
-    """From a place in a flat array."""
+    """Load a vector from a place in a flat array."""
     return values[start : start + MOST_LANES].copy()
 
 

@@ -66,7 +66,7 @@ def _compiles(
 
 
 def _compiles_pair(function: Any, **result: Any) -> Callable[[Emit], Emit]:
-    """For a vector and another, or a number."""
+    """Compile an operation of a vector with another vector, or with a number."""
 
     def register(emit: Emit) -> Emit:
         for second in (Vector, types.Float):

@@ -21,7 +21,7 @@ _NOISE = 1 << 14  # in a float's last place: 4e-12 of it
 
 @helper
 def _laid_out(X: Array) -> tuple[Array, Array, int]:
-    """As queries, as banks, and the length of a row of results."""
+    """Lay out the rows as queries and as banks. Also gives the length of a row of results."""
     n, d = X.shape
     padded = -(-n // (4 * MOST_LANES)) * 4 * MOST_LANES
     Q, banks = np.zeros((n + HEIGHT, d + 2)), aligned(padded * (d + 2), X)
@@ -33,7 +33,7 @@ def _laid_out(X: Array) -> tuple[Array, Array, int]:
 
 @helper
 def _core_square(squares: Array, power: int, bases: Array, powers: Array) -> float:
-    """Relative to the nearest other row, so that no power leaves the range of floats."""
+    """Distances are taken relative to the nearest, so that no power leaves the range of floats."""
     bits, lowest = squares.view(np.int64), _LARGEST
     for j in range(len(bits)):
         lowest = min(lowest, bits[j] if bits[j] else _LARGEST)
@@ -80,7 +80,7 @@ def core_squares(X: Array, power: int) -> Array:
 
 @kernel
 def core_distances(tile: Array, power: int) -> Array:
-    """The same for rows of distances that are given, to the power -1 / power."""
+    """Do as `core_squares` does for rows of given distances, to the power -1 / power."""
     cores, room = np.empty(len(tile)), np.empty((2, _RUN))
     for i in range(len(tile)):
         cores[i] = _core_square(tile[i], 2 * power, room[0], room[1])
@@ -107,7 +107,7 @@ def _squares_from(x: Array, banks: Array, n: int, out: Array) -> None:
 
 @helper
 def round_off(values: Array) -> None:
-    """Distances on a grid then tie in any unit, be it one that floats cannot hold, like 0.1."""
+    """Drop the last bits, so that distances on a grid tie in any unit, even one like 0.1."""
     bits = values.view(np.int64)
     bits += _NOISE // 2
     bits &= -_NOISE
@@ -230,7 +230,7 @@ def _along(X: Array, origin: Array, direction: Array) -> Array:
 def _nearest_pair(
     X: Array, cores: Array, first: int, ours: Array, second: int, theirs: Array, limit: float
 ) -> float:
-    """Of the rows from `first` on and those from `second` on, given their places along a line."""
+    """The least reachability between two clusters' rows, given their places along a line."""
     order = np.argsort(theirs)
     for i in np.argsort(-ours):
         for j in order:

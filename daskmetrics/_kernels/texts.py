@@ -28,7 +28,7 @@ def hash_texts(offsets: Array, data: Array) -> Array:
 
 @helper
 def _compare(offsets: Array, data: Array, i: int, j: int) -> int:
-    """By length, and then byte by byte."""
+    """Compare two texts by length, and then byte by byte."""
     size = offsets[i + 1] - offsets[i]
     if size != offsets[j + 1] - offsets[j]:
         return int(size - (offsets[j + 1] - offsets[j]))

@@ -85,7 +85,7 @@ def sum_distances(
                             if at == 0:
                                 call_for(queries, rows, entry + len(some) + i, HEIGHT)
                             fill_tile(Q, i, banks, at, tile, w, method)
-                            if method == PRODUCTS and _reaches(tile, floor):
+                            if method == PRODUCTS and _is_any_below(tile, floor):
                                 _subtract(queries, some[i:], X, held[at:n_held], tile, floor)
                             for r in range(min(HEIGHT, len(some) - i)):
                                 line = load(tile, r * w)
@@ -143,7 +143,7 @@ def _hold(
 
 
 @helper
-def _reaches(tile: Array, floor: Lanes) -> bool:
+def _is_any_below(tile: Array, floor: Lanes) -> bool:
     lowest = load(tile, 0)
     for r in range(1, HEIGHT):
         lowest = lesser(lowest, load(tile, r * width(tile)))

@@ -27,7 +27,7 @@ class Request(ABC):
 
     @abstractmethod
     def make_pass(self, asked: Any, inputs: Inputs, resources: Resources) -> "Pass[Any]":
-        """The pass for this request's pass_key, each of which comes with its clustering."""
+        """Make one pass for `asked`, the requests of this `pass_key` with their clusterings."""
 
 
 R = TypeVar("R", bound=Request)
@@ -38,9 +38,9 @@ Asked = Sequence[tuple[str, R]]
 class Cost:
     inputs: tuple[str, ...] = ()
     n_bytes: int = 0
-    """Decoded, so more than a compressed store sends."""
+    """The bytes that are read, once decoded, so more than a compressed store sends."""
     memory: int = 0
-    """Of a worker process at most, for up to about a thousand clusters."""
+    """The most memory that a worker process takes, for up to about a thousand clusters."""
     growth: int = 0
     """What any number of clusters can add to that, in this pass and the later ones."""
 
@@ -54,7 +54,7 @@ class Pass(ABC, Generic[R]):
     cut: object
     """Whatever decides which rows each part covers."""
     rounds: list[range]
-    """Each is one graph. They may follow the cluster's size, so they change no bit."""
+    """Each round is one graph. Rounds may follow the cluster's size, so must change no result."""
     one_blas = False
     """Whether tasks call BLAS, which must then keep to one thread."""
     keeps = False
@@ -86,7 +86,7 @@ class Pass(ABC, Generic[R]):
         return Outcome.merge(self.merges, parts)
 
     def conclude(self, outcomes: list[Outcome]) -> Outcome:
-        """From the outcomes of all rounds, on the client. It goes on with the graphs' tree."""
+        """Merge the outcomes of all rounds on the client, continuing the graphs' merge tree."""
         while len(outcomes) > 1:
             starts = range(0, len(outcomes), FAN_IN)
             outcomes = [self.merge(*outcomes[start : start + FAN_IN]) for start in starts]

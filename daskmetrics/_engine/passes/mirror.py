@@ -30,7 +30,7 @@ class Mirror(Sweep):
     """It is run as a plain sweep where the panels do not fit in memory together."""
 
     hold: Callable[[Block], Any]
-    """In place of `begin`."""
+    """Gives the state of a panel, in place of `begin`."""
     meet: Callable[[Any, Any], tuple[Any, ...]]
     """What each of two states finds in the other, or one, given None, in itself."""
 
@@ -56,7 +56,7 @@ class MirrorPass(Pass[Mirror]):
     ) -> None:
         self.asked, self.merges = asked, [mirror.merge for _, mirror in asked]
         self.cut, self.rounds, self._demand = panels, [range(len(panels))], demand
-        sources = inputs.needed([key for key, _ in asked], False, True)
+        sources = inputs.needed([key for key, _ in asked], truth=False, features=True)
         self._reader = linear_reader(inputs, resources, sources, panels, len(panels))
         self._bands = runs(range(len(panels)), min(_BAND, -(-len(panels) // 4)))
         self._found_bytes = math.ceil(inputs.shape[0] / len(panels) * demand.entries) * 8
@@ -83,9 +83,9 @@ class MirrorPass(Pass[Mirror]):
 
         for meetings in self._meetings():
             added = []
-            for panel, band in (
-                meeting for meeting in meetings if n_added[meeting[0]] <= meeting[1]
-            ):
+            for panel, band in meetings:
+                if band < n_added[panel]:  # the checkpoint has it
+                    continue
                 others = self._bands[band]
                 tiles = [tile(min(panel, other), max(panel, other)) for other in others]
                 sides = [int(other < panel) for other in others]
@@ -95,7 +95,8 @@ class MirrorPass(Pass[Mirror]):
                 if band + 1 in self._saved_after:
                     graph.keep(f"panel{panel}bands{band + 1}", sums[panel])
                 added.append(sums[panel])
-            gates += [graph.gate(added)] if added and self._window < self._n_meetings else []
+            if added and self._window < self._n_meetings:
+                gates.append(graph.gate(added))
         return [graph.tree(job, [graph.call("end", job, "end", states[i], sums[i]) for i in span])]
 
     @property
@@ -107,7 +108,7 @@ class MirrorPass(Pass[Mirror]):
         return range(len(self._bands), 0, -math.ceil(len(self._bands) / _SAVES))
 
     def _meetings(self) -> Iterator[list[tuple[int, int]]]:
-        """For each two bands: each of their panels, with the other band."""
+        """For each two bands, list each of their panels together with the other band."""
         for first, second in combinations_with_replacement(range(len(self._bands)), 2):
             sides = dict.fromkeys([(first, second), (second, first)])
             yield [(panel, other) for own, other in sides for panel in self._bands[own]]
@@ -126,7 +127,9 @@ class MirrorPass(Pass[Mirror]):
         task = reader.task_bytes(inputs) + 4 * found * memory.ENTRY_BYTES // 8
         held = min(held + waiting + reader.staged_bytes(inputs), resources.process_memory)
         return Cost(
-            reader.keys(inputs), reader.bytes_read(inputs), resources.process_threads * task + held
+            inputs=reader.keys(inputs),
+            n_bytes=reader.bytes_read(inputs),
+            memory=resources.process_threads * task + held,
         )
 
     def begin(self, index: int, *pieces: Piece) -> Values:

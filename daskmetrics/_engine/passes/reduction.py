@@ -30,7 +30,7 @@ class Reduction(Request):
     features: bool = True
     """Whether it needs X. Otherwise it needs the truth."""
     bundle: int = 0
-    """Those of one bundle share a read. If all do not fit in memory together, they take several."""
+    """Requests of one bundle share a read, or take several if they do not fit in memory."""
     memory: int = 0
     """What its values take of a thread while they merge, if that is more than a block."""
     growth: int = 0
@@ -52,9 +52,8 @@ def _bundles(asked: Asked[Reduction], resources: Resources) -> list[list[int]]:
     taken = Counter[int]()
     for place, (_, reduction) in enumerate(asked):
         taken[reduction.bundle] += reduction.memory
-        bundles[reduction.bundle, taken[reduction.bundle] // (resources.task_memory + 1)].append(
-            place
-        )
+        read = taken[reduction.bundle] // (resources.task_memory + 1)
+        bundles[reduction.bundle, read].append(place)
     return [bundles[bundle] for bundle in sorted(bundles)]
 
 
@@ -110,10 +109,10 @@ class ReductionPass(Pass[Reduction]):
         task = readers[0].task_bytes(inputs) + max(values)
         staged = min(resources.process_memory, readers[0].staged_bytes(inputs))
         return Cost(
-            readers[0].keys(inputs),
-            sum(reader.bytes_read(inputs) for reader in readers),
-            resources.process_threads * task + staged,
-            sum(reduction.growth for _, reduction in self.asked),
+            inputs=readers[0].keys(inputs),
+            n_bytes=sum(reader.bytes_read(inputs) for reader in readers),
+            memory=resources.process_threads * task + staged,
+            growth=sum(reduction.growth for _, reduction in self.asked),
         )
 
     def leaf(self, bundle: int, indexes: range, *pieces: Piece) -> Outcome:
@@ -127,7 +126,7 @@ class ReductionPass(Pass[Reduction]):
         return replace(outcome, values=outcome.values | finished)
 
     def conclude(self, outcomes: list[Outcome]) -> Outcome:
-        """Bundles saw the same rows."""
+        """Join the bundles' outcomes. All saw the same rows, so their counts are not added."""
         if len(outcomes) == 1:
             return outcomes[0]
         absent: Absent = reduce(Counter.__or__, (Counter(bundle.absent) for bundle in outcomes))

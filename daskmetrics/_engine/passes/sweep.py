@@ -14,7 +14,7 @@ from daskmetrics._engine.grid import Grid, runs
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
-from daskmetrics._engine.reading import Reader, crosses
+from daskmetrics._engine.reading import Reader, is_worth_staging
 from daskmetrics._engine.tiling import Demand, Tiling
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Piece, Source
@@ -23,7 +23,7 @@ from daskmetrics._rows.inputs import Inputs
 _SUMS_PER_TASK = 8
 
 Values = dict[int, Any]
-"""By the place of their request."""
+"""A value for each request, by the request's place in the pass."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,13 @@ class SweepPass(Pass[Sweep]):
         self.asked, self.merges = asked, [sweep.merge for _, sweep in asked]
         self._demand = Demand.together([sweep.demand for _, sweep in asked])
         self.cut = self._tiling = tiling = Tiling.of(inputs, resources, self._demand)
-        sources = inputs.needed([key for key, _ in asked], False, True)
+        sources = inputs.needed([key for key, _ in asked], truth=False, features=True)
         stage = _staging_rule(inputs, resources, sources, tiling)
         self._members = Reader.of(inputs, resources, sources, tiling.members, stage)
         self._queries: Reader | None = None
         if self._demand.n_queries is None:
-            stage = (
-                stage if tiling.panels == tiling.members else _only(sources, tiling.panels, stage)
-            )
+            if tiling.panels != tiling.members:
+                stage = _panel_staging_rule(sources, tiling.panels, stage)
             self._queries = Reader.of(inputs, resources, sources, tiling.panels, stage)
         self._window, self.rounds = self._pace(inputs, resources, sources)
         self._part_size = min(part_size(len(tiling.panels)), whole_subtree(len(self.rounds[0])))
@@ -73,10 +72,8 @@ class SweepPass(Pass[Sweep]):
         """Bounds the panels in memory: by how many are open at once, or else by rounds."""
         tiling, panels = self._tiling, range(len(self._tiling.panels))
         tasks = len(tiling.members) if self._members.fed else tiling.n_stripes
-        most, busy = (
-            MAX_LEAVES / (tasks + 2),
-            1 + math.ceil(2 * resources.threads / tiling.n_stripes),
-        )
+        most = MAX_LEAVES / (tasks + 2)
+        busy = 1 + math.ceil(2 * resources.threads / tiling.n_stripes)
         lazy = {key: source for key, source in sources.items() if isinstance(source, LazyArray)}
         window = None
         if resources.remote:
@@ -90,7 +87,9 @@ class SweepPass(Pass[Sweep]):
 
     def _panel_bytes(self, inputs: Inputs) -> int:
         panels, entries = self._tiling.panels, self._demand.entries * memory.ENTRY_BYTES
-        return math.ceil(panels.shape[0] / len(panels) * (memory.row_bytes(inputs, True) + entries))
+        return math.ceil(
+            panels.shape[0] / len(panels) * (memory.row_bytes(inputs, features=True) + entries)
+        )
 
     def n_steps(self, span: range) -> int:
         return len(span) * self._tiling.n_stripes
@@ -122,7 +121,11 @@ class SweepPass(Pass[Sweep]):
             ends.append(graph.call("end", job, "end", state, *tiles))
             return ends[-1]
 
-        return [graph.merge_in_parts(job, "panels", span, panel, self._part_size, len(stripes))]
+        return [
+            graph.merge_in_parts(
+                job, "panels", span, panel, self._part_size, leaf_steps=len(stripes)
+            )
+        ]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         members, panel = self._members, self._panel_bytes(inputs)
@@ -130,13 +133,14 @@ class SweepPass(Pass[Sweep]):
         held = members.staged_bytes(inputs)
         if self._queries:
             shared = self._queries.grid == members.grid and self._queries.fed
-            n_bytes += 0 if shared else self._queries.bytes_read(inputs)
-            held += 0 if shared else self._queries.staged_bytes(inputs)
+            if not shared:
+                n_bytes += self._queries.bytes_read(inputs)
+                held += self._queries.staged_bytes(inputs)
         held += panel * min(len(self.rounds[0]), self._window or len(self.rounds[0]))
         task = members.task_bytes(inputs) + 3 * panel
         growth = 6 * resources.process_threads * resources.result_bytes
         busy = resources.process_threads * task + min(held, resources.process_memory)
-        return Cost(members.keys(inputs), n_bytes, busy, growth)
+        return Cost(inputs=members.keys(inputs), n_bytes=n_bytes, memory=busy, growth=growth)
 
     def begin(self, index: int, *pieces: Piece) -> Values:
         if self._queries is None:
@@ -174,11 +178,11 @@ def _staging_rule(
     if n_panels > 1 and held <= min(resources.replica_bytes, resources.shared_bytes):
         return lambda _: True
     fits = n_panels == 1 or held <= resources.shared_bytes
-    return lambda key: fits and crosses(sources, tiling.members, key)
+    return lambda key: fits and is_worth_staging(sources, tiling.members, key)
 
 
-def _only(
+def _panel_staging_rule(
     sources: Mapping[str, Source], panels: Grid, stage: Callable[[str], bool]
 ) -> Callable[[str], bool]:
-    """A panel is read once, so it is worth staging only what crosses it."""
-    return lambda key: stage(key) and crosses(sources, panels, key)
+    """A panel is read once, so staging pays only where many panels share a chunk."""
+    return lambda key: stage(key) and is_worth_staging(sources, panels, key)

@@ -47,7 +47,7 @@ class ChunkMap:
         return blank
 
     def sample(self, chosen: Array) -> list[Place]:
-        """Of the chunks that are marked in `chosen`."""
+        """Pick evenly spaced chunks among those that are marked in `chosen`."""
         return [self.place(number) for number in spread(np.flatnonzero(chosen), self.n_sampled)]
 
     def place(self, number: int) -> Place:
@@ -55,7 +55,7 @@ class ChunkMap:
 
 
 def spread(numbers: Array, most: int) -> list[int]:
-    """Evenly spaced ones, from the first to the last."""
+    """Pick up to `most` evenly spaced numbers, from the first to the last."""
     picks = np.linspace(0, len(numbers) - 1, min(most, len(numbers))).round().astype(int)
     return list(map(int, numbers[picks]))
 

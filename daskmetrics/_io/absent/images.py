@@ -22,7 +22,7 @@ _THICKEST_OBJECT = 256
 
 
 @dataclass(frozen=True)
-class _Test:
+class _Threshold:
     """The evidence that some seams must give. A test that is made more often needs more."""
 
     chance: float
@@ -31,8 +31,8 @@ class _Test:
     """One box may end at many seams by chance, but hardly on several sides of one hole."""
 
 
-_OF_ALL, _OF_ONE_SIDE = _Test(1e-4, fewest_objects=6), _Test(1e-2, fewest_objects=3)
-_OF_ONE_HOLE = _Test(IMPLAUSIBLE, fewest_objects=4, counts_once=False)
+_OF_ALL, _OF_ONE_SIDE = _Threshold(1e-4, fewest_objects=6), _Threshold(1e-2, fewest_objects=3)
+_OF_ONE_HOLE = _Threshold(IMPLAUSIBLE, fewest_objects=4, counts_once=False)
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class _Seam:
     n_inner: int
     """The objects that lie within the face."""
     rim_labels: frozenset[object]
-    """Those of the objects at its rim, which may be on other faces too."""
+    """The labels of the objects at the face's rim, which may be on other faces too."""
     n_pixels: int
-    """Of all those objects."""
+    """How many pixels of the face belong to objects."""
     n_usual: float
     """How many pixels of objects are followed by background in a plane of the stored side."""
 
@@ -65,11 +65,11 @@ def judge_image(chunks: ChunkMap) -> str | None:
         return None  # the labels follow the chunks
     if not holds_fill.any():
         return "the stored chunks never hold that value"
-    tests = [(seams, _OF_ALL), *((around, _OF_ONE_HOLE) for around in by_hole)]
-    tests += [
+    checks = [(seams, _OF_ALL), *((around, _OF_ONE_HOLE) for around in by_hole)]
+    checks += [
         (_last_seams(seams, chunks.absent, a), _OF_ONE_SIDE) for a in range(chunks.absent.ndim)
     ]
-    if any(_are_cut(some, test) for some, test in tests):
+    if any(_are_cut(some, threshold) for some, threshold in checks):
         return "the stored labels are cut off where those chunks begin"
     if tail_axis is not None and _stops_early(chunks, tail_axis):
         return "the stored labels stop well before its end"
@@ -119,11 +119,19 @@ def _measure(chunks: ChunkMap, planes: Array, hole: Place, axis: int, is_leading
     # In a mosaic, objects also end between two stored chunks.
     n_usual = max(ends.mean(), ends[size - 1] if len(ends) >= size else 0)
     n_inner, rim_labels = _objects(planes[0], filled[0])
-    return _Seam(hole, axis, is_leading, n_inner, rim_labels, int(filled[0].sum()), float(n_usual))
+    return _Seam(
+        hole=hole,
+        axis=axis,
+        is_leading=is_leading,
+        n_inner=n_inner,
+        rim_labels=rim_labels,
+        n_pixels=int(filled[0].sum()),
+        n_usual=float(n_usual),
+    )
 
 
 def _objects(values: Array, filled: Array) -> tuple[int, frozenset[object]]:
-    """How many lie within the region, and the labels of those that reach its rim."""
+    """Count the objects within the region, and give the labels of those that reach its rim."""
     values, filled = np.atleast_1d(values.squeeze()), np.atleast_1d(filled.squeeze())
     n_changes = int((filled[..., 1:] & (values[..., 1:] != values[..., :-1])).sum())
     if n_changes > filled.sum() / 2:  # shuffled labels, where each pixel is an object
@@ -138,21 +146,21 @@ def _objects(values: Array, filled: Array) -> tuple[int, frozenset[object]]:
     return len(np.unique(objects)) - len(at_rim), frozenset(rim_labels.tolist())
 
 
-def _are_cut(seams: Sequence[_Seam], test: _Test) -> bool:
+def _are_cut(seams: Sequence[_Seam], threshold: _Threshold) -> bool:
     """Whether far more objects end at the seams than at other planes."""
     at_rims = [label for seam in seams for label in seam.rim_labels]
     n_objects = sum(seam.n_inner for seam in seams)
-    n_objects += len(set(at_rims) if test.counts_once else at_rims)
-    if n_objects < test.fewest_objects:
+    n_objects += len(set(at_rims) if threshold.counts_once else at_rims)
+    if n_objects < threshold.fewest_objects:
         return False
     n_pixels = sum(seam.n_pixels for seam in seams)
     usual = max(sum(seam.n_usual for seam in seams) / n_pixels, 1 / _THICKEST_OBJECT)
     # Elsewhere, `usual` times as many objects end in a plane. Their number is taken as Poisson.
-    return usual < 0.6 and bool(special.pdtrc(n_objects - 1, usual * n_objects) < test.chance)
+    return usual < 0.6 and bool(special.pdtrc(n_objects - 1, usual * n_objects) < threshold.chance)
 
 
 def _last_seams(seams: Sequence[_Seam], absent: Array, axis: int) -> list[_Seam]:
-    """Those after which nothing is stored along an axis."""
+    """The seams after which nothing is stored along an axis."""
     end = int(np.nonzero(~absent)[axis].max()) + 1
     return [seam for seam in seams if seam.axis == axis and seam.hole[axis] == end]
 

@@ -36,7 +36,7 @@ class _Sample:
     n_fills: Array
     """For each column, how often it holds the fill value."""
     n_runs: int
-    """Of equal rows that are not blank."""
+    """The number of runs of equal rows that are not blank."""
     labels: Array
     """The first column, with each run of equal rows as one value."""
     first_column: Array
@@ -48,12 +48,12 @@ class _Strip:
 
     chunks: ChunkMap
     axis: int
-    """That of the rows."""
-    corner: Place
+    """The axis along which the rows lie."""
+    first_chunk: Place
     n_sampled: int
 
     def _place(self, at: Any) -> tuple[Any, ...]:
-        return (*self.corner[: self.axis], at, *self.corner[self.axis + 1 :])
+        return (*self.first_chunk[: self.axis], at, *self.first_chunk[self.axis + 1 :])
 
     @cached_property
     def absent(self) -> Array:
@@ -62,7 +62,7 @@ class _Strip:
 
     @cached_property
     def gaps(self) -> Array:
-        """Their lengths in rows."""
+        """The length of each gap, in rows."""
         starts, stops = _runs(self.absent)
         size, n = self.chunks.chunk_shape[self.axis], self.chunks.source.shape[self.axis]
         lengths: Array = np.minimum(stops * size, n) - starts * size
@@ -72,8 +72,8 @@ class _Strip:
     def samples(self) -> dict[int, _Sample]:
         """Chunks from all over the strip, and chunks next to its gaps."""
         starts, stops = _runs(self.absent)
-        beside = np.union1d(starts[starts > 0] - 1, stops[stops < len(self.absent)])
-        chosen = spread(beside, self.n_sampled)
+        neighbours = np.union1d(starts[starts > 0] - 1, stops[stops < len(self.absent)])
+        chosen = spread(neighbours, self.n_sampled)
         chosen += spread(np.flatnonzero(~self.absent), self.n_sampled)
         return {at: self._sample(at) for at in sorted(set(chosen))}
 
@@ -84,16 +84,16 @@ class _Strip:
         repeats = (values[1:] == values[:-1]) | (is_fill[1:] & is_fill[:-1])
         is_new, blank = np.append(True, ~repeats.all(axis=1)), np.asarray(is_fill.all(axis=1))
         return _Sample(
-            blank,
-            is_fill.sum(axis=0),
-            int((is_new & ~blank).sum()),
-            values[is_new, 0],
-            values[:, 0].copy(),
+            blank=blank,
+            n_fills=is_fill.sum(axis=0),
+            n_runs=int((is_new & ~blank).sum()),
+            labels=values[is_new, 0],
+            first_column=values[:, 0].copy(),
         )
 
     @property
     def n_rows(self) -> int:
-        """Of the samples."""
+        """The number of rows in the sampled chunks."""
         return sum(len(sample.blank) for sample in self.samples.values())
 
     @property
@@ -109,7 +109,7 @@ class _Strip:
 
     @property
     def n_long_stretches(self) -> int:
-        """Those that make a whole blank chunk believable."""
+        """How many runs of blank rows are long enough to make a blank chunk believable."""
         return int((self.stretches >= max(16, self.chunks.chunk_shape[self.axis] / 4)).sum())
 
     @property
@@ -118,7 +118,7 @@ class _Strip:
         return sum(max(0, sample.n_runs - 1) for sample in self.samples.values()) / self.n_rows
 
     def chance_of_gaps(self) -> float:
-        """If each row depends on nothing but whether the one before it is blank."""
+        """The chance of such gaps, if a row depends only on whether the one before is blank."""
         n_blank, longest = int(self.stretches.sum()), int(self.gaps.max())
         ended = sum(int((s.blank[:-1] & ~s.blank[1:]).sum()) for s in self.samples.values())
         leaves = max(self.change_rate, (ended - len(self.samples)) / max(1, n_blank))
@@ -155,7 +155,7 @@ def _only_strip(chunks: ChunkMap) -> _Strip:
 
 
 def judge_mask(chunks: ChunkMap) -> str | None:
-    """Values are often missing in only one part of a table."""
+    """Judge a mask leniently, since values are often missing in only one part of a table."""
     strip = _only_strip(chunks)
     if strip.absent.all() or strip.absent[0] or strip.absent[-1] or strip.n_long_stretches:
         return None
@@ -245,9 +245,9 @@ def judge_features(chunks: ChunkMap, axis: int) -> str | None:
 
     def strips(marked: Array) -> list[_Strip]:
         chosen = spread(np.flatnonzero(marked), _MOST_STRIPS)
-        corners = [(0, at) if axis == 0 else (at, 0) for at in chosen]
+        first_chunks = [(0, at) if axis == 0 else (at, 0) for at in chosen]
         n_sampled = max(2, chunks.n_sampled // max(1, len(chosen)))
-        return [_Strip(chunks, axis, corner, n_sampled) for corner in corners]
+        return [_Strip(chunks, axis, first_chunk, n_sampled) for first_chunk in first_chunks]
 
     is_empty = np.asarray(chunks.absent.all(axis=axis))
     for strip in strips(chunks.absent.any(axis=axis) & ~is_empty):

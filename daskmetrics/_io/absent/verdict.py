@@ -29,7 +29,7 @@ class StoredArray:
     """Whether each row holds the characters of one label."""
 
     def chunk_map(self) -> ChunkMap | None:
-        """None if whole datasets that it is made of are lost."""
+        """Find its absent chunks. Gives None if whole datasets that it is made of are lost."""
         found: ChunkMap | None = getattr(self.source, "chunk_map")()  # noqa: B009
         return found
 

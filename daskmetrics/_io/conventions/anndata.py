@@ -122,8 +122,8 @@ def index_of(frame: Node) -> tuple[str, Source] | None:
     return "" if name == "_index" else name, _part(frame, name)
 
 
-def _place(node: Node) -> re.Match[str] | None:
-    """Each column of a frame, and each matrix, has a row per cell or per gene."""
+def _match_element(node: Node) -> re.Match[str] | None:
+    """Split an element's path into the AnnData's root and its axis, obs or var, if it has one."""
     return re.fullmatch(
         r"(.*)[/#](?:(obs|var)m?/[^/]+(?:/[^/]+)?|(?:raw/)?X|layers/[^/]+)", node.name
     )
@@ -132,7 +132,7 @@ def _place(node: Node) -> re.Match[str] | None:
 def frame_of(node: Node) -> Node | None:
     """The frame that describes an element's rows, by where the element lies."""
     with suppress(InputError, StorageError):  # then it is no AnnData
-        if found := _place(node):
+        if found := _match_element(node):
             root = node
             for _ in node.name[len(found[1]) + 1 :].split("/"):
                 root = root.parent()
@@ -147,7 +147,7 @@ def anndata_origin(node: Node) -> Origin | None:
             if (frame := frame_of(node)) and (index := index_of(frame)):
                 yield from stored_ids(*index)
 
-    found = _place(node)
+    found = _match_element(node)
     return found and Origin(f"{found[1]} {found[2] or 'obs'}", ids)
 
 

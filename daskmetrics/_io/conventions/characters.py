@@ -41,7 +41,7 @@ def joined_characters(node: Node, source: Source) -> Source:
 
 
 def _counts_samples(node: Node, dim: str) -> bool:
-    """As xarray decides: whether a variable uses the dimension for anything but characters."""
+    """Whether a variable uses the dimension for anything but characters, as xarray decides it."""
     with suppress(InputError, StorageError):  # an array may have no group around it
         group = node.parent()
         for name in group.children():

@@ -62,7 +62,7 @@ def open_xarray(node: Node) -> Source | None:
     markers = [
         np.asarray(fill).astype(stored)[()] if kind else fill for fill in fills if fill is not None
     ]
-    markers += [_as_type(value, stored) for value in _listed(attrs.get("missing_value"))]
+    markers += [_as_type(value, stored) for value in _as_list(attrs.get("missing_value"))]
     if stored.kind == "O":  # h5py reads text as bytes
         markers += [marker.encode() for marker in markers if isinstance(marker, str)]
     known = tuple(dict.fromkeys(marker for marker in markers if marker is not None))
@@ -83,7 +83,7 @@ def open_xarray(node: Node) -> Source | None:
 
 
 def with_missing(source: Source, marker: str) -> Source:
-    """With the values that equal a number, which is spelt out, as missing."""
+    """Treat as missing the values that equal the number which `marker` spells."""
     if (typed := _as_type(marker.strip(), source.dtype)) is None:
         return source
     return Decoded(
@@ -91,7 +91,7 @@ def with_missing(source: Source, marker: str) -> Source:
     )
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return [] if value is None else list(np.ravel(np.asarray(value, object)))
 
 
@@ -99,7 +99,7 @@ def _fill_values(source: Source, attrs: dict[str, Any]) -> list[Any]:
     fill = attrs.get("_FillValue")
     zarr_format = getattr(source, "zarr_format", None)
     if zarr_format == 2 and "_ARRAY_DIMENSIONS" in attrs:
-        return _listed(fill) + _listed(getattr(source, "fill_value", None))
+        return _as_list(fill) + _as_list(getattr(source, "fill_value", None))
     if zarr_format == 3 and isinstance(fill, str) and source.dtype.kind in "fS":
         with suppress(ValueError):  # or another writer spelt it as a number
             raw = base64.b64decode(fill, validate=True)
@@ -108,11 +108,11 @@ def _fill_values(source: Source, attrs: dict[str, Any]) -> list[Any]:
     is_netcdf_number = zarr_format is None and source.dims and source.dtype.kind in "if"
     if fill is None and is_netcdf_number and np.asarray(unwritten).item() in _DEFAULT_FILLS:
         return [unwritten]
-    return _listed(fill)
+    return _as_list(fill)
 
 
 def _as_type(marker: Any, dtype: np.dtype[Any]) -> Any:
-    """None if no value of the type equals it, as for NaN, 1.5 or 1e20 among bytes."""
+    """Convert a marker. Gives None if the type cannot hold it, as bytes cannot hold NaN or 1.5."""
     if dtype.kind not in "biuf":
         text = marker.decode(errors="replace") if isinstance(marker, bytes) else marker
         if not isinstance(text, str):

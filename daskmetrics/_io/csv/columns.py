@@ -70,7 +70,7 @@ def _labels(rows: Rows, opening: Opening, name: str) -> Coded:
 
 
 def _are_codes(labels: list[str]) -> bool:
-    """Among such, NA is Namibia or North America."""
+    """Whether most labels are short codes, among which NA may be Namibia or North America."""
     filled = [label for label in labels if label not in ("", BARE_GAP, "NA")]
     codes = [label for label in filled if re.fullmatch("[A-Z]{2,5}", label)]
     return "NA" not in labels and len(codes) > len(filled) / 2
@@ -121,7 +121,8 @@ def _numbers(cells: Any, title: str, marks: set[str], opening: Opening, name: st
     whole = [
         int(c) for c in cells.filter(abs(values) >= 2**53).to_pylist() if c.lstrip("+-").isdigit()
     ]
-    as_features(np.array(whole, object), name, False)  # refuses those that a float would round
+    # This refuses those that a float would round.
+    as_features(np.array(whole, object), name, keep_sparse=False)
     return values
 
 

@@ -30,11 +30,11 @@ class Opening(NamedTuple):
     line: int
     header: list[str]
     columns: list[str]
-    """Those that were asked for."""
+    """The columns that were asked for."""
     n_bytes: int
-    """Up to the end of the header."""
+    """The length of the file up to the end of the header."""
     width: int
-    """Of most rows, which may end in delimiters that the header lacks."""
+    """The number of cells in most rows, which may end in delimiters that the header lacks."""
     has_rows: bool
     quotes_text: bool
     """Whether its writer quotes all text, as R does, to judge by the header."""
@@ -46,7 +46,7 @@ def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list
 
 
 def extent(cells: list[str]) -> int:
-    """Up to the last filled cell: a title is padded on the right, an unnamed index on the left."""
+    """Count up to the last filled cell. Titles are padded on the right, an index on the left."""
     return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
 
 
@@ -68,12 +68,14 @@ def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
         rows = [row for row in rows if row.delimiter in fitting] or rows
     cells, widest = {cell for row in rows for cell in row.cells}, _first_widest(rows)
     asked = _as_spelt(asked, cells) or ",".join(_as_spelt(p, cells) or p for p in asked.split(","))
-    candidates = rows if asked else [] if _all_numbers(widest) else [widest]
+    candidates = rows
+    if not asked:
+        candidates = [] if _all_numbers(widest) else [widest]
     header = _first_widest([row for row in candidates if match_columns(asked, row.cells)])
     if not (columns := match_columns(asked, header.cells)):
-        raise InputError(f"{name} names no column. {_cure(widest)}")
+        raise InputError(f"{name} names no column. {_advice(widest)}")
     rows = [row for row in rows if row.delimiter == header.delimiter]
-    _doubt(header, header.cells.index(columns[0]), rows, name)
+    _check_no_rival_header(header, header.cells.index(columns[0]), rows, name)
     below = [row for row in rows if row.line > header.line and any(row.cells)]
     _check_not_data(header, below, name)
     shapes = {re.sub(r"\d+", "0", row.cells[-1]) for row in below}
@@ -86,7 +88,14 @@ def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
     n_bytes, has_rows = len("".join(lines[: header.line]).encode()), len(lines) > header.line
     quotes_text = bare[header.line - 1].rstrip().endswith('"')
     return Opening(
-        header.delimiter, header.line, header.cells, columns, n_bytes, width, has_rows, quotes_text
+        delimiter=header.delimiter,
+        line=header.line,
+        header=header.cells,
+        columns=columns,
+        n_bytes=n_bytes,
+        width=width,
+        has_rows=has_rows,
+        quotes_text=quotes_text,
     )
 
 
@@ -127,14 +136,14 @@ def _all_numbers(row: Row) -> bool:
     return bool(row.cells) and all(map(is_number, row.cells))
 
 
-def _cure(header: Row) -> str:
+def _advice(header: Row) -> str:
     choice = f"put one of {listing(header.cells)}."
     if _all_numbers(header):
         return f"If the file has no header, add a line of names. If it has, after # {choice}"
     return f"After #, {choice}"
 
 
-def _doubt(header: Row, place: int, rows: list[Row], name: str) -> None:
+def _check_no_rival_header(header: Row, place: int, rows: list[Row], name: str) -> None:
     """A label may equal the name that was asked for, and its row is no header."""
     column = header.cells[place : place + 1]
     sharing = [row for row in rows if row != header and row.cells[place : place + 1] == column]
@@ -144,5 +153,5 @@ def _doubt(header: Row, place: int, rows: list[Row], name: str) -> None:
     if above and (repeats or any(map(is_number, header.cells))):
         raise InputError(
             f"{name}: line {header.line} has that name, but may be data under the header in line "
-            f"{above[0].line}. {_cure(above[0])} Or remove the lines above the true header."
+            f"{above[0].line}. {_advice(above[0])} Or remove the lines above the true header."
         )

@@ -115,7 +115,7 @@ def _is_named(cells: list[str]) -> bool:
 
 
 def _values(column: Any) -> Array:
-    """NaN where a cell is no number."""
+    """The column as numbers, with NaN where a cell is no number."""
     cells = pc.replace_substring(pc.utf8_trim_whitespace(column), ",", ".")
     numeric = pc.match_substring_regex(cells, r"^-?\d+(\.\d+)?([eE][+-]?\d\d?)?$")
     values: Array = pc.if_else(numeric, cells, "nan").cast(pa.float64()).to_numpy()
@@ -136,7 +136,7 @@ class _Column:
     n_texts: int = 0
     n_units: int = 0
     greatest: float = 0
-    """Of the rows that are not named totals."""
+    """The greatest magnitude in the rows that are not named as totals."""
     sum_above: float = 0
     sum_below: float = 0
 
@@ -195,7 +195,7 @@ def _is_note(records: Records, name: str, cells: list[str], row: int, place: str
 
 
 def _are_units(columns: list[_Column]) -> bool | None:
-    """None if that is in doubt."""
+    """Whether the odd row holds units, or None if that is in doubt."""
     filled = [column for column in columns if not _is_gap(column.cell)]
     units = [c for c in filled if _UNIT.fullmatch(c.cell) and not c.n_units]
     if len(columns) > 1 and units and len(units) == len(filled):
@@ -205,13 +205,13 @@ def _are_units(columns: list[_Column]) -> bool | None:
 
 
 def _is_total(columns: list[_Column], place: str) -> bool | None:
-    """None if that is in doubt."""
+    """Whether the odd row is a total, or None if that is in doubt."""
     named = _is_named([column.cell for column in columns])
     word = next((column for column in columns if column.cell), columns[0])
     others = [column for column in columns if column is not word]
     if not named:
-        return None if any(c.is_sum(False, margin=3) for c in columns) else False
-    if any(c.is_sum(place == "first", margin=1) for c in others):
+        return None if any(c.is_sum(of_below=False, margin=3) for c in columns) else False
+    if any(c.is_sum(of_below=place == "first", margin=1) for c in others):
         return True if place != "middle" and not word.recurs else None
     if word.recurs or place == "middle" or not (others or re.search(r"\d", word.cell)):
         return False

@@ -49,7 +49,7 @@ class Rows:
         return any(BARE_GAP.encode() in _bytes(column) for column in columns)
 
     def _filled(self) -> Iterator[list[Any]]:
-        """Without blank rows."""
+        """The batches without their blank rows."""
         checked_quotes, waiting, line = False, list[Any](), self._opening.line
         for columns in self._batches(BARE_MISSING):
             if not checked_quotes and any(map(_spans_lines, columns)):
@@ -206,7 +206,7 @@ def _is_blank(column: Any) -> Any:
 
 
 def _blank_rows(columns: list[Any], first: int) -> Any:
-    """None if there are none."""
+    """Which rows are blank, or None if none is."""
     blank = _is_blank(columns[first])
     for column in columns:
         if not blank.any():

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +53,11 @@ def _list_local(path: str) -> Listing:
         files += [Path(folder, name) for name in names]
     listing: Listing = {}
     for file in files or [Path(path)]:
-        with suppress(*[FileNotFoundError] if files else []):  # a dead link, or a writer's draft
+        try:
             s = file.stat()
-            times = {"mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
-            listing[str(file)] = {"size": s.st_size, **times}
+        except FileNotFoundError:
+            if files:  # a dead link, or a writer's draft
+                continue
+            raise
+        listing[str(file)] = {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
     return listing

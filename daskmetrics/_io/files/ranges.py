@@ -54,7 +54,7 @@ class RangedFile:
 
     @contextmanager
     def stream(self) -> Iterator[Any]:
-        """To be read from start to end. The suffix tells how it is compressed."""
+        """Open the file to read it from start to end. The suffix tells how it is compressed."""
         from fsspec.compression import compr
         from fsspec.utils import infer_compression
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-_PASSING = {429, 500, 502, 503, 504}
+_TEMPORARY_FAULTS = {429, 500, 502, 503, 504}
 _PAUSES = (0.2, 0.5, 1, 2, 4)
 
 
@@ -11,7 +11,7 @@ async def retry_when_busy(request: Any, send: Any) -> Any:
     """A middleware for aiohttp."""
     for pause in _PAUSES:
         response = await send(request)
-        if response.status not in _PASSING:
+        if response.status not in _TEMPORARY_FAULTS:
             return response
         response.release()
         asked = response.headers.get("Retry-After", "")

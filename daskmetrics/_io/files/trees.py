@@ -16,7 +16,7 @@ _REQUESTS_AT_ONCE = 16
 
 
 def remove_tree(folder: Location) -> None:
-    """With all that it holds, if it is there."""
+    """Remove a folder and all that it holds, if it is there."""
     if folder.is_local:
         if Path(folder.url).is_symlink():
             Path(folder.url).unlink()

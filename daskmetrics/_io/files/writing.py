@@ -22,7 +22,7 @@ def write_whole(target: Location, content: bytes) -> None:
 
 @contextmanager
 def whole_file(target: Location) -> Iterator[IO[bytes]]:
-    """It replaces the file whole or not at all."""
+    """Open a file for writing, which replaces `target` whole or not at all."""
     with target.failures(f"write {target}"):
         if not target.is_local:  # an object store shows an object only once it is complete
             with tempfile.SpooledTemporaryFile(_PIECE) as held:

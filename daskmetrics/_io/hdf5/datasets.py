@@ -30,7 +30,7 @@ def _plain(attribute: Any) -> Any:
 
 
 def _dims(dataset: Any) -> tuple[str, ...] | None:
-    """As netCDF names them."""
+    """The names that netCDF gives the dataset's dimensions."""
     if "DIMENSION_LIST" not in dataset.attrs or not all(dataset.dims):
         return None
     return tuple(str(scales[0].name).rpartition("/")[2] for scales in dataset.dims)
@@ -112,7 +112,8 @@ def _find(file: Any, name: str) -> Path | None:
 def _other_files(dataset: Any, root: Any) -> list[Location]:
     names = [source.file_name for source in dataset.virtual_sources()] if dataset.is_virtual else []
     names += [name for name, *_ in dataset.external or ()]
-    names += [dataset.file.filename] if dataset.file != root else []
+    if dataset.file != root:
+        names.append(dataset.file.filename)
     return [Location.parse(path) for name in names if (path := _find(dataset.file, name))]
 
 
@@ -122,7 +123,7 @@ class Dataset(Source):
     path: str
     in_other_files: bool
     other_files: list[Location]
-    """Those of them that are there."""
+    """The other files that it needs, as far as they exist."""
     fill_value: Any
 
     def read(self, region: Region, absent: Absent) -> Piece:
@@ -135,7 +136,7 @@ class Dataset(Source):
             return dataset[region]
 
     def chunk_map(self) -> ChunkMap | None:
-        """None if it is virtual and has lost a source."""
+        """Find its absent chunks. Gives None if it is virtual and has lost a source."""
         with open_root(self.file, f"list the chunks of {self.name}") as root:
             dataset = root[self.path]
             if dataset.is_virtual and _count_absent(dataset):
@@ -167,9 +168,9 @@ class Hdf5Node:
         self._file, self._path = file, path.strip("/")
         self.name = f"{file.location}#{self._path}".rstrip("#")
         self._source: Source | None = None
-        file, path = (
-            (file, self._path) if file.location.is_local else _follow_links(file, self._path)
-        )
+        path = self._path
+        if not file.location.is_local:
+            file, path = _follow_links(file, path)
         with open_root(file, f"open {file.location}") as root:
             if path and path not in root:
                 raise self._not_found(root, path)

@@ -14,7 +14,7 @@ from daskmetrics.errors import InputError
 
 @dataclass(frozen=True)
 class OpenFile:
-    """One that no path can stand for, as it is in memory, open for writing, or was replaced."""
+    """A file that no path can stand for, as it is in memory, open for writing, or was replaced."""
 
     location: Location
     """Only a name for messages."""
@@ -37,7 +37,7 @@ def path_of(file: Any) -> str | None:
 
 
 def file_of(node: Any) -> Hdf5File:
-    """Of an open dataset or group."""
+    """The file that holds an open dataset or group."""
     if not node:
         raise InputError("An HDF5 dataset's file is closed. Keep it open, or pass its path.")
     file = node.file

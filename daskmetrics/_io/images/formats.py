@@ -62,7 +62,7 @@ class _StoredPng(Source):
 
 
 def open_stored_png(location: Location) -> Source:
-    """One of many, which is decoded only in the task that needs it."""
+    """Open one of many images, which is decoded only in the task that needs it."""
     with _png(location) as image:
         shape, dtype = image.size[::-1], np.dtype(np.uint16)
     return _StoredPng(name=str(location), shape=shape, dtype=dtype, location=location)
@@ -84,7 +84,7 @@ def _open(file: RangedFile, action: str) -> Iterator[Any]:
 class Tiff(Source):
     file: RangedFile
     series: list[int]
-    """Several, if pages were appended one at a time."""
+    """The numbers of its series. It has several if pages were appended one at a time."""
     n_outer: int
     """How many leading axes number the pages."""
 
@@ -127,7 +127,7 @@ def _check_lossless(page: Any, name: str) -> None:
 
 
 def _named_axes(tiff: Any, series: Any) -> tuple[str, ...] | None:
-    """Those that the file itself names. An axis with a generic letter gets an empty name."""
+    """The axes that the file itself names. One with a generic letter gets an empty name."""
     if series.kind in ("generic", "uniform"):
         return None
     if series.kind == "shaped" and not any("axes" in each for each in tiff.shaped_metadata or ()):
@@ -144,7 +144,8 @@ def open_tiff(location: Location, asked: str) -> Source:
             shapes = ", ".join(f"#{n} {series.shape}" for n, series in enumerate(tiff.series))
             raise InputError(f"{location} holds different images. Add one's number: {shapes}.")
         series = tiff.series[numbers[0]]
-        page, stacked = series.keyframe, (len(numbers),) * (len(numbers) > 1)
+        page = series.keyframe
+        stacked = (len(numbers),) if len(numbers) > 1 else ()
         if page.samplesperpixel > 1:
             raise _in_colour(location, f"{page.samplesperpixel} samples")
         _check_lossless(page, str(location))

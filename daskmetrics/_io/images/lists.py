@@ -21,7 +21,7 @@ def _is_image(data: Any) -> bool:
 
 
 def open_image_list(data: Any, argument: str, options: StorageOptions) -> Source:
-    """Also the stack that such a list is scored against."""
+    """Open a list of images, or the stack that such a list is scored against."""
     if isinstance(data, str | os.PathLike) or not _is_image(data[0] if len(data) else None):
         raise InputError(
             f"Another input is a list of images, but {argument} is not. Pass a list for each, or "

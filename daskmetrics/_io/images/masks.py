@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,21 +11,20 @@ from daskmetrics._io.images.sets import ImageSet
 from daskmetrics._io.source import Region, Source, extent, whole
 from daskmetrics._io.values import as_labels
 from daskmetrics._kernels import Array
-from daskmetrics._rows.filtering import Listed
 
 _SLAB = 2**22
 _SPECKS = 0.05  # of a label's pixels, which may lie apart from one object
 _PLAINLY_MANY = 1000
 
 
-def has_more_pieces(image: Source, region: Region, label: Listed, most: int) -> bool:
+def has_more_pieces(image: Source, region: Region, label: Sequence[int | str], most: int) -> bool:
     """Whether the label has more than so many pieces there, and is not one with some specks."""
     sizes = list(islice(piece_sizes(_slabs(image, region, label)), _PLAINLY_MANY))
     return len(sizes) > most and max(sizes) < (1 - _SPECKS) * sum(sizes)
 
 
 def images(source: Source, stack_axis: int | None) -> dict[str, tuple[Source, Region]]:
-    """By the name of their group."""
+    """Each image as a source and a region of it, by the name of its group."""
     if isinstance(source, ImageSet):
         return {str(name): (image, whole(image.shape)) for name, image in source.images.items()}
     if stack_axis is None:
@@ -40,7 +39,7 @@ def _narrowed(region: Region, axis: int, span: slice) -> Region:
     return (*region[:axis], span, *region[axis + 1 :])
 
 
-def _slabs(image: Source, region: Region, label: Listed) -> Iterator[Array]:
+def _slabs(image: Source, region: Region, label: Sequence[int | str]) -> Iterator[Array]:
     """The mask of the label, cut along its longest axis, which comes first in each slab."""
     shape = extent(region)
     axis = int(np.argmax(shape))

@@ -30,7 +30,7 @@ _IMAGE = re.compile(r"(^|/)[^./][^/]*\.(png|tiff?)$", re.IGNORECASE)
 @dataclass(kw_only=True, repr=False)
 class ImageSet(Source):
     images: Mapping[Any, Source]
-    """By their paths below the folder, or their places in a list."""
+    """The images, by their paths below the folder or their places in a list."""
 
     @classmethod
     def of(cls, name: str, images: Mapping[Any, Source]) -> Self:
@@ -82,7 +82,7 @@ class _FileNames(Source):
 
 
 def open_image_set(location: Location) -> ImageSet | None:
-    """If it is a folder with images, or a pattern that matches some."""
+    """Open a folder with images, or a pattern that matches some. Anything else gives None."""
     if location.is_http or (location.is_local and Path(location.url).is_file()):
         return None
     path, found, matches = location.filesystem()[1], list[str](), is_pattern(location)

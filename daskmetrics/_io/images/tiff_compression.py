@@ -142,7 +142,7 @@ def compression_name(page: Any) -> str:
 
 
 def is_lossless(page: Any) -> bool:
-    """By the page's largest strip or tile, since a blank one loses nothing in any mode."""
+    """Judge by the page's largest strip or tile, since a blank one loses nothing in any mode."""
     name = compression_name(page)
     judge = next((judge for part, judge in _BY_NAME.items() if part in name), None)
     if name in _ALWAYS_LOSSY:

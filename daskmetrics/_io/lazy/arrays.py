@@ -43,7 +43,7 @@ class LazyArray(Source):
 
     @cached_property
     def _watched(self) -> list[Callable[[], object]]:
-        """Found once, since running the tasks may open more."""
+        """The stores behind the array are found once, since running the tasks may open more."""
         return watch_behind(self.array)
 
 
@@ -80,7 +80,7 @@ def _origin(table: Any, source: LazyArray) -> Origin | None:
 
 
 def _frame_behind(table: Any) -> str:
-    """The same for the columns of one frame, so that their index is not computed."""
+    """A key that the columns of one frame share, so that their index need not be computed."""
     step = table.expr
     while type(step).__name__ in ("Projection", "Assign", "AsType"):
         step = step.frame

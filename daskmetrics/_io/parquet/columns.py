@@ -29,13 +29,11 @@ _BATCH = 8192
 _BUFFER_BYTES = 2**16
 
 
-class Group(NamedTuple):
-    """A row group."""
-
+class RowGroup(NamedTuple):
     file: RangedFile
     number: int
     layout: tuple[int, ...]
-    """Of its file when that was opened."""
+    """The layout that its file had when that was opened."""
     constants: dict[str, Any]
     """The columns that the file does not store."""
 
@@ -43,7 +41,7 @@ class Group(NamedTuple):
 @contextmanager
 def _open(file: RangedFile, action: str, streams: bool = False) -> Iterator[Any]:
     with file.location.failures(action), file.open() as opened:
-        buffer = _BUFFER_BYTES * streams
+        buffer = _BUFFER_BYTES if streams else 0
         yield ParquetFile(
             opened, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
         )
@@ -72,7 +70,7 @@ def _read_column(file: Any, number: int, column: str, rows: slice, streams: bool
 @dataclass(kw_only=True, repr=False)
 class ParquetColumns(Source):
     columns: list[str]
-    groups: list[Group]
+    groups: list[RowGroup]
     starts: Array
     watched: list[Location]
 
@@ -124,9 +122,9 @@ class _Footer:
     schema: Any
     sizes: list[int]
     text_bytes: int
-    """Per row at most. A label that the row group's dictionary holds counts once."""
+    """The most bytes of text per row. A label in the row group's dictionary counts once."""
     n_values: int
-    """Stored in the chosen columns' lists."""
+    """How many values the lists in the chosen columns hold."""
     layout: tuple[int, ...]
     categorical: set[str]
 
@@ -146,7 +144,14 @@ def _read_footer(part: Part, asked: str) -> _Footer:
             stored = sum(group.column(i).total_uncompressed_size for i in texts)
             text_bytes = max(text_bytes, -(-stored // max(1, group.num_rows)))
             n_values += sum(group.column(i).num_values for i in lists)
-        return _Footer(schema, sizes, text_bytes, n_values, _layout(file), _categorical(file))
+        return _Footer(
+            schema=schema,
+            sizes=sizes,
+            text_bytes=text_bytes,
+            n_values=n_values,
+            layout=_layout(file),
+            categorical=_categorical(file),
+        )
 
 
 def _categorical(file: Any) -> set[str]:
@@ -199,11 +204,11 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
     paths = [str(part.file.location) for part in table.parts]
     common = posixpath.commonpath(paths)
     origin = Origin(
-        identity(location),
-        partial(_ids, source, table, footers),
-        tuple(posixpath.relpath(path, common) for path in paths),
-        table.doubt,
-        tuple(sum(footer.sizes) for footer in footers),
+        table=identity(location),
+        ids=partial(_ids, source, table, footers),
+        files=tuple(posixpath.relpath(path, common) for path in paths),
+        doubt=table.doubt,
+        file_rows=tuple(sum(footer.sizes) for footer in footers),
     )
     source = replace(source, origin=origin, text_bytes=max(f.text_bytes for f in footers) or None)
     if not source.shape[0]:
@@ -240,7 +245,7 @@ def _columns(
             )
         constants = {c: partitions[c][place] if c in partitions else None for c in lacking}
         groups += [
-            Group(part.file, i, footer.layout, constants)
+            RowGroup(part.file, i, footer.layout, constants)
             for i, size in enumerate(footer.sizes)
             if size
         ]

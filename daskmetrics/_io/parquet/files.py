@@ -66,12 +66,12 @@ def _find_files(location: Location) -> TableFiles:
             around |= {f"{inner}/{name}" for name in _bookkeeping(root / inner)}
     _check_format(root, around)
     if any(name.startswith("_delta_log/") for name in around):
-        return _some(_delta_files(root, location, infos), location)
+        return _refuse_empty(_delta_files(root, location, infos), location)
     names = sorted((name for name in infos if not _NOT_DATA.search(name)), key=_natural)
     partitions = zip(names, _partitions(names), strict=True)
     parts = [Part(RangedFile.of(root / name, infos[name]), values) for name, values in partitions]
     watched = [part.file.location for part in parts] if pattern else [location]
-    return _some(TableFiles(parts, watched, _doubt_order(names)), location)
+    return _refuse_empty(TableFiles(parts, watched, _doubt_order(names)), location)
 
 
 def _within(root: Location, location: Location) -> Listing:
@@ -89,7 +89,7 @@ def _delta_files(root: Location, location: Location, infos: Listing) -> TableFil
     return TableFiles(parts, [], doubt, is_delta=True)
 
 
-def _some(table: TableFiles, location: Location) -> TableFiles:
+def _refuse_empty(table: TableFiles, location: Location) -> TableFiles:
     if not table.parts:
         raise PathNotFoundError(f"{location} holds no Parquet files. Check the path.")
     return table
@@ -153,7 +153,7 @@ def _doubt_order(names: list[str]) -> str:
 
 
 def _partitions(names: list[str]) -> list[dict[str, Any]]:
-    """From folders such as month=3."""
+    """Read each file's partition values from folders such as month=3."""
     keys = dict.fromkeys(key for name in names for key in re.findall(r"([^/=]+)=[^/]*/", name))
     if not keys:
         return [{} for _ in names]

@@ -61,7 +61,7 @@ class _Group:
 class Surroundings:
     member: Location
     groups: list[_Group]
-    """From the member's own outward."""
+    """The groups that hold the member, from the innermost outward."""
 
     @classmethod
     def of(cls, member: Location) -> Self:

@@ -76,10 +76,16 @@ def row_output(target: Location, n_rows: int, overwrite: bool) -> Iterator[RowOu
     with target.failures(f"check {target}"):
         around = Surroundings.of(target)
         around.check_column(n_rows)
-        described = around.zarr_format, around.member_attributes, around.row_dimension(n_rows)
+        attributes, dimension = around.member_attributes, around.row_dimension(n_rows)
     # In a plain folder, which no reader of the group takes for a member.
     scratch = target.parent / f".daskmetrics-{uuid.uuid4().hex}"
-    output = RowOutput(target, scratch / "new", *described)
+    output = RowOutput(
+        target=target,
+        draft=scratch / "new",
+        zarr_format=around.zarr_format,
+        attributes=attributes,
+        dimension=dimension,
+    )
     try:
         yield output
         with target.failures(f"write {target}"), ExitStack() as undo:

@@ -86,7 +86,7 @@ class Address:
         return root if zipped or not self.path else root / self.path
 
     def checksums(self) -> list[str | None]:
-        """Of the node's objects, if they are in memory."""
+        """The checksums of the node's objects, if they are in memory."""
         store = self._unwrapped
         objects = dict(memory_store_objects(store)) if isinstance(store, MemoryStore) else {}
         return [
@@ -152,7 +152,9 @@ class ZarrArray(Source):
                 "worker lacks the mount; use a path or URL that every worker can reach."
             ) from None
         missing = sum(self._starts_in(key, region) for key in guard.absent)
-        missing += sum(self._count_within(*shard, region) for shard in guard.absent_within.items())
+        missing += sum(
+            self._count_within(key, lacking, region) for key, lacking in guard.absent_within.items()
+        )
         if missing:
             absent[self.name] += missing
         return values
@@ -196,7 +198,7 @@ class ZarrArray(Source):
         return [_marks_if_there(files / key) for key in self._some_chunks()]
 
     def _some_chunks(self) -> list[str]:
-        """Spread from the first to the last, for a server that lists none."""
+        """The keys of a few chunks from the first to the last, for a server that lists none."""
         with self.address.location.failures(f"open {self.name}"), self.address.open() as (node, _):
             last = -(-np.array(node.shape) // (node.shards or node.chunks)) - 1
             places = {tuple((last * step // 7).tolist()) for step in range(8)}
@@ -263,7 +265,7 @@ class ZarrNode:
 
 
 def _children(address: Address) -> list[str]:
-    """Only ever a hint in an error message, so a store that cannot be listed gives none."""
+    """The members are only a hint in a message, so a store that cannot be listed gives none."""
     with suppress(Exception), warnings.catch_warnings(action="ignore"), address.open() as (node, _):
         return sorted(node.keys())
     return []
