@@ -12,7 +12,7 @@ from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._rows.inputs import Inputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request(ABC):
     """Work that a recipe asks for. Its functions are pickled and sent to the workers."""
 

@@ -12,7 +12,7 @@ from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request, concaten
 from daskmetrics._rows.inputs import Inputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Map(Request):
     order = 1
     function: Callable[[Any], Any]

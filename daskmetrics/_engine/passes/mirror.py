@@ -25,7 +25,7 @@ _BAND = 4
 _SAVES = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Mirror(Sweep):
     """It is run as a plain sweep where the panels do not fit in memory together."""
 

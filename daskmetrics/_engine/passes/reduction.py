@@ -21,7 +21,7 @@ from daskmetrics._rows.inputs import Inputs
 _BUNDLES_PER_ROUND = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reduction(Request):
     order = 0
     leaf: Callable[[Block], Any]

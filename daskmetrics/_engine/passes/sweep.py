@@ -26,7 +26,7 @@ Values = dict[int, Any]
 """A value for each request, by the request's place in the pass."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sweep(Request):
     order = 3
     demand: Demand
