@@ -39,10 +39,10 @@ from daskmetrics.metrics.set_matching import *
 from daskmetrics.metrics.tables import *
 from daskmetrics.report.agreement import Agreement
 from daskmetrics.report.comparison import Comparison
-from daskmetrics.report.gates import Gate
+from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.groups import Groups
-from daskmetrics.report.model import Report
 from daskmetrics.report.plan import Plan
+from daskmetrics.report.report import Report
 
 __all__ = [
     "Agreement",

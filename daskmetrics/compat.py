@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from daskmetrics._core.degenerate import AllSingletons, Degenerate, Unavailable
+from daskmetrics._core.schema import FEATURES, TRUE
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Statistic
 from daskmetrics._geometry.silhouette.row_values import row_values
 from daskmetrics._help.permetrics import document_method, documented_like_permetrics
 from daskmetrics._job.job import compute
-from daskmetrics._rows.inputs import FEATURES, TRUE, Inputs
+from daskmetrics._job.opening import open_inputs
 from daskmetrics._tables.overlap import Overlap
 from daskmetrics._tables.statistics import OVERLAP
 from daskmetrics.errors import InputError, UndefinedMetricError
@@ -198,7 +199,7 @@ def _forward(calls: Sequence[_Call]) -> list[Any]:
             groups.append((call.data, [call]))
     results: dict[int, Any] = {}
     for data, members in groups:
-        (findings,) = compute(Inputs.open(data), [call.statistic for call in members]).values()
+        (findings,) = compute(open_inputs(data), [call.statistic for call in members]).values()
         results |= {id(call): call.result(findings) for call in members}
     return [results[id(call)] for call in calls]
 

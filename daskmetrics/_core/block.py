@@ -8,15 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core import reserved
 from daskmetrics._core.labels import SMALL, Labels, hashed, in_order, locate
-from daskmetrics._core.table import NO_SINGLETONS, Singletons
+from daskmetrics._core.schema import IDS
+from daskmetrics._core.singletons import NO_SINGLETONS, Singletons, spelt_out
 from daskmetrics._kernels import Array, counting
 from daskmetrics.errors import DamagedDataError
 
 Features = Any
 """A C-ordered float array, or a SciPy CSR array, with a row per sample."""
-BY, BATCH, IDS = "by", "batch", "row ids"
 N_FOLDS = 32
 
 
@@ -40,11 +39,11 @@ class Block:
     """The rows to score, if not all."""
     singletons: Singletons = NO_SINGLETONS
     noise: Singletons = NO_SINGLETONS
-    """Those of the labels in `alone` that mark noise. Internal statistics leave such rows out."""
+    """Those labels of singletons that mark noise. Internal statistics leave such rows out."""
     keep_unignored: Array | None = None
     """What `keep` would be if no label were ignored, and rows without a true label were scored."""
     columns: Mapping[str, Labels] = field(default_factory=dict)
-    """Further columns, by role."""
+    """The extra columns of the schema, by name."""
     box: tuple[tuple[int, ...], tuple[int, ...]] | None = None
     """Its shape and that of the input, if it is a box whose rows are not consecutive."""
     as_given: "Block | None" = None
@@ -89,14 +88,12 @@ class Block:
         return replace(self, true=true, singletons=((), self.singletons[1]))
 
     def spelt_out(self) -> Self:
-        """With a label of its own for each row that stands alone."""
+        """With a label of its own for each singleton."""
         pred = self._spelt_out(self.pred, self.singletons[1])
         return replace(self.with_classes_spelt_out(), pred=pred, singletons=NO_SINGLETONS)
 
-    def _spelt_out(self, labels: Labels, alone: tuple[Any, ...]) -> Labels:
-        if not alone or not (rows := labels.isin(alone)).any():
-            return labels
-        return labels.renamed(rows, reserved.of_rows(self.all_positions()[rows]))
+    def _spelt_out(self, labels: Labels, singletons: tuple[Any, ...]) -> Labels:
+        return spelt_out(labels, singletons, self.all_positions()) if singletons else labels
 
     def only(self, rows: Array) -> Self:
         return replace(
@@ -125,7 +122,7 @@ class Block:
         """Deals the rows into `N_FOLDS` random sets."""
         if self.box or IDS in self.columns or len(self.pred.keys) < SMALL:
             return as_folds(self.row_hashes())
-        return counting.deal(self.start, len(self.pred.keys))
+        return counting.assign_folds(self.start, len(self.pred.keys))
 
     def codes(self, known: Array) -> Array:
         """Each clustered row's index in the vocabulary that an earlier pass found."""

@@ -1,8 +1,9 @@
-"""How a statistic adds to the listings of clusters and classes."""
+"""What a statistic tells a report: its count of the clusters, and its columns of the listings."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -10,23 +11,83 @@ from daskmetrics._core.labels import Vocabulary, locate
 from daskmetrics._kernels import Array
 
 
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    """One column of a listing. It is declared once, beside the statistic that fills it."""
+
+    name: str
+    kind: Literal["label", "label or none", "count", "share", "number", "rows"]
+    meaning: str
+    meaning_for_classes: str | None = None
+    """What it means in the listing of classes, if that differs."""
+    worse: Literal["higher", "lower"] | None = None
+    """Its direction, if it helps to tell which clusters are the worst."""
+    precedence: int = 0
+    """Of the columns with a direction, the one with the greatest decides first."""
+    is_of_features: bool = False
+    is_of_sample: bool = False
+    """Whether it may rest on a few sampled rows."""
+
+
+CLUSTER = Column(name="cluster", kind="label", meaning="")
+CLASS = Column(name="class", kind="label", meaning="")
+SIZE = Column(name="size", kind="count", meaning="Its rows.", worse="higher")
+
+
+class Coverage(IntEnum):
+    """A listing has the rows of the statistic with the widest coverage."""
+
+    OWN = 0
+    """The clusters that one metric scores."""
+    COUNTED = 1
+    """Those of a contingency table, which are only the worst if it is split."""
+    ALL = 2
+
+
 @dataclass(frozen=True)
 class Columns:
+    """The values of some columns for some clusters, or classes."""
+
     labels: Vocabulary
     sizes: Array
-    values: Mapping[str, Array]
+    values: Mapping[Column, Array]
+    coverage: Coverage = Coverage.OWN
+    n_unlisted: int = 0
 
-    def for_labels(self, labels: Array) -> dict[str, Array]:
-        """With NaN or None for those that it lacks."""
+    def for_labels(self, labels: Vocabulary) -> dict[str, Array]:
+        """Joined by label, with NaN or None for the labels that it lacks."""
+        if labels is self.labels:
+            return {column.name: values for column, values in self.values.items()}
         places = locate(labels, self.labels)
-        if (places >= 0).all():
-            return {name: column[places] for name, column in self.values.items()}
+        has_gaps = bool((places < 0).any())
         return {
-            name: np.append(column, np.nan if column.dtype.kind == "f" else np.array(None))[places]
-            for name, column in self.values.items()
+            column.name: (_with_gap(column, values) if has_gaps else values)[places]
+            for column, values in self.values.items()
         }
 
 
-class ListsClusters(ABC):
-    @abstractmethod
-    def columns(self) -> Columns: ...
+def _with_gap(column: Column, values: Array) -> Array:
+    is_numeric = column.kind in ("count", "share", "number")
+    return np.append(values, np.nan if is_numeric else np.array(None))
+
+
+class Describes:
+    """A statistic that has something for a report, whichever metric it was computed for."""
+
+    def n_clusters(self, n_noise: int) -> int | None:
+        """How many clusters there are, if it knows. Each row of noise is none."""
+        return None
+
+    def cluster_columns(self) -> Columns | None:
+        return None
+
+    def class_columns(self) -> Columns | None:
+        return None
+
+    def report_fields(self, n_rows: int) -> dict[str, Any]:
+        """The attributes of a `Report` that it gives, by name."""
+        return {}
+
+    def at(self, positions: Array) -> Self:
+        """With rows renumbered, if its rows are those at some positions of a larger input."""
+        return self

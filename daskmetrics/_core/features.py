@@ -7,7 +7,10 @@ import numpy as np
 
 from daskmetrics._core.block import Features
 from daskmetrics._kernels import Array, moments
+from daskmetrics.errors import InputError, LimitError
 
+# The bounds use fourth powers of distances, which must stay within float64.
+SMALLEST, LARGEST = 1e-60, 1e60
 CACHED_VALUES = 1 << 17
 """A slab of this many stays in the processor's cache from one step to the next."""
 
@@ -63,3 +66,23 @@ def stack(parts: list[Features]) -> Features:
 def joined_fields(records: Sequence[Any]) -> Iterator[Array]:
     """Of records that hold only arrays: each field over them all."""
     return map(np.concatenate, zip(*(vars(record).values() for record in records), strict=True))
+
+
+def out_of_range() -> LimitError:
+    return LimitError(
+        f"The values of X are outside the range {SMALLEST:g} to {LARGEST:g} in which distances "
+        "are exact. Multiply X by a constant."
+    )
+
+
+def not_finite(X: Features, positions: Array) -> InputError:
+    if is_dense(X):
+        rows = np.flatnonzero(~np.isfinite(X).all(axis=1))
+    else:
+        rows = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), "right") - 1
+    if not len(rows):
+        return out_of_range()
+    return InputError(
+        f"X holds NaN, infinity or a missing value in row {positions[rows[0]]:,}. "
+        "Fill in such rows, or give them a label that ignore_pred leaves out."
+    )

@@ -1,4 +1,4 @@
-"""Labels of our own making: one for all missing labels, and one for each row that stands alone.
+"""Labels of our own making: one for all missing labels, and one for each singleton that needs one.
 
 They are the least 64-bit integers. A block without other labels cannot tell whether the labels are
 text, so they take their text form only where they meet text.

@@ -3,22 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from daskmetrics._core import reserved
 from daskmetrics._core.labels import SMALL, Labels, Vocabulary, among, encode, in_order, union
+from daskmetrics._core.singletons import NO_SINGLETONS, Singletons, joint
 from daskmetrics._kernels import Array, counting
 from daskmetrics._kernels.matching import match_rows
 from daskmetrics.errors import LimitError
 
 _DENSE_CELLS = 1 << 21
-
-Singletons = tuple[tuple[Any, ...], tuple[Any, ...]]
-"""The true and the predicted labels whose rows each count as a cluster of their own."""
-NO_SINGLETONS: Singletons = (), ()
 
 
 @dataclass(frozen=True)
@@ -206,11 +202,6 @@ def merge_tables(tables: Sequence[Table]) -> Table:
     return Table(true_labels, pred_labels, cells, counts, joint([t.singletons for t in tables]))
 
 
-def joint(parts: Sequence[Singletons]) -> Singletons:
-    true, pred = (tuple(dict.fromkeys(chain(*side))) for side in zip(*parts, strict=True))
-    return true, pred
-
-
 def merge_cells(
     tables: Sequence[Table], rows: Sequence[Array], columns: Sequence[Array]
 ) -> tuple[Array, Array]:
@@ -247,3 +238,12 @@ def _merge_cells(
     cells, counts = np.empty(size, np.int64), np.empty(size, np.int64)
     filled = counting.merge_counts(left, left_counts, right, right_counts, cells, counts)
     return cells[:filled], counts[:filled]
+
+
+def commonest(groups: Array, others: Array, counts: Array, k: int) -> Array:
+    """For each group, the other index of its fullest cell: the first if tied, and -1 if none."""
+    most, chosen = np.zeros(k, np.int64), np.full(k, np.iinfo(np.int64).max)
+    np.maximum.at(most, groups, counts)
+    fullest = counts == most[groups]
+    np.minimum.at(chosen, groups[fullest], others[fullest])
+    return np.where(most > 0, chosen, -1)

@@ -72,6 +72,11 @@ class Distance:
             return self.metric
         return getattr(self.metric, "__name__", type(self.metric).__name__)
 
+    @property
+    def is_matrix(self) -> bool:
+        """Whether X holds the distances themselves."""
+        return self.metric == "precomputed"
+
     def is_plain(self, *names: str) -> bool:
         """Whether this is one of `names`, without options such as weights."""
         return self.metric in names and not self.options

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 from dask.utils import format_bytes
 
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine import memory
 from daskmetrics._engine.grid import Grid, grown
 from daskmetrics._engine.memory import Resources
-from daskmetrics._io.source import Source
-from daskmetrics._rows.inputs import FEATURES, Inputs, titled
+from daskmetrics._io.source import Source, titled
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import LimitError
 
 SMALLEST_BLOCK = 2**22

@@ -55,7 +55,7 @@ class Driver:
             self._resume(item, _saving(saved, item, recipe) if saved else recipe, None)
 
     def found(self, key: str) -> Found:
-        return {s: value for (owner, s), value in self.results.items() if owner == key}
+        return {s.name: value for (owner, s), value in self.results.items() if owner == key}
 
     def _resume(self, item: Item, recipe: Recipe[Any], reply: Any) -> None:
         try:

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from daskmetrics._core.schema import FEATURES, SHARED
 from daskmetrics._engine.settings import size
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Source
 from daskmetrics._io.values import feature_type
-from daskmetrics._rows.inputs import FEATURES, SHARED, Inputs
+from daskmetrics._rows.inputs import Inputs
 
 INTERPRETER_BYTES = 450 * 2**20
 """The most that Python takes with Dask, Zarr and numba loaded."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from daskmetrics._rows.filtering import Omissions
+from daskmetrics._rows.omissions import Omissions
 
 Merge = Callable[[Sequence[Any]], Any]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from daskmetrics._core.block import Block
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine import memory
 from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.memory import Resources
@@ -15,7 +16,8 @@ from daskmetrics._engine.staging import Delivery, Staging
 from daskmetrics._engine.worker import stop_if_cancelled
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Absent, Piece, Source
-from daskmetrics._rows.inputs import FEATURES, BlockMaker, Inputs
+from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.making import BlockMaker
 
 _MOST_CUTS = 100_000
 

@@ -18,8 +18,8 @@ from daskmetrics._engine.progress import Progress, Stage
 from daskmetrics._engine.schedulers.base import Fetch, Scheduler
 from daskmetrics._io.held import Kept
 from daskmetrics._io.source import Absent
-from daskmetrics._rows.filtering import Omissions
 from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.omissions import Omissions
 
 
 def _build(work: Pass[Any], span: range, graph: Graph, inputs: Inputs) -> list[Ref]:

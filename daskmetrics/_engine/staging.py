@@ -12,7 +12,7 @@ from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.worker import Separately, stop_if_cancelled
 from daskmetrics._io.cutting import cut_out, join
 from daskmetrics._io.source import Absent, Piece, Region, Source, extent, whole
-from daskmetrics._rows.inputs import BlockMaker
+from daskmetrics._rows.making import BlockMaker
 
 
 class Delivery(NamedTuple):

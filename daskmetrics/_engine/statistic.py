@@ -16,7 +16,8 @@ from daskmetrics._distances.base import Distance
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.passes.base import Request
 from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.inputs import Inputs, View
+from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.making import View
 from daskmetrics.errors import InputError, LimitError
 
 T = TypeVar("T")
@@ -82,9 +83,9 @@ class Scope:
     resources: Resources
     options: Options
     notes: list[str] | None = None
-    """For the reader of a plan. A run has none."""
+    """They are for the reader of a plan. A run has none."""
     key: str = ""
-    """Of the clustering that the recipe is for."""
+    """The key of the clustering that the recipe is for."""
     resolve: "Callable[[Inputs, Options, Sequence[Statistic[Any]]], Mapping[str, Found]] | None" = (
         None
     )
@@ -99,15 +100,14 @@ class Scope:
         return self.inputs.rules(self.key)
 
     def within(
-        self, views: Sequence[View], statistics: "Sequence[Statistic[Any]]", options: Options
+        self, inputs: Inputs, statistics: "Sequence[Statistic[Any]]", options: Options
     ) -> "list[Found]":
-        """Statistics of parts of the rows, which share their passes like several clusterings."""
-        if not views:
+        """Statistics of the views of some inputs, which share passes like several clusterings."""
+        if not inputs.views:
             return []
         if self.resolve is None:
             self.note("Groups or labels too large for one task take further passes, not shown.")
             raise Unforeseen
-        inputs = replace(self.inputs, views={repr(tuple(view)): view for view in views})
         return list(self.resolve(inputs, options, statistics).values())
 
     def note(self, text: str) -> None:
@@ -136,7 +136,7 @@ class Statistic(Generic[T]):
     """It tells statistics apart, so it includes any parameters."""
     recipe: Callable[..., Recipe[T]] = field(compare=False)
     saved_whole: bool = False
-    """For a checkpoint, which has none of the passes that leave values on the workers."""
+    """Whether a checkpoint saves its value, since it cannot save values left on the workers."""
     reads_ignored: bool = False
     """Whether it needs the rows that are left out for an ignored label."""
 
@@ -171,7 +171,8 @@ class Statistic(Generic[T]):
         return value
 
 
-Found = dict[Statistic[Any], Any]
+Found = dict[str, Any]
+"""The values of statistics by name. A `Degenerate` stands for one that has none."""
 
 
 def _follow(statistic: Statistic[T], options: dict[str, Any], scope: Scope) -> Recipe[T]:

@@ -7,17 +7,19 @@ from itertools import combinations_with_replacement, product
 from typing import Any
 
 from daskmetrics._core.degenerate import Ambiguous
+from daskmetrics._core.schema import clustering_key
 from daskmetrics._evaluate.api import by_name
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.evaluation import key_of, parse_filter, parse_run_options
+from daskmetrics._evaluate.parsing import parse_filter, parse_run_options
 from daskmetrics._help.sections import documented
 from daskmetrics._io.files import StorageOptions
 from daskmetrics._job.job import compute
-from daskmetrics._rows.inputs import Inputs, View
+from daskmetrics._job.opening import open_inputs
+from daskmetrics._rows.making import View
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.report.agreement import Agreement
-from daskmetrics.report.comparison import public_name
+from daskmetrics.report.data.compared import public_name
 
 MAX_RUNS = 200
 
@@ -72,11 +74,11 @@ def agreement(
     named = {public_name(name): labels for name, labels in by_name(given).items()}
     if len(named) > MAX_RUNS:
         raise LimitError(f"There are {len(named):,} runs. Compare at most {MAX_RUNS} at a time.")
-    keys = {name: key_of(str(name)) for name in named}
+    keys = {name: clustering_key(str(name)) for name in named}
     if on is not None and on is not False:
         raise InputError("agreement joins no ids. Put the runs in one order, or pass on=False.")
     labelings = {keys[name]: named[name] for name in named}
-    inputs = Inputs.open(labelings, parse_filter(given), storage_options, on)
+    inputs = open_inputs(labelings, parse_filter(given), storage_options, on=on)
     symmetric = definition.symmetric and not options
     pairs = list(combinations_with_replacement(named, 2) if symmetric else product(named, named))
     views = {f"pair {place}": View(keys[b], keys[a]) for place, (a, b) in enumerate(pairs)}
@@ -85,10 +87,10 @@ def agreement(
     )
     scores, notes = {a: dict.fromkeys(named, math.nan) for a in named}, {}
     for pair, findings in zip(pairs, found.values(), strict=True):
-        if isinstance(doubt := findings.statistics[definition.statistic], Ambiguous):
+        if isinstance(doubt := findings.statistics[definition.statistic.name], Ambiguous):
             raise InputError(str(doubt))
         value, note = definition.score(findings, **options)
-        for a, b in [pair, pair[::-1]][: 1 + symmetric]:
+        for a, b in [pair, pair[::-1]] if symmetric else [pair]:
             if note or value is None:
                 notes[a, b] = str(note)
             else:

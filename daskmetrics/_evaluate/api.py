@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core.labels import Labels
-from daskmetrics._core.table import joint
-from daskmetrics._engine.findings import derive
+from daskmetrics._core.schema import PRED
+from daskmetrics._core.singletons import joint
 from daskmetrics._evaluate.arguments import Arguments, called_like
-from daskmetrics._evaluate.evaluation import Evaluation, parse_filter, run_all
+from daskmetrics._evaluate.evaluation import Clustering, Evaluation
+from daskmetrics._evaluate.parsing import parse_filter
 from daskmetrics._help.sections import documented
 from daskmetrics._io.source import listing
-from daskmetrics._io.versions import one_version
-from daskmetrics._job.planning import in_turn
 from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.deriving import derive
 from daskmetrics.errors import InputError
-from daskmetrics.report.comparison import Comparison, public_name
-from daskmetrics.report.model import Report
+from daskmetrics.report.comparison import Comparison
+from daskmetrics.report.data.compared import public_name
 from daskmetrics.report.plan import Plan
+from daskmetrics.report.report import Report
 
 
 @documented
@@ -48,7 +49,7 @@ def evaluate(given: Arguments) -> Report:
     """
     if given.contingency is not None:
         return _evaluate_table(given.contingency, given)
-    return run_all([Evaluation.open({None: given.labels_pred}, given)])[0]
+    return Evaluation.open(given).run()[0]
 
 
 def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
@@ -67,7 +68,7 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
         raise InputError("Pass contingency alone, without labels, X or arguments for those.")
     if not contingency.n_rows:
         raise InputError("The contingency table is empty. Count some rows first.")
-    work, table = Evaluation.open({None: None}, given), contingency._table
+    work, table = Evaluation.open(given), contingency._table
     if any(table.singletons):
         rules = rules.with_unmatched_singletons()
     true, pred = (
@@ -76,12 +77,12 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     )
     table = replace(table, singletons=joint([rules.singletons, (true, pred)]))
     rules = replace(rules, noise_true=true, noise_pred=pred)
-    findings = derive(table, work.selection.statistics, rules)
-    return work.report("labels_pred", findings)
+    findings = derive(table, work.scorings[PRED].selection.statistics, rules)
+    return work.report(PRED, findings)
 
 
 def _are_named(labels_pred: Any) -> bool:
-    """A mapping, a frame or a Zarr group, but not a series."""
+    """Whether it is a mapping, a frame or a Zarr group, but not a series."""
     return hasattr(labels_pred, "keys") and getattr(labels_pred, "ndim", 2) == 2
 
 
@@ -110,20 +111,15 @@ def _spelt(name: Any) -> str:
     return str(public_name(name))
 
 
-@one_version()
-def _open_all(named: Mapping[Any, Any], given: Arguments) -> list[Evaluation]:
-    """Clusterings with features of their own share no pass."""
+def _clusterings(named: Mapping[Any, Any], given: Arguments) -> list[Clustering]:
     if not _has_named_features(given):
-        return [Evaluation.open({_spelt(name): data for name, data in named.items()}, given)]
+        return [Clustering(_spelt(name), labels, given.X) for name, labels in named.items()]
     if lonely := sorted(map(_spelt, named.keys() ^ given.X.keys())):
         raise InputError(
             f"Only one of X and labels_pred has {listing(lonely)}. Give them the same names, "
             "or pass one of them without names."
         )
-    return [
-        Evaluation.open({_spelt(name): data}, replace(given, X=given.X[name]))
-        for name, data in named.items()
-    ]
+    return [Clustering(_spelt(name), labels, given.X[name]) for name, labels in named.items()]
 
 
 @documented
@@ -151,7 +147,7 @@ def compare(given: Arguments) -> Comparison:
     'fine'
     """
     named = by_name(given)
-    reports = run_all(_open_all(named, given))
+    reports = Evaluation.open(given, _clusterings(named, given)).run()
     return Comparison(dict(zip(named, reports, strict=True)))
 
 
@@ -179,8 +175,6 @@ def plan(given: Arguments) -> Plan:
     """
     if given.contingency is not None:
         raise InputError("A contingency table is already counted, so there is nothing to plan.")
-    if _are_named(given.labels_pred) or _has_named_features(given):
-        works = _open_all(by_name(given), given)
-    else:
-        works = [Evaluation.open({None: given.labels_pred}, given)]
-    return Plan(**vars(in_turn([work.plan() for work in works])))
+    are_several = _are_named(given.labels_pred) or _has_named_features(given)
+    work = Evaluation.open(given, _clusterings(by_name(given), given) if are_several else ())
+    return Plan(**vars(work.job().plan()))

@@ -10,8 +10,8 @@ from daskmetrics._core.labels import Labels, vocabulary
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report.listing import Listing
-from daskmetrics.report.model import Report
+from daskmetrics.report.data.listing import Listing
+from daskmetrics.report.report import Report
 
 SHARE = "scored_share"
 CURE = "Compute the baseline again with the arguments of this run."
@@ -28,12 +28,12 @@ def _deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if metric == SHARE:
         return chosen
     definition, restart = DEFINITIONS[metric], options.get("labels_restart")
-    if definition.family == "objects":
+    if definition.offers.of_objects:
         restart = options.get("objects_restart", restart)
     chosen["labels_restart"] = bool(restart)
-    if "silhouette" in metric or metric == "dbcv_score":
+    if definition.offers.takes_distance:
         chosen |= {name: options.get(name) or None for name in _OF_DISTANCES}
-    if "silhouette" in metric:
+    if definition.takes_estimates:
         chosen |= {name: options.get(name) or None for name in _OF_ESTIMATES}
     own = {option.name: option.default for option in definition.parameters}
     given = options["options"].get(metric, {})
@@ -41,9 +41,10 @@ def _deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_same_options(metric: str, baseline: Report, options: Mapping[str, Any]) -> None:
-    """Before the work. `options` are those that the report will state."""
+    """It is checked before the work. `options` are those that the report will state."""
     old, new = _deciding(metric, baseline.options), _deciding(metric, options)
-    if "noise" not in baseline.options and (change := _redefinition(metric, old)):
+    redefinition = None if metric == SHARE else DEFINITIONS[metric].offers.redefinition
+    if redefinition and "noise" not in baseline.options and (change := redefinition(old)):
         raise InputError(f"The baseline's {metric} is from a release in which {change}. {CURE}")
     if changed := [f"{k}={old[k]!r}, not {new[k]!r}" for k in new if old[k] != new[k]]:
         raise InputError(f"The baseline's {metric} was computed with {'; '.join(changed)}. {CURE}")
@@ -57,25 +58,12 @@ def check_same_options(metric: str, baseline: Report, options: Mapping[str, Any]
 
 
 def check_same_noise(metric: str, baseline: Report, report: Report) -> None:
-    """After the work, for a baseline that lists too few labels to tell beforehand."""
+    """It is checked after the work, for a baseline that lists too few labels to tell beforehand."""
     if metric == SHARE or report.options["noise"] == baseline.options.get("noise"):
         return
     for side, listing in _listings(metric, baseline).items():
         if report.n_noise.get(side) and (listing is None or len(listing) < listing.total):
             raise _other_noise(metric, side)
-
-
-def _redefinition(metric: str, options: Mapping[str, Any]) -> str | None:
-    """What the releases before `noise` computed in another way."""
-    if metric == "dbcv_score" and options["ties"] != "order":
-        return "it had another definition"
-    if metric != SHARE and DEFINITIONS[metric].family == "objects":
-        void = set(options["ignore_true"] or ()) - set(
-            map(str, np.ravel(options["background"] or 0))
-        )
-        if void or options["missing"] == "drop":
-            return "a prediction on void counted as invented"
-    return None
 
 
 def _listings(metric: str, baseline: Report) -> dict[str, Listing | None]:

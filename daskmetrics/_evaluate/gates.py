@@ -15,9 +15,8 @@ from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.report.comparison import Comparison
-from daskmetrics.report.gates import Gate
-from daskmetrics.report.model import Report
-from daskmetrics.report.ranking import leaves_noise_out
+from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.report import Report
 
 _TESTS = {
     ">=": operator.ge,
@@ -70,8 +69,8 @@ class Condition:
     def __str__(self) -> str:
         limit = f"{self.number:.12g}"
         if self.step:
-            limit = "baseline" + f"{self.step}{limit}" * bool(self.number or self.step == "*")
-        return f"{'each:' * self.each}{self.metric}{self.sign}{limit}"
+            limit = f"baseline{self.step}{limit}" if self.number or self.step == "*" else "baseline"
+        return f"{'each:' if self.each else ''}{self.metric}{self.sign}{limit}"
 
     def score(self, report: Report) -> float | None:
         """A conventional value does not count: two constant labelings "agree" perfectly."""
@@ -103,15 +102,15 @@ class Condition:
 
 
 def _noise_left_out(report: Report, metric: str) -> float:
-    """As a share of the scored rows."""
-    if metric == SHARE or not leaves_noise_out(metric):
+    """The share of the scored rows that the metric leaves out as noise."""
+    if metric == SHARE or not DEFINITIONS[metric].leaves_noise_out:
         return 0.0
     return report.n_noise.get("labels_pred", 0) / max(1, report.n_rows)
 
 
 def _warn_of_few_rows(condition: Condition, reports: Iterable[Report]) -> None:
     """Object metrics keep the rows that are ignored."""
-    if (metric := condition.metric) == SHARE or DEFINITIONS[metric].family == "objects":
+    if (metric := condition.metric) == SHARE or DEFINITIONS[metric].offers.of_objects:
         return
     shares = (own.scored_share * (1 - _noise_left_out(own, metric)) for own in reports)
     if (share := min(shares, default=1)) < 0.5:
@@ -123,8 +122,8 @@ def _warn_of_few_rows(condition: Condition, reports: Iterable[Report]) -> None:
 
 
 def _is_rightly_empty(report: Report, metric: str) -> bool:
-    """Of one image. Where a whole stack has no objects, the truth was more likely lost."""
-    if metric == SHARE or DEFINITIONS[metric].family != "objects" or report.groups:
+    """Only one image can be. Where a whole stack has no objects, the truth was likely lost."""
+    if metric == SHARE or not DEFINITIONS[metric].offers.of_objects or report.groups:
         return False
     objects = report._details.objects
     return objects is not None and not objects.total
@@ -149,7 +148,7 @@ def open_baseline(given: Any, options: StorageOptions) -> Report | Comparison | 
 
 @dataclass(frozen=True)
 class Gates:
-    """Those of one clustering."""
+    """The conditions that one clustering must meet."""
 
     conditions: Sequence[Condition]
     baseline: Report | None
@@ -186,7 +185,7 @@ class Gates:
         return cls(conditions, baseline)
 
     def judge(self, report: Report, ungrouped: Report | None, n_left_out: int) -> Report:
-        """With the outcomes. Rows without a group are judged as one more, if they were scored."""
+        """It adds the outcomes. Rows without a group are one more group, if they were scored."""
         if not self.conditions:
             return report
         for condition in self.conditions:
@@ -220,7 +219,9 @@ def _of_all(
     sign = -1 if "<" in condition.sign else 1
     worst = sorted(missed, key=lambda g: math.inf if (v := missed[g].value) is None else sign * v)
     named = "; ".join(f"{label(group)}: {missed[group].reason}" for group in worst[:_NAMED])
-    reason = f"{len(missed):,} of {len(groups):,} groups miss it" + f" ({named})" * bool(missed)
+    reason = f"{len(missed):,} of {len(groups):,} groups miss it"
+    if missed:
+        reason += f" ({named})"
     if gone := gone if condition.step else []:
         reason += f", and {len(gone):,} of the baseline's are gone ({listing(gone, _NAMED)})"
     threshold = None if condition.step or math.isinf(condition.number) else condition.number

@@ -9,11 +9,12 @@ import numpy as np
 
 from daskmetrics._core.block import N_FOLDS
 from daskmetrics._core.table import Table
-from daskmetrics._engine.findings import Findings, derive
+from daskmetrics._engine.findings import Findings
+from daskmetrics._engine.statistic import Statistic
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._tables.deriving import derive
 from daskmetrics._tables.layers import Layers
-from daskmetrics._tables.statistics import BY_FOLD, CELLS, CHANCE, OVERLAP
+from daskmetrics._tables.statistics import BY_FOLD, CHANCE, COUNTS, OVERLAP
 from daskmetrics._uncertainty.jackknife import (
     Jackknife,
     unseen_entropy,
@@ -23,6 +24,7 @@ from daskmetrics._uncertainty.jackknife import (
 from daskmetrics.metrics._definition import Definition
 
 _FEWEST_ROWS, _FEWEST_PER_CLUSTER = 200, 10
+_OF_ENTROPIES: tuple[Statistic[Any], ...] = OVERLAP, CHANCE
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,18 @@ class Uncertainty:
     @classmethod
     def of(cls, findings: Findings, selection: Selection, scores: Mapping[str, float]) -> Self:
         """`scores` are those that are defined."""
+        defined = [metric for metric in selection.metrics if metric.name in scores]
         shifts, intervals = {}, {}
-        if "silhouette_score" in scores and (found := findings[SILHOUETTES].shifts()):
-            shifts["silhouette_score"] = found
-        # An object's pixels are no sample of rows.
-        metrics = [m for m in selection.metrics if m.external and m.family != "objects"]
-        metrics = [m for m in metrics if m.name in scores]
-        if not metrics or (table := findings.get(CELLS)) is None:
+        for metric in defined:
+            if metric.offers.shifts and (found := metric.offers.shifts(findings[metric.statistic])):
+                shifts[metric.name] = found
+        metrics = [metric for metric in defined if metric.external and metric.offers.jackknife]
+        if not metrics or (counts := findings.get(COUNTS)) is None:
             return cls({}, shifts)
-        folds = findings.get(BY_FOLD)
-        if reason := _obstacle(table if isinstance(table, Table) else None, folds):
+        table, folds = counts.table, findings.get(BY_FOLD)
+        if reason := _obstacle(table, folds):
             return cls({}, shifts, f"not given: {reason}")
-        assert isinstance(table, Table)
+        assert table is not None
         are_shared, folds = folds is not None, folds or Layers.dealt(table)
         for metric, (own, unseen, one) in _shifts(
             findings, folds, metrics, selection.options
@@ -70,12 +72,15 @@ def _shifts(
     metrics: Sequence[Definition],
     options: Mapping[str, Mapping[str, Any]],
 ) -> dict[Definition, tuple[list[float], float, float]]:
-    """For those that stay defined. Also what empty cells add, as bias too, and one more error."""
-    assert isinstance(folds.whole, Table)
+    """For each metric that stays defined: its shifts, and what two changes would add to it.
+
+    The changes are the entropy of the cells that are empty by chance, and one more misplaced row.
+    """
+    table = folds.counts.whole()
     statistics = list(dict.fromkeys(metric.statistic for metric in metrics))
-    entropies = {s: found for s in (OVERLAP, CHANCE) if (found := findings.statistics.get(s))}
-    nats = unseen_entropy(folds.whole) if entropies else 0
-    filled = {s: with_unseen(nats, found) for s, found in entropies.items()}
+    entropies = {s: found for s in _OF_ENTROPIES if (found := findings.get(s))}
+    nats = unseen_entropy(table) if entropies else 0
+    filled = {s.name: with_unseen(nats, found) for s, found in entropies.items()}
 
     def score(found: Findings) -> list[float]:
         scored = (metric.score(found, **options.get(metric.name, {})) for metric in metrics)
@@ -83,7 +88,7 @@ def _shifts(
 
     whole = np.array(score(findings))
     unseen = score(replace(findings, statistics={**findings.statistics, **filled})) - whole
-    errors = np.nan_to_num(score(derive(with_one_misplaced(folds.whole), statistics)) - whole)
+    errors = np.nan_to_num(score(derive(with_one_misplaced(table), statistics)) - whole)
     rests = [score(derive(rest, statistics)) for rest in folds.without_each()]
     shifts = rests - whole - unseen / (N_FOLDS - 1)
     return {
@@ -99,7 +104,7 @@ def _trusted(
     """Corrections are uncertain too, so they spread the shifts, and large ones are not trusted.
     Only for entropies is the whole bias understood, unless singletons add to those without end."""
     jackknife, has_singletons = Jackknife.of(shifts), any(map(np.any, table.singles()))
-    understood = metric.family in ("information", "segmentation") and not has_singletons
+    understood = metric.offers.jackknife == "entropies" and not has_singletons
     correction, most = (unseen, 2) if understood else (jackknife.bias, 1.25)
     if abs(correction) > most * jackknife.reach + 1e-12:
         return None

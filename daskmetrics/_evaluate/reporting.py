@@ -8,35 +8,28 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._core import reserved
-from daskmetrics._core.columns import ListsClusters
+from daskmetrics._core.columns import Describes
 from daskmetrics._core.degenerate import Unavailable
-from daskmetrics._core.table import Table
+from daskmetrics._core.schema import BY, PRED, TRUE, role_of
 from daskmetrics._engine.findings import Findings
-from daskmetrics._engine.statistic import Options
+from daskmetrics._engine.statistic import Found, Options
 from daskmetrics._evaluate.intervals import Uncertainty
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._geometry.means.statistics import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
-from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
-from daskmetrics._groups.gathering import CLUSTER_SIZES
-from daskmetrics._objects.matching import Objects
-from daskmetrics._rows.inputs import TRUE, Inputs
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics._tables.examples_recipe import Shown
-from daskmetrics._tables.sampled_truth_recipe import SAMPLED_TRUTH
-from daskmetrics._tables.statistics import CELLS, SHARDS
 from daskmetrics._version import __version__
-from daskmetrics.metrics import sampled as estimators
-from daskmetrics.report.details import Details
+from daskmetrics.report.data.details import Details
+from daskmetrics.report.data.listing import Side
+from daskmetrics.report.data.scores import INTERVALS
 from daskmetrics.report.groups import Groups
-from daskmetrics.report.listing import Side
-from daskmetrics.report.model import Report
-from daskmetrics.report.sections import INTERVALS
+from daskmetrics.report.report import Report
 
 Intervals = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class Reporter:
-    """For one clustering."""
+    """It makes the report of one clustering."""
 
     inputs: Inputs
     key: str
@@ -48,7 +41,7 @@ class Reporter:
     def report(
         self, findings: Findings, examples: Shown | None = None
     ) -> tuple[Report, Report | None]:
-        """Also that of the rows that are scored without a group, if there are any."""
+        """It also gives the report of the rows that are scored without a group, if any."""
         timings: dict[str, float] = {}
         for stage, seconds in findings.timings:
             timings[stage] = timings.get(stage, 0.0) + seconds
@@ -60,7 +53,7 @@ class Reporter:
             "package_version": __version__,
             "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         }
-        sides, ranks = self._sides(findings), {g: i for i, g in enumerate(self._order("by"))}
+        sides, ranks = self._sides(findings), {g: i for i, g in enumerate(self._order(BY))}
         plain = [replace(side, restart=False) for side in sides]
         digest, groups = findings.omissions.digest if self.inputs.row_filter.digests else None, {}
         noise_digest = findings.omissions.noise_digest
@@ -74,7 +67,7 @@ class Reporter:
         ungrouped = [groups.pop(label) for label in reserved.FOR_MISSING if label in groups]
         shared |= {
             "groups": Groups(groups),
-            "n_unmatched": {k.partition("[")[0]: n for k, n in findings.n_unmatched.items()},
+            "n_unmatched": {role_of(k).name: n for k, n in findings.n_unmatched.items()},
             "_rows": digest,
             "_noise_rows": noise_digest if findings.n_noise[1] else None,
         }
@@ -89,120 +82,96 @@ class Reporter:
         sides: Sequence[Side],
         is_group: bool = False,
     ) -> Report:
-        if not findings.n_rows:  # as in a sweep, where one setting makes every row noise
-            nothing = Unavailable("every row was left out")
-            objects = {s: v for s, v in findings.statistics.items() if isinstance(v, Objects)}
-            lacking = dict.fromkeys(self.selection.statistics, nothing)
-            findings = replace(findings, statistics=lacking | objects)
-        cells, silhouettes = findings.get(CELLS), findings.get(SILHOUETTES)
-        table, sample = cells if isinstance(cells, Table) else None, findings.get(SAMPLED_TRUTH)
-        scores, notes = self._scores(findings, table)
+        if not findings.n_rows:  # as in a sweep, where one setting leaves every row out
+            findings = replace(findings, statistics=self._without_rows(findings))
+        scores, notes, intervals = self._scores(findings)
         if is_group:  # a conventional value would pass for a score in means and plots of groups
             scores |= dict.fromkeys(notes, math.nan)
         defined = {name: value for name, value in scores.items() if name not in notes}
         spread = Uncertainty()
         if self.options.intervals:
             spread = Uncertainty.of(findings, self.selection, defined)
-        pairs_computed = None
-        if silhouettes:
-            computed = silhouettes.profile.n_distances + silhouettes.verdict.n_distances
-            pairs_computed = computed / (silhouettes.profile.histogram.n * findings.n_rows)
-        counted = table or sample or findings.get(SHARDS)
-        moments = findings.get(MOMENTS) or findings.get(GAPPED_MOMENTS)
-        asked = [findings.get(statistic) for statistic in self.selection.statistics]
+        described = _described(findings, self.selection)
+        fields: dict[str, Any] = {"pairs_computed": None}
+        for value in described:
+            fields |= value.report_fields(findings.n_rows)
+        if not self.options.tolerance:
+            fields["row_error"] = None
         return Report(
             _scores=scores,
             notes=notes | ({INTERVALS: spread.note} if spread.note else {}),
-            intervals=self._of_estimates(findings, scores, notes) | spread.intervals,
-            row_error=silhouettes.verdict.row_error
-            if silhouettes and self.options.tolerance
-            else None,
+            intervals=intervals | spread.intervals,
             n_rows=findings.n_rows,
             n_dropped=findings.n_dropped,
-            n_labelled=sample.table.n if sample else None,
             n_noise=self._count_noise(findings),
-            n_clusters=_count_clusters(findings),
-            pairs_computed=pairs_computed,
+            n_clusters=_count_clusters(described, findings.n_noise[1]),
             _shifts=spread.shifts,
-            _make_details=partial(Details.of, counted, moments, silhouettes, asked, *sides),
+            _make_details=partial(Details.of, described, *sides),
+            **fields,
             **shared,
         )
+
+    def _without_rows(self, findings: Findings) -> Found:
+        """Only a statistic that reads ignored rows keeps its value."""
+        nothing = Unavailable("every row was left out")
+        return {
+            s.name: findings.statistics.get(s.name, nothing) if s.reads_ignored else nothing
+            for s in self.selection.statistics
+        }
 
     def _count_noise(self, findings: Findings) -> dict[str, int]:
         true, pred = findings.n_noise
         reads_truth = any(metric.external for metric in self.selection.metrics)
-        return {TRUE: true, "labels_pred": pred} if reads_truth else {"labels_pred": pred}
+        return {TRUE: true, PRED: pred} if reads_truth else {PRED: pred}
 
-    def _scores(
-        self, findings: Findings, table: Table | None
-    ) -> tuple[dict[str, float], dict[str, str]]:
-        scores: dict[str, float] = {}
-        notes: dict[str, str] = {}
-        for metric in self.selection.metrics:
-            binary = table is not None and table.shape == (2, 2)
-            if (
-                metric.name == "phi_coefficient"
-                and metric.name in self.selection.optional
-                and not binary
-            ):
-                continue
-            value, note = metric.score(findings, **self.selection.options.get(metric.name, {}))
+    def _scores(self, findings: Findings) -> tuple[dict[str, float], dict[str, str], Intervals]:
+        """The scores, the notes on degenerate ones, and the intervals of the estimates."""
+        scores, notes, intervals = dict[str, float](), dict[str, str](), Intervals()
+        for metric in self.selection.shown_for(findings).metrics:
+            own = self.selection.options.get(metric.name, {})
+            value, note = metric.score(findings, **own)
             scores[metric.name] = math.nan if value is None else value
-            notes |= {metric.name: note} if note else {}
-        return scores, notes
-
-    def _of_estimates(
-        self, findings: Findings, scores: Mapping[str, float], notes: Mapping[str, str]
-    ) -> Intervals:
-        intervals: Intervals = {}
-        if (silhouettes := findings.get(SILHOUETTES)) and self.options.is_random:
-            intervals["silhouette_score"] = silhouettes.interval()
-            if self.options.tolerance:
-                intervals["silhouette_w_index"] = silhouettes.interval_of_clusters()
-        if sample := findings.get(SAMPLED_TRUTH):
-            for name in (n for n in scores if n in estimators.ESTIMATORS and n not in notes):
-                options = self.selection.options.get(name, {})
-                intervals[name] = estimators.interval(sample, name, **options)
-        return {name: ends for name, ends in intervals.items() if name in scores}
+            if note:
+                notes[metric.name] = note
+            elif (estimate := metric.offers.estimate) and (
+                ends := estimate(findings[metric.statistic], self.options, **own)
+            ):
+                intervals[metric.name] = ends
+        return scores, notes, intervals
 
     def _order(self, key: str) -> Sequence[Any]:
         source = self.inputs.sources.get(key)
         return source.categories() if source and source.categories else ()
 
     def _sides(self, findings: Findings) -> list[Side]:
-        """Of the classes, and of the clusters."""
-        rules, (of_true, of_pred) = self.inputs.row_filter, findings.omissions.echoes
-        lengths = (math.prod(source.shape[:1]) for source in self.inputs.sources.values())
-        n_singles, restart = sum(lengths), self.inputs.restart
+        """What is known of the classes, and of the clusters."""
+        rules, (of_true, of_pred) = self.inputs.row_filter, findings.omissions.background_votes
+        n_rows = sum(math.prod(source.shape[:1]) for source in self.inputs.sources.values())
         return [
             Side(
-                self._order(TRUE),
-                rules.ignore_pred * (of_pred > 0),
-                restart,
-                n_singles if rules.truth_sample else 0,
+                order=self._order(TRUE),
+                background=rules.ignore_pred if of_pred > 0 else (),
+                restart=self.inputs.restart,
+                n_singletons=n_rows if rules.truth_sample else 0,
             ),
             Side(
-                self._order(self.key),
-                rules.ignore_true * (of_true > 0),
-                restart,
-                n_singles if rules.singletons_pred else 0,
+                order=self._order(self.key),
+                background=rules.ignore_true if of_true > 0 else (),
+                restart=self.inputs.restart,
+                n_singletons=n_rows if rules.singletons_pred else 0,
             ),
         ]
 
 
-def _count_clusters(findings: Findings) -> int:
-    n_noise = findings.n_noise[1]  # tables count each such row as a cluster
-    if isinstance(table := findings.get(CELLS), Table):
-        return table.n_clusters - n_noise
-    if sample := findings.get(SAMPLED_TRUTH):
-        return sample.n_clusters - n_noise
-    if moments := findings.get(MOMENTS) or findings.get(UNIT_MOMENTS):
-        return moments.k
-    if shards := findings.get(SHARDS):
-        return shards[1].side.k - n_noise
-    if sizes := findings.get(CLUSTER_SIZES):
-        return len(sizes[0]) + sizes[2] - int(sizes[1].sum()) - n_noise
-    if silhouettes := findings.get(SILHOUETTES):
-        return len(silhouettes.labels)
-    listed = (value for value in findings.statistics.values() if isinstance(value, ListsClusters))
-    return next((len(value.columns().sizes) for value in listed), 0)
+def _described(findings: Findings, selection: Selection) -> list[Describes]:
+    """Those that metrics read come last, in the order of those metrics."""
+    asked = [statistic.name for statistic in selection.statistics]
+    names = [*(name for name in findings.statistics if name not in asked), *asked]
+    return [v for name in names if isinstance(v := findings.statistics.get(name), Describes)]
+
+
+def _count_clusters(described: Sequence[Describes], n_noise: int) -> int:
+    for value in described:
+        if (count := value.n_clusters(n_noise)) is not None:
+            return count
+    return next((len(own.sizes) for value in described if (own := value.cluster_columns())), 0)

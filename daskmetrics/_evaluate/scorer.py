@@ -7,16 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from daskmetrics._core.schema import ROLES
 from daskmetrics._distances.base import Distance
 from daskmetrics._evaluate.api import evaluate
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.evaluation import NoRows, parse_filter
+from daskmetrics._evaluate.evaluation import NoRows
+from daskmetrics._evaluate.parsing import parse_filter
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import find
-from daskmetrics.report.ranking import leaves_noise_out
 
-_OF_THE_DATA = {"labels_true", "labels_pred", "X", "metrics", "contingency", "by", "batch", "on"}
+_OF_THE_DATA = {*ROLES, "metrics", "contingency", "on"}
 
 
 def scorer(metric: str, /, **arguments: Any) -> Callable[..., float]:
@@ -70,7 +71,7 @@ def _score(name: str, arguments: dict[str, Any], estimator: Any, X: Any, y: Any 
         report = evaluate(labels_pred=labels, metrics=[name], **data, **arguments)
     except NoRows:
         return math.nan
-    if report.n_noise["labels_pred"] and leaves_noise_out(name):
+    if report.n_noise["labels_pred"] and metric.leaves_noise_out:
         raise InputError(
             f"{name} leaves out the {report.n_noise['labels_pred']:,} rows of noise, so a search "
             "would favour settings that make more. Use silhouette_score or dbcv_score."

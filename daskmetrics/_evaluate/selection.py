@@ -1,39 +1,22 @@
 """Which metrics a call asks for, and with which options."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from daskmetrics._core.degenerate import Ambiguous
+from daskmetrics._core.schema import FEATURES, ROLES, TRUE
 from daskmetrics._distances.base import Distance
+from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Statistic
-from daskmetrics._geometry.batches.batch_silhouette import MIXING
-from daskmetrics._geometry.dbcv.statistics import DENSITIES, largest_cluster
-from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
-from daskmetrics._rows.inputs import FEATURES, Inputs
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import InputError
-from daskmetrics.metrics._catalogue import DEFINITIONS, find
+from daskmetrics.metrics._catalogue import DEFAULTS, DEFINITIONS, find
 from daskmetrics.metrics._definition import Definition
 from daskmetrics.metrics.sampled import ESTIMATORS, from_sample
 
 Names = str | Iterable[str] | None
 MetricOptions = Mapping[str, Mapping[str, Any]] | None
-
-DEFAULTS = (
-    "phi_score",
-    "adjusted_rand_score",
-    "normalized_mutual_info_score",
-    "fowlkes_mallows_score",
-    "homogeneity_score",
-    "completeness_score",
-    "v_measure_score",
-    "silhouette_score",
-    "davies_bouldin_score",
-    "calinski_harabasz_score",
-    "batch_silhouette_score",
-    "bras_score",
-)
-_ON_A_MATRIX = (SILHOUETTES, MIXING, DENSITIES)
-_DBCV_STEPS, _DBCV_VALUES = 2 * 10**9, 5 * 10**5  # for "all": a second, and little memory
 
 
 @dataclass(frozen=True)
@@ -48,25 +31,26 @@ class Selection:
         cls,
         names: Names,
         options: MetricOptions,
-        truth: bool,
-        features: bool,
+        *,
+        given: Collection[str],
         distance: Distance,
-        sampled: bool = False,
-        required: Sequence[str] = (),
-        batches: bool = False,
+        sampled: bool,
+        required: Sequence[str],
     ) -> Self:
+        """`given` has the names of the roles that there is data for."""
+
         def obstacle(metric: Definition) -> str | None:
             if metric.external:
-                return None if truth else "needs true labels. Pass labels_true (--true)"
-            if not features:
+                return None if TRUE in given else "needs true labels. Pass labels_true (--true)"
+            if FEATURES not in given:
                 return "needs features. Pass X (--features)"
-            if metric.family == "batch" and not batches:
-                return "needs each row's batch. Pass batch (--batch)"
-            if distance.metric == "precomputed" and metric.statistic not in _ON_A_MATRIX:
+            for name in (name for name in metric.offers.needs if name not in given):
+                return f"needs each row's {name}. Pass {name} (--{ROLES[name].flag})"
+            if distance.is_matrix and not metric.offers.takes_distance:
                 return "needs features, but X holds precomputed distances. Leave it out"
             return None
 
-        if not truth and not features:
+        if TRUE not in given and FEATURES not in given:
             raise InputError("Pass labels_true (--true), X (--features) or both to score against.")
         listed = names.split(",") if isinstance(names, str) else names
         listed = None if listed is None else [str(name).strip() for name in listed]
@@ -87,10 +71,12 @@ class Selection:
         for metric in metrics:
             if reason := obstacle(metric):
                 raise InputError(f"{metric.name} {reason}.")
-        if batches and not any(metric.family == "batch" for metric in metrics):
-            raise InputError(
-                "batch is for batch_silhouette_score and bras_score. Pass X, and ask for either."
-            )
+        for name in given:
+            readers = [m.name for m in DEFINITIONS.values() if name in m.offers.needs]
+            if readers and not any(metric.name in readers for metric in metrics):
+                raise InputError(
+                    f"{name} is for {' and '.join(readers)}. Pass X, and ask for either."
+                )
         checked = _options(options or {}, metrics)
         metrics = [metric.given(checked.get(metric.name, {})) for metric in metrics]
         metrics = [from_sample(m) if sampled and m.external else m for m in metrics]
@@ -98,24 +84,36 @@ class Selection:
         return cls(metrics, checked, frozenset(optional))
 
     def suited_to(self, inputs: Inputs, distance: Distance) -> Self:
-        """Without what "all" offers only for images, or only where it takes little time."""
-        rules, X = inputs.row_filter, inputs.sources.get(FEATURES)
-        ignores_zero = 0 in (*rules.ignore_true, *rules.ignore_pred)
-        suits = {
-            "objects": inputs.are_images and not ignores_zero and not any(rules.singletons),
-            "density": X is not None and _is_quick(*X.shape) and distance.is_plain("euclidean"),
-        }
-        kept = (m for m in self.metrics if m.name not in self.optional or suits.get(m.family, True))
-        return replace(self, metrics=list(kept))
+        """It drops the metrics that "all" does not offer for these inputs."""
+
+        def suits(metric: Definition) -> bool:
+            return metric.offers.in_all is None or metric.offers.in_all(inputs, distance)
+
+        return self._without(lambda metric: not suits(metric))
+
+    def shown_for(self, findings: Findings) -> Self:
+        """It drops the metrics that "all" does not report for these findings."""
+        return self._without(
+            lambda m: m.offers.shown_in_all is not None and not m.offers.shown_in_all(findings)
+        )
+
+    def unambiguous(self, findings: Findings) -> Self:
+        """A metric that can be read in two ways is an error, unless only "all" asked for it."""
+
+        def is_ambiguous(metric: Definition) -> bool:
+            return isinstance(findings.statistics.get(metric.statistic.name), Ambiguous)
+
+        for metric in filter(is_ambiguous, (kept := self._without(is_ambiguous)).metrics):
+            raise InputError(str(findings.statistics[metric.statistic.name]))
+        return kept
+
+    def _without(self, is_unwanted: Callable[[Definition], bool]) -> Self:
+        kept = [m for m in self.metrics if m.name not in self.optional or not is_unwanted(m)]
+        return replace(self, metrics=kept)
 
     @property
     def statistics(self) -> list[Statistic[Any]]:
         return list(dict.fromkeys(metric.statistic for metric in self.metrics))
-
-
-def _is_quick(n: int, d: int) -> bool:
-    """Whether DBCV is, and within its limits, whatever the clusters."""
-    return n**2 * (d + 16) <= _DBCV_STEPS and n * d <= _DBCV_VALUES and n <= largest_cluster()
 
 
 def _options(

@@ -1,11 +1,11 @@
 """What a plan takes for the results of passes, so that the recipes go on to their next ones."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from daskmetrics._core.labels import Labels
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.table import Table, pack, tabulate
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.statistic import Scope
@@ -18,11 +18,9 @@ from daskmetrics._geometry.pairs.queries import Queries
 from daskmetrics._geometry.silhouette.audit import Draw
 from daskmetrics._geometry.silhouette.stand_ins import Cells, Members
 from daskmetrics._kernels import Array
-from daskmetrics._rows.inputs import FEATURES
 
 N_CLUSTERS = 100
 _MOST_MEAN_VALUES = 2**24
-_GROUP_ROWS, _MOST_GROUPS = 10_000, 100_000
 
 
 def moments(scope: Scope) -> Moments:
@@ -39,12 +37,6 @@ def moments(scope: Scope) -> Moments:
 def listed_rows(scope: Scope) -> Table:
     rows = np.arange(scope.inputs.shape[0])
     return tabulate(Labels(rows % max(1, min(N_CLUSTERS, len(rows) // 2))), Labels(rows))
-
-
-def sizes(scope: Scope) -> Table:
-    n = math.prod(scope.inputs.shape)
-    groups = np.arange(min(-(-n // 4), max(N_CLUSTERS, n // _GROUP_ROWS), _MOST_GROUPS))
-    return Table(groups, np.ones(1, np.int64), groups << 32, np.full(len(groups), n // len(groups)))
 
 
 def batches(scope: Scope) -> Table:

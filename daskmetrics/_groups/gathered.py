@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._core.block import Block, Features
-from daskmetrics._core.features import is_dense, stack
+from daskmetrics._core.features import is_dense, not_finite, stack
 from daskmetrics._core.labels import Labels, Vocabulary, locate, rows_by_shard
-from daskmetrics._geometry.means.moments import not_finite
 from daskmetrics._kernels import Array
 
 

@@ -2,35 +2,30 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.block import BATCH, Block
+from daskmetrics._core.block import Block
+from daskmetrics._core.columns import Describes
 from daskmetrics._core.labels import Labels, Vocabulary
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.table import Table, merge_tables, tabulate
 from daskmetrics._engine import memory
-from daskmetrics._engine.driver import resolve
 from daskmetrics._engine.passes.base import concatenate
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.regroup import Regroup
-from daskmetrics._engine.progress import Progress
-from daskmetrics._engine.run import Runner
-from daskmetrics._engine.schedulers import one_thread
-from daskmetrics._engine.statistic import Options, Recipe, Scope, Statistic, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
 from daskmetrics._engine.worker import stop_if_cancelled
-from daskmetrics._geometry import guesses
 from daskmetrics._groups.gathered import Gathered, Packing
-from daskmetrics._io.memory import in_memory
 from daskmetrics._kernels import Array
-from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.inputs import FEATURES, TRUE, Inputs
 
 _COPIES = 6  # pieces in transit, their merge, and a group's own rows with its working arrays
 _SHARDS_TO_SHARE = 64
 _FEWEST_SHARD_ROWS = 2048
+_USUAL_GROUPS, _GROUP_ROWS, _MOST_GUESSED = 100, 10_000, 100_000
 _LONG = 2**15  # rows, whose silhouette keeps a task busy for about a second
 
 
@@ -46,9 +41,7 @@ def are_small(scope: Scope, sizes: Array) -> Array:
 
 
 def by_cluster(block: Block) -> tuple[Block, Labels]:
-    return replace(
-        block, true=None, columns={r: v for r, v in block.columns.items() if r == BATCH}
-    ), block.pred
+    return replace(block, true=None, columns={}), block.pred
 
 
 def _count(block: Block) -> Table:
@@ -56,13 +49,33 @@ def _count(block: Block) -> Table:
     return replace(counted, singletons=(block.singletons[1], ()))
 
 
+@dataclass(frozen=True)
+class ClusterSizes(Describes):
+    """The clusters that are no singletons."""
+
+    labels: Array
+    sizes: Array
+    n_rows: int
+    """All scored rows, with singletons and noise."""
+
+    def n_clusters(self, n_noise: int) -> int:
+        return len(self.sizes) + self.n_rows - int(self.sizes.sum()) - n_noise
+
+
 @statistic
-def CLUSTER_SIZES(scope: Scope) -> Recipe[tuple[Array, Array, int]]:
-    """From the labels alone: the clusters but for singletons, their sizes, and all rows."""
-    reduction = Reduction("clusters", _count, merge_tables, features=False)
-    table = (yield from run(reduction, partial(guesses.sizes, scope))).in_order()
+def CLUSTER_SIZES(scope: Scope) -> Recipe[ClusterSizes]:
+    """It reads the labels alone."""
+    reduction = Reduction(stage="clusters", leaf=_count, merge=merge_tables, features=False)
+    table = (yield from run(reduction, partial(guess_sizes, scope))).in_order()
     listed = ~table.singles()[0]
-    return table.true_labels[listed], table.counts[listed], table.n
+    return ClusterSizes(table.true_labels[listed], table.counts[listed], table.n)
+
+
+def guess_sizes(scope: Scope) -> Table:
+    """What a plan takes for the sizes of groups or clusters: equal ones."""
+    n = math.prod(scope.inputs.shape)
+    groups = np.arange(min(-(-n // 4), max(_USUAL_GROUPS, n // _GROUP_ROWS), _MOST_GUESSED))
+    return Table(groups, np.ones(1, np.int64), groups << 32, np.full(len(groups), n // len(groups)))
 
 
 def gathering(
@@ -79,9 +92,17 @@ def gathering(
     step = max(1, min(share, scope.resources.block_bytes // per_row))
     shards = np.full(len(sizes), -1)
     shards[sizes > 0] = np.unique((np.cumsum(sizes) - 1)[sizes > 0] // step, return_inverse=True)[1]
-    steps = Packing(view, labels, shards).split, Gathered.merge, partial(_each, work), concatenate
-    n_items, features = math.ceil(n * per_row / memory.ITEM_BYTES), FEATURES in scope.inputs.sources
-    return Regroup(stage, int(shards.max()) + 1, n_items, *steps, features=features, rows=True)
+    return Regroup(
+        stage=stage,
+        n_shards=int(shards.max()) + 1,
+        n_items=math.ceil(n * per_row / memory.ITEM_BYTES),
+        split=Packing(view, labels, shards).split,
+        merge_pieces=Gathered.merge,
+        summarise=partial(_each, work),
+        merge=concatenate,
+        features=FEATURES in scope.inputs.sources,
+        rows=True,
+    )
 
 
 def _each(work: Callable[[int, Gathered], Any], shard: Gathered) -> list[tuple[int, Any]]:
@@ -90,24 +111,3 @@ def _each(work: Callable[[int, Gathered], Any], shard: Gathered) -> list[tuple[i
         stop_if_cancelled()
         found.append((place, work(place, rows)))
     return found
-
-
-class InTask:
-    """Computes statistics of gathered rows, as if those were the inputs."""
-
-    def __init__(self, scope: Scope, row_filter: RowFilter, options: Options) -> None:
-        self._resources, self._row_filter, self._options = scope.resources, row_filter, options
-
-    def compute(
-        self, rows: Gathered, statistics: list[Statistic[Any]]
-    ) -> dict[Statistic[Any], Any]:
-        X = rows.X[:, rows.positions] if self._options.distance.metric == "precomputed" else rows.X
-        columns = {TRUE: rows.true, "labels_pred": rows.pred, **rows.columns, FEATURES: X}
-        sources = {
-            key: in_memory(values, key, n_stored=getattr(values, "nnz", None))
-            for key, values in columns.items()
-            if values is not None
-        }
-        inputs = Inputs(sources, self._row_filter)
-        runner = Runner(inputs, one_thread(self._resources), Progress())
-        return resolve(runner, stop_if_cancelled, inputs, self._options, statistics)["labels_pred"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.block import BY
+from daskmetrics._core.schema import BY
 from daskmetrics._io.files import StorageOptions
 from daskmetrics._io.opening import open_source
 from daskmetrics._io.source import Absent, Piece, Region, Source, extent

@@ -1,22 +1,24 @@
-"""Statistics of each group. They come from one table with a layer per group, if that tells all.
+"""Statistics of each group of `by`.
 
-Otherwise small groups are gathered, each in a task that scores it. Large ones stay where they are,
-and are scored side by side like several clusterings.
+They come from one table with a layer for each group, if that tells all. Otherwise the groups are
+scored as parts of the rows.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from daskmetrics._core import reserved
-from daskmetrics._core.block import BY, Block
+from daskmetrics._core.block import Block
+from daskmetrics._core.columns import Describes
 from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._core.labels import Labels
+from daskmetrics._core.schema import BY, FEATURES
 from daskmetrics._core.table import Table, merge_tables, tabulate, total_by
-from daskmetrics._engine.findings import Findings, derive
+from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.statistic import (
     Found,
@@ -27,28 +29,26 @@ from daskmetrics._engine.statistic import (
     run,
     statistic,
 )
-from daskmetrics._geometry import guesses
-from daskmetrics._geometry.means.statistics import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
-from daskmetrics._geometry.silhouette.profiles import Silhouettes
-from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
 from daskmetrics._groups.gathered import Gathered
-from daskmetrics._groups.gathering import CLUSTER_SIZES, InTask, are_small, gathering
+from daskmetrics._groups.gathering import guess_sizes
+from daskmetrics._groups.parts import Division, InTask, score_parts
 from daskmetrics._kernels import Array
-from daskmetrics._objects.statistics import OBJECT_CELLS
-from daskmetrics._rows.inputs import FEATURES
+from daskmetrics._rows.inputs import Inputs
+from daskmetrics._tables.counts import Whole
+from daskmetrics._tables.deriving import derive
 from daskmetrics._tables.group_tables import GroupTables
 from daskmetrics._tables.statistics import (
     BY_FOLD,
     BY_GROUP,
-    CELLS,
-    SHARDS,
+    COUNTS,
+    COUNTS_WITH_IGNORED,
     counts_by_group,
     layering,
 )
 from daskmetrics.errors import InputError, LimitError
 
 MAX_GROUPS = 10**6
-_FOR_LISTINGS = (CELLS, SHARDS, BY_FOLD, CLUSTER_SIZES, MOMENTS, UNIT_MOMENTS, GAPPED_MOMENTS)
+_FOR_INTERVALS = COUNTS.name, BY_FOLD.name
 
 
 # What became of a row, as the bits of a number.
@@ -80,9 +80,11 @@ def _merge(parts: Sequence[Table]) -> Table:
 
 @statistic
 def GROUP_SIZES(scope: Scope) -> Recipe[Table]:
-    """Group against what became of a row."""
-    reduction = Reduction("groups", _tally, _merge, features=FEATURES in scope.inputs.sources)
-    table: Table = yield from run(reduction, partial(guesses.sizes, scope))
+    """Its rows are the groups, and its columns what became of a row."""
+    reduction = Reduction(
+        stage="groups", leaf=_tally, merge=_merge, features=FEATURES in scope.inputs.sources
+    )
+    table: Table = yield from run(reduction, partial(guess_sizes, scope))
     return table.in_order()
 
 
@@ -121,12 +123,17 @@ def _groups(statistics: list[Statistic[Any]], scope: Scope) -> Recipe[dict[Any, 
     labels = tallies.true_labels.tolist()
     if not found:
         sizes = _rows_with(tallies, _UNIGNORED if reads_ignored and drops_rows else _SCORED)
-        gathered = yield from _gather(scope, statistics, tallies.true_labels, sizes, reads_ignored)
-        found = {labels[place]: Findings(values, 0) for place, values in gathered}
-        large = [g for g, size in zip(labels, sizes, strict=True) if size and g not in found]
-        views = [scope.view._replace(group=label) for label in large]
-        scored_aside = scope.within(views, statistics, scope.options)
-        found |= {g: Findings(values, 0) for g, values in zip(large, scored_aside, strict=True)}
+        rules = replace(scope.rules, digests=False)
+        if not reads_ignored:
+            rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
+        task = InTask(resources=scope.resources, rules=rules, options=scope.options)
+        scope.note(
+            "Groups are taken to be small. Large ones share further passes like those above."
+        )
+        parts = yield from score_parts(
+            scope, _ByGroup(reads_ignored), tallies.true_labels, sizes, statistics, task
+        )
+        found = {labels[place]: Findings(values, 0) for place, values in parts.items()}
     nothing, totals = Findings({}, 0), tallies.true_sizes().tolist()
     counts = (_rows_with(tallies, bit).tolist() for bit in (_SCORED, _TRUE_NOISE, _PRED_NOISE))
     return {
@@ -150,7 +157,10 @@ def _from_tables(
     found, rules = {}, scope.rules
     for label in {**tables, **widened}:
         table, folds = tables.get(label) or (widened[label].select(np.arange(0))[0], None)
-        known: Found = {OBJECT_CELLS: widened.get(label, table), BY_FOLD: folds}
+        known: dict[Statistic[Any], Any] = {
+            COUNTS_WITH_IGNORED: Whole(widened.get(label, table)),
+            BY_FOLD: folds,
+        }
         found[label] = derive(
             table, statistics if table.n else _of_ignored(statistics), rules, known
         )
@@ -177,52 +187,39 @@ def _last_if_missing(label: Any) -> tuple[bool, Any]:
     return label in reserved.FOR_MISSING, label
 
 
-def _gather(
-    scope: Scope, statistics: list[Statistic[Any]], labels: Any, sizes: Any, with_ignored: bool
-) -> Recipe[list[tuple[int, dict[Statistic[Any], Any]]]]:
-    small = are_small(scope, sizes)
-    scope.note("Groups are taken to be small. Large ones share further passes like those above.")
-    if not sizes[small].any():
-        return []
-    rules = replace(scope.rules, digests=False)
-    if not with_ignored:
-        rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
-    view = partial(_by_group, with_ignored)
-    wanted = list(dict.fromkeys([*statistics, *_FOR_LISTINGS]))
-    work = partial(_score, InTask(scope, rules, scope.options), statistics, wanted)
-    scored = yield from run(gathering(scope, "groups", view, labels, sizes * small, work))
-    return [(place, {wanted[i]: v for i, v in values.items()}) for place, values in scored]
+@dataclass(frozen=True)
+class _ByGroup(Division):
+    with_ignored: bool
+    stage = "groups"
+
+    def divide(self, block: Block) -> tuple[Block, Labels]:
+        block = block.as_given or block
+        columns = {name: labels for name, labels in block.columns.items() if name != BY}
+        return replace(block, columns=columns), block.columns[BY]
+
+    def movable(self, block: Block) -> tuple[Block, Labels]:
+        block, groups = self.divide(block)
+        if self.with_ignored:  # the group's task tells them apart again
+            block = replace(block, keep=block.keep_unignored)
+        return block, groups
+
+    def in_task(self, task: InTask, statistics: Sequence[Statistic[Any]], rows: Gathered) -> Found:
+        wanted = {*(statistic.name for statistic in statistics), *_FOR_INTERVALS}
+        return {
+            name: value.at(rows.positions) if isinstance(value, Describes) else value
+            for name, value in _each_that_can_be(task, rows, statistics).items()
+            if name in wanted or isinstance(value, Describes)
+        }
+
+    def of_large_parts(self, inputs: Inputs) -> Inputs:
+        return replace(inputs, restart=False, objects_restart=False)
 
 
-def _by_group(with_ignored: bool, block: Block) -> tuple[Block, Labels]:
-    block = block.as_given or block
-    if with_ignored:  # the group's task tells them apart again
-        block = replace(block, keep=block.keep_unignored)
-    columns = {role: labels for role, labels in block.columns.items() if role != BY}
-    return replace(block, columns=columns), block.columns[BY]
-
-
-def _score(
-    task: InTask,
-    statistics: list[Statistic[Any]],
-    wanted: list[Statistic[Any]],
-    place: int,
-    rows: Gathered,
-) -> dict[int, Any]:
-    """By their places in `wanted`, which a checkpoint can save."""
-    found = _each_that_can_be(task, rows, statistics)
-    if isinstance(silhouettes := found.get(SILHOUETTES), Silhouettes):
-        found[SILHOUETTES] = silhouettes.at(rows.positions)
-    return {i: found[s] for i, s in enumerate(wanted) if s in found}
-
-
-def _each_that_can_be(
-    task: InTask, rows: Gathered, statistics: list[Statistic[Any]]
-) -> dict[Statistic[Any], Any]:
+def _each_that_can_be(task: InTask, rows: Gathered, statistics: Sequence[Statistic[Any]]) -> Found:
     """The run over all rows finds what is wrong with the data, so this is the group's own fault."""
     try:
         return task.compute(rows, statistics)
     except InputError as error:
         if len(statistics) == 1:
-            return {statistics[0]: Unavailable(str(error).rstrip("."))}
+            return {statistics[0].name: Unavailable(str(error).rstrip("."))}
     return {k: v for s in statistics for k, v in _each_that_can_be(task, rows, [s]).items()}

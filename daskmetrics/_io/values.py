@@ -157,8 +157,8 @@ def _from_objects(values: list[Any], name: str) -> Labels:
             f"{min(present - texts)!r}. Convert the labels to one type."
         )
     names = sorted(present)
-    key_of: dict[Any, int] = {None: -1} | {label: key for key, label in enumerate(names)}
-    lookup = {value: key_of[label] for value, label in labels.items()}
+    clustering_key: dict[Any, int] = {None: -1} | {label: key for key, label in enumerate(names)}
+    lookup = {value: clustering_key[label] for value, label in labels.items()}
     keys = np.fromiter(map(lookup.__getitem__, values), np.int32, len(values))
     return Labels(keys, vocabulary(names), _if_any(keys < 0))
 

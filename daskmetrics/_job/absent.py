@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.block import BY
+from daskmetrics._core.schema import BY, FEATURES, role_of
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._groups.sources import stack_axis
@@ -18,7 +18,6 @@ from daskmetrics._io.absent.verdict import StoredArray, stored_arrays
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Derived, Source
 from daskmetrics._io.values import as_labels
-from daskmetrics._rows.inputs import FEATURES
 from daskmetrics.errors import DamagedDataError, InputError
 
 _CURE = (
@@ -38,7 +37,8 @@ class AbsentChunks:
         self._allowed_keys = {
             key
             for key in self._sources
-            if switch("allow-absent") or key.partition("[")[0] in allow_absent
+            if switch("allow-absent")
+            or (key in runner.inputs.sources and role_of(key).name in allow_absent)
         }
         # One array may be given as two arguments.
         self._allowed_names = {

@@ -2,24 +2,24 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from itertools import chain
-from typing import Any
 
-from daskmetrics._core.block import BATCH, BY
 from daskmetrics._core.labels import FEW_TEXTS, is_text
-from daskmetrics._core.table import Table
+from daskmetrics._core.schema import PRED, ROLES, TRUE
 from daskmetrics._engine.run import Runner
-from daskmetrics._engine.statistic import Found, Statistic
+from daskmetrics._engine.statistic import Found
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.silhouette.sampling import Census
+from daskmetrics._io.source import titled
 from daskmetrics._job.absent import AbsentChunks
+from daskmetrics._job.two_axes import check_is_image
 from daskmetrics._joins.alignment import check_same_records
-from daskmetrics._objects.doubts import check_is_image, doubt_objects
+from daskmetrics._objects.doubts import doubt_objects
 from daskmetrics._objects.matching import Objects
-from daskmetrics._rows.inputs import titled
-from daskmetrics._tables.sharding import Oversized
-from daskmetrics._tables.statistics import CELLS, TABLE_FOR_USER
+from daskmetrics._rows.omissions import Omissions
+from daskmetrics._tables.counts import Counts
+from daskmetrics._tables.statistics import COUNTS, COUNTS_FOR_USER
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
@@ -35,25 +35,28 @@ class Checks:
         self.absent.before()
 
     def after_pass(self) -> None:
-        """So that a fault in the data stops the work before the next pass."""
+        """A fault in the data stops the work here, before the next pass."""
         self.absent.after_pass()
         for key, omissions in self._runner.omissions.items():
-            view = self._runner.inputs.view(key)
-            counts = dict(zip((view.true, view.pred, BY, BATCH), omissions.missing, strict=True))
-            if any(counts.values()) and self._runner.inputs.row_filter.missing != "drop":
-                found = [
-                    f"{self._title(side)} has {count:,} missing "
-                    + ("label" if count == 1 else "labels")
-                    for side, count in counts.items()
-                    if count
-                ]
-                raise InputError(
-                    f"{' and '.join(found)} (NaN, None, masked, empty, or NA in CSV), from row "
-                    f"{omissions.first_missing:,} on. Fill them in, or leave those rows out with "
-                    "evaluate(missing='drop') or --missing drop."
-                    + " With 'singleton', each is a cluster of its own."
-                    * any(omissions.missing[:2])
-                )
+            if any(omissions.missing.values()) and self._runner.inputs.row_filter.missing != "drop":
+                raise self._missing(key, omissions)
+
+    def _missing(self, clustering: str, omissions: Omissions) -> InputError:
+        view = self._runner.inputs.view(clustering)
+        keys = {TRUE: view.true, PRED: view.pred}
+        counts = {name: count for name in ROLES if (count := omissions.missing.get(name))}
+        found = [
+            f"{self._title(keys.get(name, name))} has {count:,} missing "
+            + ("label" if count == 1 else "labels")
+            for name, count in counts.items()
+        ]
+        cure = "leave those rows out with evaluate(missing='drop') or --missing drop."
+        if counts.keys() & keys.keys():
+            cure += " With 'singleton', each is a cluster of its own."
+        return InputError(
+            f"{' and '.join(found)} (NaN, None, masked, empty, or NA in CSV), from row "
+            f"{omissions.first_missing:,} on. Fill them in, or {cure}"
+        )
 
     def after_all(self, found: Collection[Found]) -> None:
         """Text that an argument lists, and that no row has, may be misspelt."""
@@ -67,19 +70,17 @@ class Checks:
             warn(f"No row has the label {text!r}, so none was set apart. Check its spelling.")
 
     def after_clustering(self, key: str, found: Found) -> Found:
-        """With the reason in place of objects that are in doubt."""
+        """It puts the reason in place of objects that are in doubt."""
         inputs = self._runner.inputs
-        if isinstance(cells := found.get(CELLS) or found.get(TABLE_FOR_USER), Table | Oversized):
-            check_is_image(inputs, cells)
+        if counts := _counts(found):
+            check_is_image(inputs, counts)
         objects = {s: value for s, value in found.items() if isinstance(value, Objects)}
         return found | {s: doubt_objects(inputs, key, own) or own for s, own in objects.items()}
 
-    def after_dropping(
-        self, key: str, found: Mapping[Statistic[Any], Any], n_removed: int, n_rows: int
-    ) -> None:
+    def after_dropping(self, key: str, found: Found, n_removed: int, n_rows: int) -> None:
         omissions = self._runner.omissions.get(key)
-        unlabelled = n_removed + (omissions.missing[0] if omissions else 0)
-        if 0 < n_rows < unlabelled and (CELLS in found or TABLE_FOR_USER in found):
+        unlabelled = n_removed + (omissions.missing.get(TRUE, 0) if omissions else 0)
+        if 0 < n_rows < unlabelled and _counts(found):
             warn(
                 f"{unlabelled:,} rows were left out for want of a true label, and {n_rows:,} are "
                 "scored. That hides every merge with such a row, so precision is overstated. If "
@@ -90,10 +91,15 @@ class Checks:
         return titled(key, self._inputs.sources[key])
 
 
+def _counts(found: Found) -> Counts | None:
+    counts: Counts | None = found.get(COUNTS.name) or found.get(COUNTS_FOR_USER.name)
+    return counts
+
+
 def _known_texts(found: Found) -> list[str]:
     """The labels of a clustering and its truth, where those are a few texts."""
     vocabularies = [value.labels for value in found.values() if isinstance(value, Moments | Census)]
-    if isinstance(table := found.get(CELLS) or found.get(TABLE_FOR_USER), Table):
+    if (counts := _counts(found)) and (table := counts.table) is not None:
         vocabularies += [table.true_labels, table.pred_labels]
     return [
         t

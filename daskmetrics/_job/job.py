@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from daskmetrics._core.schema import BY, SHARED
 from daskmetrics._engine.checkpoints.resuming import attach_checkpoint
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.progress import show_progress
@@ -14,14 +15,15 @@ from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.settings import switch
 from daskmetrics._engine.statistic import Options, Scope, Statistic
-from daskmetrics._groups.statistics import groups_of, with_removed
+from daskmetrics._groups.statistics import with_removed
 from daskmetrics._io.files import Location
 from daskmetrics._job.checks import Checks
 from daskmetrics._job.noise import resolve_with_noise
+from daskmetrics._job.planning import Forecast, forecast, in_turn
 from daskmetrics._job.rewrites import Watch
-from daskmetrics._joins.pairing import Paired, one_by_one, pair_rows
-from daskmetrics._rows.filtering import Omissions
+from daskmetrics._joins.pairing import Paired, pair_rows
 from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.omissions import Omissions
 from daskmetrics.errors import InputError, StorageError
 
 T = TypeVar("T")
@@ -44,7 +46,92 @@ class Order:
     inputs: Inputs
     statistics: Sequence[Statistic[Any]]
     options: Options = field(default_factory=Options)
-    of_groups: Sequence[Statistic[Any]] = ()
+    with_groups: Statistic[dict[Any, Findings]] | None = None
+    """The statistic that scores each group, if there are groups."""
+
+    @property
+    def all_statistics(self) -> list[Statistic[Any]]:
+        return [*self.statistics, self.with_groups] if self.with_groups else list(self.statistics)
+
+
+class Job:
+    """One call of a user. All its runs share a seed, and see the inputs as they were at its start.
+
+    A run is the passes that clusterings can share. Clusterings with features of their own come in
+    orders of their own. In a join each clustering has rows of its own, and so a run of its own too.
+    """
+
+    def __init__(self, orders: Sequence[Order], run_options: RunOptions | None = None) -> None:
+        self._runs = [replace(order, inputs=own) for order in orders for own in _runs(order.inputs)]
+        self._run_options = run_options or RunOptions()
+        self._seed: int | None = None
+
+    def plan(self) -> Forecast:
+        progress = self._run_options.progress
+        return in_turn(
+            [forecast(r.inputs, r.all_statistics, r.options, progress) for r in self._runs]
+        )
+
+    def run(self) -> dict[str, Findings]:
+        """The findings for each clustering, by its key."""
+        watches, found = [Watch(order.inputs) for order in self._runs], dict[str, Findings]()
+        for order, watch in zip(self._runs, watches, strict=True):
+            found |= self._run(order, watch)
+        return found
+
+    def _run(self, order: Order, watch: Watch) -> dict[str, Findings]:
+        inputs, chosen = order.inputs, self._run_options
+        with show_progress(chosen.progress) as bars, active_scheduler(inputs, bars) as scheduler:
+            runner = Runner(inputs, scheduler, bars)
+            strict = bool(switch("strict")) if chosen.strict is None else chosen.strict
+            checks, paired = Checks(runner, strict, chosen.allow_absent), Paired(inputs)
+            checks.before()
+            if inputs.join:  # otherwise the stores need not be listed one more time
+                with _unless_rewritten(watch, runner):
+                    paired = pair_rows(
+                        Scope(inputs, scheduler.resources, order.options), runner.serve_on
+                    )
+                    checks.after_pass()
+            runner.inputs = inputs = replace(paired.inputs, found_noise={})
+            options = self._resume(order, runner, watch)
+            with _unless_rewritten(watch, runner):
+                found = resolve_with_noise(
+                    runner, checks.after_pass, inputs, options, order.all_statistics
+                )
+        checks.after_all(found.values())
+        findings = {}
+        for key, values in found.items():
+            omissions = runner.omissions.get(key, Omissions())
+            n_rows = math.prod(inputs.shape) - omissions.dropped
+            values = checks.after_clustering(key, values)
+            checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
+            groups = values[order.with_groups.name] if order.with_groups else {}
+            findings[key] = Findings(
+                values,
+                n_rows,
+                n_dropped=omissions.dropped + paired.n_removed,
+                absent=checks.absent.counts(),
+                timings=runner.timings,
+                seed=options.seed,
+                n_unmatched=paired.n_unmatched,
+                omissions=omissions,
+                groups=with_removed(groups, paired.removed_by_group),
+                n_noise=omissions.n_noise,
+                n_ungrouped=omissions.missing_alone.get(BY, 0) + paired.n_ungrouped,
+            )
+        return findings
+
+    def _resume(self, order: Order, runner: Runner, watch: Watch) -> Options:
+        """It attaches any checkpoint, and gives the options with the job's seed."""
+        options, drawn = order.options, secrets.randbits(32)
+        if options.seed is None:
+            options = replace(options, seed=self._seed)
+        if (root := self._run_options.checkpoint) is not None:
+            drawn = attach_checkpoint(runner, root, order.all_statistics, options, watch.marks)
+        if options.is_random and options.seed is None:
+            self._seed = drawn
+            options = replace(options, seed=drawn)
+        return options
 
 
 def compute(
@@ -53,10 +140,8 @@ def compute(
     options: Options | None = None,
     run_options: RunOptions | None = None,
 ) -> dict[str, Findings]:
-    """The findings for each clustering in `inputs`."""
-    return compute_all(
-        [Order(inputs, statistics, options or Options())], run_options or RunOptions()
-    )
+    """It runs a job of one order."""
+    return Job([Order(inputs, statistics, options or Options())], run_options).run()
 
 
 def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None = None) -> T:
@@ -64,60 +149,12 @@ def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None
     return findings[statistic]
 
 
-def compute_all(orders: Sequence[Order], run_options: RunOptions) -> dict[str, Findings]:
-    """One after another, but from one seed, and of the inputs as they are now."""
-    orders = [replace(order, inputs=part) for order in orders for part in one_by_one(order.inputs)]
-    watches = [Watch(order.inputs) for order in orders]
-    found: dict[str, Findings] = {}
-    for order, watch in zip(orders, watches, strict=True):
-        if first := next(iter(found.values()), None):
-            order = replace(order, options=replace(order.options, seed=first.seed))
-        found |= _run(order, watch, run_options)
-    return found
-
-
-def _run(order: Order, watch: Watch, run_options: RunOptions) -> dict[str, Findings]:
-    inputs, options, groups = order.inputs, order.options, groups_of(order.of_groups)
-    statistics = [*order.statistics, groups] if order.of_groups else order.statistics
-    with show_progress(run_options.progress) as bars, active_scheduler(inputs, bars) as scheduler:
-        runner, seed = Runner(inputs, scheduler, bars), secrets.randbits(32)
-        strict = bool(switch("strict")) if run_options.strict is None else run_options.strict
-        checks, paired = Checks(runner, strict, run_options.allow_absent), Paired(inputs)
-        checks.before()
-        if inputs.join:  # otherwise the stores need not be listed one more time
-            with _unless_rewritten(watch, runner):
-                paired = pair_rows(Scope(inputs, scheduler.resources, options), runner.serve_on)
-                checks.after_pass()
-        runner.inputs = inputs = replace(paired.inputs, found_noise={})
-        if run_options.checkpoint is not None:
-            seed = attach_checkpoint(
-                runner, run_options.checkpoint, statistics, options, watch.marks
-            )
-        if options.is_random and options.seed is None:
-            options = replace(options, seed=seed)
-        with _unless_rewritten(watch, runner):
-            found = resolve_with_noise(runner, checks.after_pass, inputs, options, statistics)
-    checks.after_all(found.values())
-    findings = {}
-    for key, values in found.items():
-        omissions = runner.omissions.get(key, Omissions())
-        n_rows = math.prod(inputs.shape) - omissions.dropped
-        values = checks.after_clustering(key, values)
-        checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
-        findings[key] = Findings(
-            values,
-            n_rows,
-            n_dropped=omissions.dropped + paired.n_removed,
-            absent=checks.absent.counts(),
-            timings=runner.timings,
-            seed=options.seed,
-            n_unmatched=paired.n_unmatched,
-            omissions=omissions,
-            groups=with_removed(values.get(groups, {}), paired.removed_by_group),
-            n_noise=omissions.n_noise,
-            n_ungrouped=omissions.ungrouped + paired.n_ungrouped,
-        )
-    return findings
+def _runs(inputs: Inputs) -> list[Inputs]:
+    if not inputs.join:
+        return [inputs]
+    return [
+        inputs.only(k for k in inputs.sources if k in (*SHARED, key)) for key in inputs.clusterings
+    ]
 
 
 @contextmanager

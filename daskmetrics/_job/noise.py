@@ -6,8 +6,8 @@ from typing import Any
 from daskmetrics._engine.driver import resolve
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.statistic import Found, Options, Statistic
-from daskmetrics._rows.filtering import parse_labels
 from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.label_lists import parse_labels
 from daskmetrics._rows.noise import NoiseEvidence
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.driver import Driver
 from daskmetrics._engine.memory import INTERPRETER_BYTES
@@ -16,8 +17,8 @@ from daskmetrics._engine.run import count_tasks
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.statistic import Options, Scope, Statistic
 from daskmetrics._geometry.guesses import N_CLUSTERS
-from daskmetrics._joins.pairing import one_by_one, pair_rows
-from daskmetrics._rows.inputs import FEATURES, Inputs
+from daskmetrics._joins.pairing import pair_rows
+from daskmetrics._rows.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class PlannedPass:
     stages: tuple[str, ...]
     inputs: tuple[str, ...]
     n_bytes: int
-    """Decoded, so more than a compressed store sends."""
+    """They are counted as decoded, which is more than a compressed store sends."""
     n_tasks: int
 
 
@@ -70,21 +71,20 @@ def forecast(
     def serve_on(inputs: Inputs, request: Request) -> None:
         serve(inputs, [(inputs.clusterings[0], request)])
 
-    for given in one_by_one(inputs):
-        inputs = pair_rows(Scope(given, resources, options, notes), serve_on).inputs
-        driver = Driver(partial(serve, inputs), Scope(inputs, resources, options, notes), {})
-        driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
+    inputs = pair_rows(Scope(inputs, resources, options, notes), serve_on).inputs
+    driver = Driver(partial(serve, inputs), Scope(inputs, resources, options, notes), {})
+    driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
     lacking = [value for value in driver.results.values() if isinstance(value, Unavailable)]
     notes += [f"A score would have no value: {reason}." for reason in lacking]
     if len(passes) > 1 and FEATURES in inputs.sources:
         notes.append(f"The figures after the first pass are for {N_CLUSTERS} equal clusters.")
     usual = INTERPRETER_BYTES + max((cost.memory for cost in costs), default=0)
     return Forecast(
-        math.prod(inputs.shape),
-        linear_grid(inputs, resources, FEATURES in inputs.sources).most_rows,
-        resources.threads,
-        tuple(passes),
-        usual + sum(cost.growth for cost in costs),
-        usual,
-        tuple(dict.fromkeys(notes)),
+        n_rows=math.prod(inputs.shape),
+        block_rows=linear_grid(inputs, resources, features=FEATURES in inputs.sources).most_rows,
+        n_threads=resources.threads,
+        passes=tuple(passes),
+        peak_memory=usual + sum(cost.growth for cost in costs),
+        usual_memory=usual,
+        notes=tuple(dict.fromkeys(notes)),
     )

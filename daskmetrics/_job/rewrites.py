@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from daskmetrics._rows.inputs import Inputs, titled
+from daskmetrics._io.source import titled
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics._warnings import warn
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError, StorageError
 

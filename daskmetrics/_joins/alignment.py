@@ -6,10 +6,10 @@ from functools import partial
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._io.row_ids import Ids, Origin
 from daskmetrics._io.source import Absent, Source
+from daskmetrics._joins.id_rows import IdInputs
 from daskmetrics._joins.id_tally import IdTally
 from daskmetrics._joins.pairing import Serve
-from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.inputs import TRUE, Inputs
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import InputError, StorageError
 
 _MOST_COMPARED = 12
@@ -78,8 +78,10 @@ def _tally(serve_on: Serve, left: Source, right: Source) -> IdTally:
     """Stored ids are read by the workers. Those that the client holds never travel."""
     (n_rows,) = left.shape
     if n_rows > _STEP and not (left.in_process or right.in_process):
-        reduction = Reduction("ids", IdTally.of_block, IdTally.merge, features=False)
-        tally: IdTally = serve_on(Inputs({TRUE: left, "ids": right}, RowFilter()), reduction)
+        reduction = Reduction(
+            stage="ids", leaf=IdTally.of_rows, merge=IdTally.merge, features=False
+        )
+        tally: IdTally = serve_on(IdInputs.of(left, {"ids": right}), reduction)
         return tally
     (chunk,) = max(left.chunks or (1,), right.chunks or (1,))
     step, parts = chunk * math.ceil(_STEP / chunk), list[IdTally]()

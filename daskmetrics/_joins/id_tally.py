@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from daskmetrics._core.block import Block
 from daskmetrics._core.labels import hashed
+from daskmetrics._joins.id_rows import IdRows
 from daskmetrics._kernels import Array
 
 _SAMPLED = 4096
@@ -88,9 +88,9 @@ class IdTally:
         return cls(summary, IdSummary.of(right, start), start + int(differs.argmax()))
 
     @classmethod
-    def of_block(cls, block: Block) -> Self:
-        assert block.true
-        return cls.of(block.true.keys, block.pred.keys, block.start)
+    def of_rows(cls, rows: IdRows) -> Self:
+        assert rows.values
+        return cls.of(rows.ids.keys, rows.values.keys, rows.start)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.block import IDS, Block
 from daskmetrics._core.labels import Labels
+from daskmetrics._core.schema import BY, FEATURES, IDS, TRUE
 from daskmetrics._engine import memory
 from daskmetrics._engine.checkpoints.folder import digest
 from daskmetrics._engine.grid import spans
@@ -20,13 +20,12 @@ from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._engine.statistic import Scope
 from daskmetrics._io.held import Held, Kept
-from daskmetrics._io.source import Source
+from daskmetrics._io.source import Source, titled
 from daskmetrics._io.values import as_labels
-from daskmetrics._joins import shards as joining
-from daskmetrics._joins.id_columns import Join
+from daskmetrics._joins import shards
+from daskmetrics._joins.id_rows import IdInputs, IdRows
 from daskmetrics._joins.shards import N_EXAMPLES, Summary, Tally
-from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.inputs import FEATURES, SHARED, TRUE, Inputs, titled
+from daskmetrics._rows.inputs import Inputs, Join
 from daskmetrics.errors import InputError
 
 _HEAD = 256
@@ -48,16 +47,6 @@ class Paired:
     """Ids that were left out only because the groups lack them."""
 
 
-def one_by_one(inputs: Inputs) -> list[Inputs]:
-    """In a join, each clustering has rows of its own, and so passes of its own."""
-    if not inputs.join:
-        return [inputs]
-    shared = inputs.sources.keys() & set(SHARED)
-    return [
-        inputs.only(k for k in inputs.sources if k in shared | {key}) for key in inputs.clusterings
-    ]
-
-
 def pair_rows(scope: Scope, serve_on: Serve) -> Paired:
     inputs = scope.inputs
     if (join := inputs.join) is None:
@@ -69,16 +58,22 @@ def pair_rows(scope: Scope, serve_on: Serve) -> Paired:
         scope.note("Ids are taken to be in different orders. If they are not, nothing is moved.")
     elif _begin_alike(inputs, join.ids) and (order := _common_order(join.ids, serve_on)):
         if not order.ascending:
-            bare = replace(scope, inputs=replace(inputs, join=replace(join, with_labels=False)))
-            _regroup(bare, serve_on, "repeated ids", list(join.ids)[:1], joining.check_shard)
+            key, ids = next(iter(join.ids.items()))
+            _regroup(
+                scope, serve_on, "repeated ids", {key: IdInputs.of(ids, {})}, shards.check_shard
+            )
         return Paired(replace(inputs, sources=columns, join=None), dict.fromkeys(join.ids, 0))
     return _moved(scope, serve_on, join, columns)
 
 
 def _moved(scope: Scope, serve_on: Serve, join: Join, columns: Mapping[str, Source]) -> Paired:
     inputs, rules = scope.inputs, scope.inputs.row_filter
-    work = partial(joining.join_shard, join.unmatched, join.keeps_ids, rules)
-    summary, parts = _regroup(scope, serve_on, "join", list(join.ids), work)
+    work = partial(shards.join_shard, join.unmatched, join.keeps_ids, rules)
+    sides = {
+        key: IdInputs.of(ids, {} if key == FEATURES else {key: inputs.sources[key]})
+        for key, ids in join.ids.items()
+    }
+    summary, parts = _regroup(scope, serve_on, "join", sides, work)
     if summary.tallies.get(("everywhere", "")) == Tally():
         raise InputError(
             "No id is in all the inputs. Check that on names the same kind of id in each."
@@ -102,7 +97,7 @@ def _moved(scope: Scope, serve_on: Serve, join: Join, columns: Mapping[str, Sour
         n_removed=counts["removed", ""],
         n_removed_without_truth=counts["removed", TRUE],
         removed_by_group=summary.removed,
-        n_ungrouped=counts["ungrouped", ""],
+        n_ungrouped=counts["lacking alone", BY],
     )
 
 
@@ -112,9 +107,18 @@ def _to_features(
     """The labels in runs of the rows of X, and where those begin."""
     n = inputs.sources[FEATURES].shape[0]
     edges = np.append(np.arange(0, n, step := -(-n // len(summary.sizes))), n)
-    split = partial(joining.split_by_position, step)
-    steps = split, joining.merge_columns, joining.in_order_of_features, len
-    served = serve_on(inputs, Regroup("join", len(edges) - 1, 2 * n, *steps, True, parts))
+    request = Regroup(
+        stage="join",
+        n_shards=len(edges) - 1,
+        n_items=2 * n,
+        split=partial(shards.split_by_position, step),
+        merge_pieces=shards.merge_columns,
+        summarise=shards.in_order_of_features,
+        merge=len,
+        keeps=True,
+        kept=parts,
+    )
+    served = serve_on(inputs, request)
     return edges, served[1] if served else []
 
 
@@ -139,7 +143,7 @@ def _held(
 
 
 def _begin_alike(inputs: Inputs, ids: Mapping[str, Source]) -> bool:
-    """From their first rows, which also tell whether they can be compared at all."""
+    """Whether the first ids are the same. They also tell whether ids can be compared at all."""
     heads = {
         key: as_labels(
             source.read((slice(0, min(_HEAD, source.shape[0])),), Counter()), source.name
@@ -161,7 +165,7 @@ def _begin_alike(inputs: Inputs, ids: Mapping[str, Source]) -> bool:
 
 @dataclass(frozen=True)
 class _Order:
-    """Of rows whose ids are the same in all inputs."""
+    """How some rows are ordered, if their ids are the same in all inputs."""
 
     ascending: bool
     first: Any
@@ -171,18 +175,18 @@ class _Order:
 def _common_order(ids: Mapping[str, Source], serve_on: Serve) -> _Order | None:
     first, *others = ids
     for other in others:
-        pair = Inputs({TRUE: ids[first], "ids": ids[other]}, RowFilter())
+        pair = IdInputs.of(ids[first], {"ids": ids[other]})
         order: _Order | None = serve_on(
-            pair, Reduction("ids", _order_of, _merge_orders, features=False)
+            pair, Reduction(stage="ids", leaf=_order_of, merge=_merge_orders, features=False)
         )
         if order is None:
             break
     return order
 
 
-def _order_of(block: Block) -> _Order | None:
-    assert block.true
-    both = Labels.concatenate([block.true, block.pred])
+def _order_of(rows: IdRows) -> _Order | None:
+    assert rows.values
+    both = Labels.concatenate([rows.ids, rows.values])
     keys, others = both.keys.reshape(2, -1)
     if both.gaps.any() or (keys != others).any():
         return None
@@ -200,21 +204,33 @@ def _merge_orders(parts: Sequence[_Order | None]) -> _Order | None:
 
 
 def _regroup(
-    scope: Scope, serve_on: Serve, stage: str, keys: list[str], summarise: Callable[[Any], Any]
+    scope: Scope,
+    serve_on: Serve,
+    stage: str,
+    sides: Mapping[str, Inputs],
+    summarise: Callable[[Any], Any],
 ) -> tuple[Summary, list[Kept]]:
     inputs, resources = scope.inputs, scope.resources
-    sides = [inputs.side(key) for key in keys]
-    n, n_bytes = max(s.shape[0] for s in sides), sum(memory.held_bytes(s, s.sources) for s in sides)
-    n_items = max(n_bytes // memory.ITEM_BYTES, sum(side.shape[0] for side in sides))
+    lengths = [side.shape[0] for side in sides.values()]
+    n, n_bytes = max(lengths), sum(memory.held_bytes(side, side.sources) for side in sides.values())
+    n_items = max(n_bytes // memory.ITEM_BYTES, sum(lengths))
     n_shards = max(
         min(8, n // _FEWEST_SHARD_ROWS), math.ceil(n_items / min(resources.max_cells, 2**22))
     )
-    steps = partial(joining.split_by_id, n_shards), joining.merge_shards, summarise, Summary.merge
-    guess = Summary({}, [len(span) for span in spans(n, n_shards)]), list[Kept]()
-    found: tuple[Summary, list[Kept]] = (
-        serve_on(inputs, Regroup(stage, n_shards, n_items, *steps, True, sides=keys, rows=True))
-        or guess
+    request = Regroup(
+        stage=stage,
+        n_shards=n_shards,
+        n_items=n_items,
+        split=partial(shards.split_by_id, n_shards),
+        merge_pieces=shards.merge_shards,
+        summarise=summarise,
+        merge=Summary.merge,
+        keeps=True,
+        sides=sides,
+        rows=True,
     )
+    guess = Summary({}, [len(span) for span in spans(n, n_shards)]), list[Kept]()
+    found: tuple[Summary, list[Kept]] = serve_on(inputs, request) or guess
     _check(inputs, found[0].tallies)
     return found
 

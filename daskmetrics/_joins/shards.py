@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.block import BY, IDS, Block
 from daskmetrics._core.labels import Labels, homes, rows_by_shard
+from daskmetrics._core.schema import BY, EXTRA, FEATURES, IDS, TRUE, role_of
+from daskmetrics._joins.id_rows import IdRows
 from daskmetrics._kernels import Array
 from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.making import BESIDE, FEATURES, SHARED, TRUE
 
 N_EXAMPLES = 3
 
@@ -54,14 +54,13 @@ class Keyed:
 Shard = dict[str, Keyed]
 
 
-def split_by_id(n_shards: int, key: str, block: Block, shards: range) -> list[Shard]:
-    """The block has the ids in place of a clustering, and the labels, if any, as its truth."""
-    ids, positions = block.pred, Labels(block.start + np.arange(len(block.pred.keys)))
+def split_by_id(n_shards: int, key: str, read: IdRows, shards: range) -> list[Shard]:
+    ids, positions = read.ids, Labels(read.start + np.arange(len(read.ids.keys)))
     places, known = homes(ids.hashes(), n_shards), Labels(ids.keys, ids.names)
     places[ids.gaps] = -1
     tallies = [Tally() if shard else Tally.of(ids.gaps, positions) for shard in shards]
     return [
-        {key: Keyed(known.take(rows), (block.true or positions).take(rows), tally)}
+        {key: Keyed(known.take(rows), (read.values or positions).take(rows), tally)}
         for rows, tally in zip(rows_by_shard(places, shards), tallies, strict=True)
     ]
 
@@ -78,10 +77,10 @@ Joined = dict[str, Labels]
 @dataclass(frozen=True)
 class Summary:
     tallies: dict[tuple[str, str], Tally]
-    """By what is counted, and input."""
+    """Each is under what it counts, and the key of its input."""
     sizes: list[int] = field(default_factory=list)
     removed: Counter[Any] = field(default_factory=Counter)
-    """By group."""
+    """How many ids of each group are no rows of the join."""
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -113,41 +112,47 @@ def join_shard(
     unmatched: str, keeps_ids: bool, row_filter: RowFilter, shard: Shard
 ) -> tuple[Summary, Joined]:
     ids, places, tallies = _match(shard)
-    # A table of groups may describe more records than are scored.
-    wanted = np.any([rows >= 0 for key, rows in places.items() if key not in BESIDE], axis=0)
+    roles = {key: role_of(key) for key in places}
+    wanted = np.any([places[key] >= 0 for key in places if roles[key].kind != "extra"], axis=0)
     if not wanted.all():
         ids, places = ids.take(wanted), {key: rows[wanted] for key, rows in places.items()}
     has = {key: rows >= 0 for key, rows in places.items()}
-    optional = {TRUE} if row_filter.truth_sample else set()
-    optional |= {BY} if unmatched == "singleton" else set()
-    filled = has.keys() - optional - {FEATURES, *BESIDE} if unmatched == "singleton" else set()
-    scored: Array = np.all([has[key] | (key in optional | filled) for key in has], axis=0)
-    chosen: Array = has.get(FEATURES, scored)
-    everywhere = np.all([*has.values()], axis=0)
+    # A row is scored without the optional inputs. Labelings among them make it a singleton.
+    optional = {key for key in has if unmatched == "singleton" and roles[key].may_be_missing}
+    filled = {key for key in optional if roles[key].kind == "labeling"}
+    if row_filter.truth_sample:
+        optional, filled = optional | {TRUE}, filled - {TRUE}
+    everything = np.ones(len(ids.keys), bool)
+
+    def in_all(keys: Iterable[str]) -> Array:
+        return reduce(operator.and_, (has[key] for key in keys), everything)
+
+    scored, everywhere = in_all(has.keys() - optional), in_all(has)
+    chosen = has.get(FEATURES, scored)  # no row of X can be taken out of it
+    tallies["everywhere", ""], tallies["removed", ""] = _counted(everywhere), _counted(~chosen)
     for key in has:
         tallies["unmatched", key] = Tally.of(has[key] & ~everywhere, ids)
         tallies["lost", key] = Tally.of(has[key] & ~scored, ids)
-    tallies["everywhere", ""] = Tally(int(np.count_nonzero(everywhere)))
-    tallies["removed", ""] = Tally(int(np.count_nonzero(~chosen)))
-    tallies["removed", TRUE] = Tally(
-        int(np.count_nonzero(~chosen & ~has[TRUE])) if TRUE in has else 0
-    )
-    grouped_or_not = np.all([has[key] for key in has.keys() - optional - {BY}], axis=0)
-    tallies["ungrouped", ""] = Tally(int(np.count_nonzero(grouped_or_not & ~scored)))
+        tallies["removed", key] = _counted(~chosen & ~has[key])
+        tallies["lacking alone", key] = _counted(in_all(has.keys() - optional - {key}) & ~scored)
     ids = Labels(np.flatnonzero(chosen), ids.names)
     labels = {}
     for key, keyed in shard.items():
-        is_labeling = key == TRUE or key not in SHARED
-        own = row_filter.filled(keyed.labels, key == TRUE) if is_labeling else keyed.labels
-        labels[key] = _pick(
-            own, np.where(scored | (key in (FEATURES, BY)), places[key], -1)[chosen]
-        )
+        own, rows = keyed.labels, places[key]
+        if roles[key].kind == "labeling":
+            own, rows = row_filter.filled(own, key == TRUE), np.where(scored, rows, -1)
+        labels[key] = _pick(own, rows[chosen])
     given = {key: has[key][chosen] & scored[chosen] for key in has if key != FEATURES}
     tallies |= _missing_labels(row_filter, labels, given, ids)
     labels |= {key: labels[key].filled(~has[key][chosen]) for key in filled}
-    labels |= {IDS: ids.coded()} if keeps_ids else {}
+    if keeps_ids:
+        labels[IDS] = ids.coded()
     groups = shard[BY].labels.take(places[BY][has[BY] & ~chosen]).in_order() if BY in has else ()
     return Summary(tallies, [len(ids.keys)], Counter(groups)), labels
+
+
+def _counted(rows: Array) -> Tally:
+    return Tally(int(np.count_nonzero(rows)))
 
 
 def _pick(labels: Labels, rows: Array) -> Labels:
@@ -162,11 +167,13 @@ def _missing_labels(
 ) -> dict[tuple[str, str], Tally]:
     """They are counted here, where they can be told from rows that an input lacks."""
     ignored = np.zeros(len(ids.keys), bool)
-    for key in given.keys() - BESIDE:
+    for key in given.keys() - EXTRA:
         ignored |= labels[key].isin(
             row_filter.ignore_true if key == TRUE else row_filter.ignore_pred
         )
-    excused = [TRUE] * bool(row_filter.truth_sample) + [BY] * row_filter.groupless
+    excused = {name for name in EXTRA if role_of(name).may_be_missing and row_filter.fills_gaps}
+    if row_filter.truth_sample:
+        excused.add(TRUE)
     counted = (key for key in given if key not in excused and row_filter.missing != "drop")
     return {
         ("without label", k): Tally.of(labels[k].gaps & given[k] & ~ignored, ids) for k in counted

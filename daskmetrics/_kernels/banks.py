@@ -26,7 +26,7 @@ def aligned(size: int, like: Array) -> Array:
 
 
 @helper
-def call_for(X: Array, rows: Array, first: int, count: int) -> None:
+def prefetch_rows(X: Array, rows: Array, first: int, count: int) -> None:
     """Start fetching some rows. They lie scattered, so the processor cannot foresee them."""
     for i in range(first, min(len(rows), first + count)):
         for line in range(min(16, X.shape[1] * X.itemsize // 64 + 1)):

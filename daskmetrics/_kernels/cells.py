@@ -10,12 +10,12 @@ from daskmetrics._kernels.banks import (
     HEIGHT,
     SQUARES,
     aligned,
-    call_for,
     centre_row,
     centre_rows,
     deposit,
     fill_last_bank,
     fill_tile,
+    prefetch_rows,
 )
 from daskmetrics._kernels.compiler import helper, kernel
 from daskmetrics._kernels.lanes import MOST_LANES, below, least, lesser, load, lowest_bit, width
@@ -58,7 +58,7 @@ def sum_cells(
             _deposit_all(anchors[starts[j] : starts[j + 1]], centres[j], Q, banks)
         for first in range(0, len(rows), HEIGHT):
             some = rows[first : first + HEIGHT]
-            call_for(X, members, member_starts[j] + first + HEIGHT, HEIGHT)
+            prefetch_rows(X, members, member_starts[j] + first + HEIGHT, HEIGHT)
             centre_rows(X, some, centres[j], Q)
             _fill_lines(Q, banks, count, lines, step)
             for i in range(len(some)):
@@ -101,7 +101,7 @@ def average_over_cells(
         if row_starts[j] < end:
             _deposit_all(means[own], origin, Q, banks)
         for first in range(row_starts[j], end, HEIGHT):
-            call_for(queries, rows, first + HEIGHT, HEIGHT)
+            prefetch_rows(queries, rows, first + HEIGHT, HEIGHT)
             centre_rows(queries, rows[first : min(end, first + HEIGHT)], centres[j], Q)
             _fill_lines(Q, banks, starts[j + 1] - starts[j], lines, step)
             for entry in range(first, min(end, first + HEIGHT)):

@@ -63,7 +63,7 @@ def list_filled(table: Array, places: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def deal(start: int, n: int) -> Array:
+def assign_folds(start: int, n: int) -> Array:
     """The top five bits of `hashed(positions, salt=1)`, for consecutive positions."""
     folds, salt = np.empty(n, np.uint8), np.uint64(0xD6E8FEB86659FD93)
     for i in range(n):

@@ -8,12 +8,12 @@ from daskmetrics._kernels.banks import (
     MANHATTAN,
     PRODUCTS,
     aligned,
-    call_for,
     centre_row,
     centre_rows,
     deposit,
     fill_last_bank,
     fill_tile,
+    prefetch_rows,
 )
 from daskmetrics._kernels.compiler import helper, kernel
 from daskmetrics._kernels.lanes import (
@@ -83,7 +83,7 @@ def sum_distances(
                         column = floor * 0.0
                         for i in range(0, len(some), HEIGHT):
                             if at == 0:
-                                call_for(queries, rows, entry + len(some) + i, HEIGHT)
+                                prefetch_rows(queries, rows, entry + len(some) + i, HEIGHT)
                             fill_tile(Q, i, banks, at, tile, w, method)
                             if method == PRODUCTS and _is_any_below(tile, floor):
                                 _subtract(queries, some[i:], X, held[at:n_held], tile, floor)
@@ -123,7 +123,7 @@ def _hold(
     while taken < len(members) and n_held < len(held):
         row = members[taken]
         taken += 1
-        call_for(X, members, taken + 6, 1)
+        prefetch_rows(X, members, taken + 6, 1)
         centre_row(X[row], centre, Q, 0)
         slot = (np.int64(norms[0]) + norms[-1]) % _SLOTS
         twin, f = slots[slot], 0

@@ -6,15 +6,30 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from daskmetrics._core.columns import Columns, ListsClusters
+from daskmetrics._core.columns import Column, Columns, Describes
 from daskmetrics._core.labels import Vocabulary, in_order, locate, union
 from daskmetrics._core.table import Table, merge_tables, total_by
 from daskmetrics._kernels import Array
 
 _SLACK = 1 - 1e-9  # so that 0.1 * 7 means 0.7
 
+MATCH = Column(
+    name="match",
+    kind="label or none",
+    meaning="The true object that it matches.",
+    meaning_for_classes="The predicted object that it matches.",
+)
+IOU = Column(
+    name="iou", kind="number", meaning="The overlap with its match, as intersection over union."
+)
+OUTCOME = Column(
+    name="outcome",
+    kind="label or none",
+    meaning="Matched, missed (only in the truth) or invented (only in the prediction).",
+)
 
-class Counts(NamedTuple):
+
+class Outcomes(NamedTuple):
     matched: int
     invented: int
     missed: int
@@ -27,7 +42,7 @@ class Extent:
 
     labels: Vocabulary
     sizes: Array
-    """Without the rows that lie on the other side's void."""
+    """They leave out the rows that lie on the other side's void."""
     void_sizes: Array
     cells: Table
     has_singletons: bool
@@ -37,7 +52,7 @@ class Extent:
 
     @classmethod
     def of(cls, table: Table, is_object: Array, is_void: Array, iou: float, **facts: Any) -> Self:
-        """Of a table's rows, which are whole. Some of its columns are void."""
+        """The table has all the cells of its rows, and some of its columns are void."""
         rows, on_void = table.rows, is_void[table.columns]
         void_sizes = total_by(rows[on_void], table.counts[on_void], table.shape[0])
         sizes = table.true_sizes() - void_sizes
@@ -87,13 +102,13 @@ class Pairs:
 
 
 @dataclass(frozen=True)
-class Objects(ListsClusters):
+class Objects(Describes):
     labels: tuple[Vocabulary, Vocabulary]
     sizes: tuple[Array, Array]
     thresholds: tuple[float, ...]
     matches: Pairs
-    """At the first threshold."""
-    counts: tuple[Counts, ...]
+    """They are those at the first threshold."""
+    counts: tuple[Outcomes, ...]
     mostly_void: Array
     """The predicted objects that are not called invented, since nobody knows what is there."""
     doubtful_backgrounds: tuple[tuple[int, int], ...]
@@ -110,7 +125,7 @@ class Objects(ListsClusters):
         pairs = Pairs(rows, columns, shared / (true.sizes[rows] + pred.sizes[columns] - shared))
         found = [pairs.best(iou) for iou in ious]
         counts = tuple(
-            Counts(
+            Outcomes(
                 matched=len(own.ious),
                 invented=int(np.count_nonzero(~mostly_void) - (~mostly_void[own.pred]).sum()),
                 missed=len(true.labels) - len(own.ious),
@@ -129,38 +144,33 @@ class Objects(ListsClusters):
             doubtful_backgrounds=tuple((side.n_zero, side.n_minus_one) for side in sides),
         )
 
-    @property
-    def are_none(self) -> bool:
-        """Whether the truth has no objects, and none was invented."""
-        return not any(self.counts[0])
-
     def _columns(self, side: int) -> Columns:
         places, k = (self.matches.true, self.matches.pred), len(self.sizes[side])
         others, codes = in_order(self.labels[1 - side], places[1 - side])
         match, ious = np.full(k, None, object), np.full(k, np.nan)
         match[places[side]], ious[places[side]] = others[codes].tolist(), self.matches.ious
-        return Columns(self.labels[side], self.sizes[side], {"match": match, "iou": ious})
+        return Columns(self.labels[side], self.sizes[side], {MATCH: match, IOU: ious})
 
     def class_columns(self) -> Columns:
         return self._columns(0)
 
-    def columns(self) -> Columns:
+    def cluster_columns(self) -> Columns:
         return self._columns(1)
 
     def listed(self) -> dict[str, Array]:
         """A row for each true object, and then for each that was invented."""
-        true, pred = self.class_columns(), self.columns()
-        invented = np.flatnonzero(np.isnan(pred.values["iou"]) & ~self.mostly_void)
+        true, pred = self.class_columns(), self.cluster_columns()
+        invented = np.flatnonzero(np.isnan(pred.values[IOU]) & ~self.mostly_void)
         names = [
             np.array(labels.tolist(), object) for labels in (true.labels, pred.labels[invented])
         ]
         first, second = map(np.argsort, names)
-        ious, n = true.values["iou"][first], len(invented)
+        ious, n = true.values[IOU][first], len(invented)
         outcomes = np.append(np.where(np.isnan(ious), "missed", "matched"), ["invented"] * n)
         return {
             "outcome": outcomes.astype(object),
             "class": np.append(names[0][first], np.full(n, None)),
-            "cluster": np.append(true.values["match"][first], names[1][second]),
+            "cluster": np.append(true.values[MATCH][first], names[1][second]),
             "size": np.append(true.sizes[first], pred.sizes[invented][second]),
             "iou": np.append(ious, np.full(n, np.nan)),
         }

@@ -8,45 +8,21 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core import reserved
-from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._core.table import Table
 from daskmetrics._engine.statistic import (
     Recipe,
     Scope,
-    StartEarly,
-    Work,
-    run,
-    statistic,
     statistic_of_ignored_too,
 )
 from daskmetrics._objects.matching import Extent, Objects
-from daskmetrics._rows.filtering import Listed, parse_labels, without
-from daskmetrics._rows.restarting import among_given, restarted
-from daskmetrics._tables.sharding import Oversized
-from daskmetrics._tables.statistics import CELLS, counting, sharding
-
-
-def _restarts(scope: Scope) -> bool:
-    return scope.inputs.objects_restart and scope.view.group is None
-
-
-def _with_ignored(restart: bool, block: Block) -> Block:
-    block = (block.as_given or block).with_ignored()
-    return restarted(block) if restart else block
-
-
-@statistic
-def OBJECT_CELLS(scope: Scope) -> Recipe[Table | Oversized]:
-    """With the ignored rows, since an object may lie partly on background or on void."""
-    inputs = scope.inputs
-    yield StartEarly(CELLS)  # for the listings
-    if not inputs.row_filter.drops_rows and inputs.restart == inputs.objects_restart:
-        return (yield from CELLS)
-    cells: Table | Oversized = yield from run(
-        counting(scope, view=partial(_with_ignored, _restarts(scope)))
-    )
-    return cells
+from daskmetrics._rows.label_lists import Listed, parse_labels, without
+from daskmetrics._rows.restarting import among_given
+from daskmetrics._tables.counts import ByLabel
+from daskmetrics._tables.statistics import (
+    COUNTS_WITH_IGNORED,
+    with_ignored,
+)
 
 
 @dataclass(frozen=True)
@@ -79,31 +55,27 @@ class _Side:
 def OBJECTS(
     scope: Scope, iou: float | Sequence[float] = 0.5, background: Any = None
 ) -> Recipe[Objects]:
-    ious, rules, restart = np.ravel(iou).astype(float).tolist(), scope.rules, _restarts(scope)
+    ious, rules, restart = (
+        np.ravel(iou).astype(float).tolist(),
+        scope.rules,
+        scope.inputs.objects_restart,
+    )
     blank = parse_labels(0 if background is None else background, "background")
     true_void, pred_void = without(rules.ignore_true, blank), without(rules.ignore_pred, blank)
     true_void += without(reserved.FOR_MISSING, rules.singletons_true)
     true_side = _Side(blank + true_void, pred_void, restart, min(ious))
     pred_side = _Side(blank + pred_void, true_void, restart, np.inf)
-    cells = yield from OBJECT_CELLS
-    if isinstance(cells, Table):
-        true, pred = true_side.extent(cells), pred_side.extent(cells.transposed())
-    else:
-        sides = (True, true_side, cells.heavy_true), (False, pred_side, cells.heavy_pred)
-        true, pred = yield Work(
-            [
-                sharding(
-                    scope,
-                    cells.n_cells,
-                    by_true,
-                    side.extent,
-                    Extent.merge,
-                    partial(_with_ignored, restart),
-                    heavy[among_given(heavy, side.no_objects, restart)],  # objects must stay whole
-                )
-                for by_true, side, heavy in sides
-            ]
+    works = [
+        ByLabel(
+            by_true=by_true,
+            summarise=side.extent,
+            merge=Extent.merge,
+            choice=partial(with_ignored, restart),
+            may_spread=partial(among_given, labels=side.no_objects, restart=restart),
         )
+        for by_true, side in ((True, true_side), (False, pred_side))
+    ]
+    true, pred = yield from (yield from COUNTS_WITH_IGNORED).by_label(scope, works)
     if true.has_singletons or pred.has_singletons:
         raise Unavailable("single rows are no objects. List such labels as background")
     return Objects.of(true, pred, ious, background_is_given=background is not None)

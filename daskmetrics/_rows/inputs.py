@@ -3,29 +3,35 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.block import BY
-from daskmetrics._groups.sources import is_axis, open_groups
-from daskmetrics._io.files import StorageOptions
-from daskmetrics._io.images.lists import is_image_list, open_image_list
-from daskmetrics._io.images.sets import ImageSet, pair_images
-from daskmetrics._io.opening import open_source
+from daskmetrics._core.schema import EXTRA, FEATURES, IDS, SHARED
+from daskmetrics._io.images.sets import ImageSet
 from daskmetrics._io.source import Source, titled
-from daskmetrics._io.versions import one_version
-from daskmetrics._io.views import aligned, squeezed
-from daskmetrics._joins.id_columns import Join, id_names, open_ids, split_frame
 from daskmetrics._kernels import Array
-from daskmetrics._rows.filtering import Listed, RowFilter
-from daskmetrics._rows.making import BESIDE, FEATURES, SHARED, TRUE, BlockMaker, View
-from daskmetrics._rows.shapes import aligned_features, check_labels, checked_features
-from daskmetrics.errors import InputError
+from daskmetrics._rows.filtering import RowFilter
+from daskmetrics._rows.label_lists import Listed
+from daskmetrics._rows.making import BlockMaker, View
 
-__all__ = ["FEATURES", "SHARED", "TRUE", "BlockMaker", "Inputs", "View", "titled"]
 _MOST_POINTERS = 2**20
+
+
+@dataclass(frozen=True)
+class Join:
+    """How rows pair, if not by position."""
+
+    ids: Mapping[str, Source]
+    unmatched: str
+    keeps_ids: bool = False
+    """Whether they are a column of the joined rows."""
+    reads_features: bool = True
+    """Otherwise X only has a say in which rows are scored."""
+
+    def only(self, keys: Iterable[str]) -> Self:
+        return replace(self, ids={key: self.ids[key] for key in keys})
 
 
 @dataclass(frozen=True)
@@ -42,44 +48,11 @@ class Inputs:
     views: Mapping[str, View] = field(default_factory=dict)
     """If there are any, these are the clusterings."""
     given_shape: tuple[int, ...] = ()
-    """With any axes of length 1."""
+    """The shape that the labels were given in, with any axes of length 1."""
     by_position: bool = False
     """Whether the user said that rows pair by position, whatever ids they carry."""
     found_noise: dict[str, Listed] = field(default_factory=dict)
     """The labels of noise in each labeling. The first pass of a run fills this in."""
-
-    @classmethod
-    @one_version()
-    def open(
-        cls,
-        given: Mapping[str, Any],
-        row_filter: RowFilter | None = None,
-        options: StorageOptions = None,
-        on: Any = None,
-        unmatched: str = "raise",
-        restart: bool | None = None,
-    ) -> Self:
-        rules = row_filter or RowFilter()
-        if names := id_names(on, unmatched, given):
-            sources, ids = _open_with_ids(given, names, options)
-            rules = rules.with_unmatched_singletons() if unmatched == "singleton" else rules
-            inputs = cls(sources, rules, Join(ids, unmatched))
-        else:
-            sources, shape = _open_by_position(given, options)
-            inputs = cls(sources, rules, given_shape=shape, by_position=on is False)
-        if restart and BY not in sources:
-            raise InputError(
-                "labels_restart needs the groups in which they restart. Pass by (--by)."
-            )
-        if inputs.are_images and rules.noise_pred is None:  # there -1 is background or void
-            rules = replace(rules, noise_true=(), noise_pred=())
-        are_sets = any(isinstance(source, ImageSet) for source in sources.values())
-        return replace(
-            inputs,
-            row_filter=rules,
-            restart=are_sets if restart is None else bool(restart),
-            objects_restart=BY in sources and (restart is None or bool(restart)),
-        )
 
     def only(self, keys: Iterable[str]) -> Self:
         sources = {key: self.sources[key] for key in keys}
@@ -113,15 +86,9 @@ class Inputs:
             return position
         return tuple(map(int, np.unravel_index(position, self.given_shape)))
 
-    def side(self, key: str) -> "Inputs":
-        """One input of a join: its labels as the truth, and its ids in place of a clustering."""
-        assert self.join
-        labels = {TRUE: self.sources[key]} if self.join.with_labels and key != FEATURES else {}
-        return Inputs(labels | {"on": self.join.ids[key]}, RowFilter())
-
     @property
     def stored(self) -> dict[str, Source]:
-        """With the ids."""
+        """All that is read, which includes the ids of a join."""
         ids = self.join.ids if self.join else {}
         return {**self.sources, **{f"on[{key!r}]": source for key, source in ids.items()}}
 
@@ -162,56 +129,20 @@ class Inputs:
         """The sources that blocks of some clusterings are made from."""
         truth = truth or self.row_filter.needs_truth
         views = list(map(self.view, clusterings))
-        wanted = {*BESIDE, *[FEATURES] * features, *(view.pred for view in views)}
+        wanted = {*EXTRA, IDS, *(view.pred for view in views)}
+        if features:
+            wanted.add(FEATURES)
         wanted |= {view.true for view in views if truth}
         return {key: source for key, source in self.sources.items() if key in wanted}
 
     def block_maker(self) -> BlockMaker:
         names = {key: titled(key, source) for key, source in self.sources.items()}
         rules = {key: self.rules(key) for key in self.clusterings}
-        return BlockMaker(names, self.shape, rules, self.keeps_sparse, self.views, self.restart)
-
-
-def _open_by_position(
-    given: Mapping[str, Any], options: StorageOptions
-) -> tuple[dict[str, Source], tuple[int, ...]]:
-    """The sources, and the shape that the first labels were given in."""
-    labels = [key for key in given if key not in (FEATURES, BY)]
-    by = given.get(BY)
-    lists_images = (by is None or (is_axis(by) and by == 0)) and any(
-        is_image_list(given[key]) for key in labels
-    )
-    opener = open_image_list if lists_images else partial(open_source, role="labels")
-    sources = {key: opener(given[key], key, options=options) for key in labels}
-    first = sources[labels[0]]
-    if BY in given and not lists_images:
-        sources[BY] = open_groups(by, first, options)
-    if any(isinstance(source, ImageSet) for source in sources.values()):
-        sources = pair_images(sources)
-    dims = next((own for source in sources.values() if (own := squeezed(source).dims)), None)
-    sources = {key: aligned(squeezed(source), dims) for key, source in sources.items()}
-    check_labels(sources)
-    if FEATURES in given:
-        features = open_source(given[FEATURES], FEATURES, "features", options)
-        sources[FEATURES] = aligned_features(features, [(k, sources[k]) for k in labels])
-    return sources, first.shape
-
-
-def _open_with_ids(
-    given: Mapping[str, Any], names: Mapping[str, Any], options: StorageOptions
-) -> tuple[dict[str, Source], dict[str, Source]]:
-    sources, ids = {}, {}
-    for key, name in names.items():
-        data, name = split_frame(given[key], name, key)
-        if key == FEATURES:
-            sources[key] = checked_features(open_source(data, key, "features", options))
-        else:
-            check_labels({key: (source := squeezed(open_source(data, key, "labels", options)))})
-            if len(source.shape) > 1 or not source.shape[0]:
-                raise InputError(
-                    f"{titled(key, source)} has the shape {source.shape}. To join on ids, "
-                    "pass a label per row."
-                )
-            sources[key] = source
-        ids[key] = open_ids(name, key, sources[key], options)
-    return sources, ids
+        return BlockMaker(
+            names=names,
+            shape=self.shape,
+            rules=rules,
+            keep_sparse=self.keeps_sparse,
+            views=self.views,
+            restart=self.restart,
+        )

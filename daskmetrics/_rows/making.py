@@ -2,24 +2,20 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 from daskmetrics._core import reserved
-from daskmetrics._core.block import BATCH, BY, IDS, Block
+from daskmetrics._core.block import Block
 from daskmetrics._core.labels import Labels
-from daskmetrics._core.table import NO_SINGLETONS
+from daskmetrics._core.schema import EXTRA, FEATURES, IDS, TRUE
 from daskmetrics._io.source import Piece, Region, describe, extent
 from daskmetrics._io.values import as_features, as_labels
-from daskmetrics._rows.filtering import Omissions, RowFilter
+from daskmetrics._rows.filtering import RowFilter
+from daskmetrics._rows.omissions import Omissions
 from daskmetrics._rows.restarting import restarted
 from daskmetrics.errors import DamagedDataError, LimitError
-
-TRUE, FEATURES = "labels_true", "X"
-BESIDE = (BY, BATCH, IDS)
-SHARED = (TRUE, FEATURES, *BESIDE)
-"""The roles of the inputs that are no clusterings."""
 
 
 class View(NamedTuple):
@@ -27,15 +23,13 @@ class View(NamedTuple):
 
     pred: str
     true: str = TRUE
-    group: Any = None
-    """The label of the one group whose rows count."""
-    cluster: Any = None
-    """The label of the one cluster whose rows count, with their batches as clusters."""
+    part: Callable[[Block], Block] | None = None
+    """It narrows each block to the rows that count, such as those of one group."""
 
 
 @dataclass(frozen=True)
 class BlockMaker:
-    """Holds no data."""
+    """It holds no data, so it can travel with every task."""
 
     names: Mapping[str, str]
     shape: tuple[int, ...]
@@ -47,22 +41,13 @@ class BlockMaker:
 
     def blocks(
         self, region: Region, read: Callable[[str], Piece], keys: Collection[str]
-    ) -> Callable[[str], tuple[Block, Omissions]]:
+    ) -> Callable[[str], tuple[Any, Omissions]]:
         """What makes each clustering's block. Inputs that several need are read once."""
         start = sum(s.start * math.prod(self.shape[axis + 1 :]) for axis, s in enumerate(region))
         box = (extent(region), self.shape) if extent(region)[1:] != self.shape[1:] else None
 
         def parsed(key: str) -> Any:
-            if key not in keys:
-                return None
-            piece = self.parse(key, read(key))
-            size = piece.shape[0] if key == FEATURES else len(piece.keys)
-            if size != math.prod(extent(region)):
-                raise DamagedDataError(
-                    f"{self.names[key]} gave {size:,} rows for {describe(region)}. If it is a Dask "
-                    "array, its declared chunks are wrong; call compute_chunk_sizes()."
-                )
-            return piece
+            return self.checked(key, read(key), region) if key in keys else None
 
         shared = cache(parsed)
 
@@ -70,23 +55,28 @@ class BlockMaker:
             view, rules = self.views.get(key, View(key)), self.rules[key]
             true, features = shared(view.true), shared(FEATURES)
             pred = shared(view.pred) if self.views else parsed(key)
-            columns = {role: shared(role) for role in BESIDE if role in keys}
-            block = Block(start, pred, true, features, columns=columns, box=box)
+            columns = {name: shared(name) for name in (*EXTRA, IDS) if name in keys}
             self._check_room(view.true, true, rules.singletons_true)
             self._check_room(view.pred, pred, rules.singletons_pred)
-            block, omissions = rules.apply(block)
-            if view.group is not None:
-                block = block.only(block.columns[BY].isin(reserved.forms(view.group)))
-            elif self.restart:
+            block, omissions = rules.apply(
+                Block(start, pred, true, features, columns=columns, box=box)
+            )
+            if self.restart:
                 block = restarted(block)
-            if view.cluster is not None:
-                block = block.only(block.pred.isin([view.cluster]))
-                block = replace(
-                    block, pred=columns[BATCH], singletons=NO_SINGLETONS, noise=NO_SINGLETONS
-                )
-            return block, omissions
+            return view.part(block) if view.part else block, omissions
 
         return make
+
+    def checked(self, key: str, piece: Piece, region: Region) -> Piece:
+        """The piece, parsed, once it is known to have the rows of its region."""
+        piece = self.parse(key, piece)
+        size = piece.shape[0] if key == FEATURES else len(piece.keys)
+        if size != math.prod(extent(region)):
+            raise DamagedDataError(
+                f"{self.names[key]} gave {size:,} rows for {describe(region)}. If it is a Dask "
+                "array, its declared chunks are wrong; call compute_chunk_sizes()."
+            )
+        return piece
 
     def parse(self, key: str, piece: Piece) -> Piece:
         """A piece as `Labels` or as features. Parsing it again changes nothing."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core import reserved
-from daskmetrics._core.block import BY, Block
+from daskmetrics._core.block import Block
 from daskmetrics._core.labels import Labels, Vocabulary, among, encode, is_text
+from daskmetrics._core.schema import BY
 from daskmetrics._core.texts import Texts
 from daskmetrics._kernels import Array
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._io.source import Source, titled
 from daskmetrics._io.views import transposed
-from daskmetrics._rows.making import FEATURES
 from daskmetrics.errors import InputError, LimitError
 
 MAX_ROWS = 10**16

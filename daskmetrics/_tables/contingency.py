@@ -296,13 +296,15 @@ class Contingency(Displayed):
         title = f"Contingency table: {n:,} rows, {r:,} classes × {k:,} clusters"
         if not n:
             return title, []
-        corner = Excerpt.of(self._spelt_out, _SHOWN)
+        excerpt = Excerpt.of(self._spelt_out, _SHOWN)
         rows = [
             [Name.of(name), *map(number, counts)]
-            for name, counts in zip(corner.true_labels, corner.counts, strict=True)
+            for name, counts in zip(excerpt.true_labels, excerpt.counts, strict=True)
         ]
-        header = ["true \\ pred", *map(Name.of, corner.pred_labels)]
-        cut = ["The largest classes and their main clusters are shown."] * (max(r, k) > _SHOWN)
+        header = ["true \\ pred", *map(Name.of, excerpt.pred_labels)]
+        cut = (
+            ["The largest classes and their main clusters are shown."] if max(r, k) > _SHOWN else []
+        )
         return title, [Section("", header, rows, cut)]
 
 

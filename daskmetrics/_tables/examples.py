@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.block import IDS, Block
+from daskmetrics._core.block import Block
 from daskmetrics._core.features import joined_fields
 from daskmetrics._core.labels import Labels, locate
+from daskmetrics._core.schema import IDS
 from daskmetrics._core.table import Table
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import leading_cells

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.block import BY, N_FOLDS, Block
+from daskmetrics._core.block import N_FOLDS, Block
 from daskmetrics._core.labels import Labels, Vocabulary, encode, union
+from daskmetrics._core.schema import BY
 from daskmetrics._core.table import Table, pack, total_by
+from daskmetrics._tables.counts import Whole
 from daskmetrics._tables.layers import Layers
 
 
@@ -45,8 +47,7 @@ class GroupTables:
 
     def each(self) -> Iterator[tuple[Any, Table, Layers | None]]:
         """Each group's label, its table and, if they were counted, its folds."""
-        whole, split = self.layers.whole, self.layers.split
-        assert isinstance(whole, Table)
+        whole, split = self.layers.counts.whole(), self.layers.split
         assert split is not None
         if self.groups is None:
             for label, table in zip(split.true_labels.tolist(), self.layers.each(), strict=True):
@@ -61,4 +62,8 @@ class GroupTables:
             (cells, across), (names, down) = encode(columns[own]), encode(folds[own])
             counts = split.counts[own]
             table = replace(whole.select(cells)[0], counts=total_by(across, counts, len(cells)))
-            yield label, table, Layers(table, Table(names, table.cells, pack(down, across), counts))
+            yield (
+                label,
+                table,
+                Layers(Whole(table), Table(names, table.cells, pack(down, across), counts)),
+            )

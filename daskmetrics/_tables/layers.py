@@ -12,14 +12,14 @@ from daskmetrics._core.labels import SMALL, Labels, locate, union
 from daskmetrics._core.table import Table, count_in_ranges, merge_cells, pack, tabulate
 from daskmetrics._core.texts import Texts
 from daskmetrics._kernels import Array, counting
-from daskmetrics._tables.sharding import Oversized, merge_up_to
+from daskmetrics._tables.counts import Counts, Whole
 
 
 @dataclass(frozen=True)
 class Layers:
-    whole: Table | Oversized
+    counts: Counts
     split: Table | None
-    """Layer against cell of the whole, unless that grew too large."""
+    """Its rows are the layers and its columns the cells of the whole. None if it grew too large."""
 
     @classmethod
     def of(cls, layers: Labels, block: Block) -> Self:
@@ -34,11 +34,11 @@ class Layers:
             whole = Table(true_labels, pred_labels, pack(*filled), totals[filled], block.singletons)
             places = np.cumsum(totals > 0) - 1
             entries = counting.list_filled(dense.reshape(-1, len(names)).T, places)
-            return cls(whole, Table(names, whole.cells, *entries))
+            return cls(Whole(whole), Table(names, whole.cells, *entries))
         (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
         split = tabulate(Labels(*layers.encode(keep)[::-1]), Labels(pack(rows, columns)))
         cells = split.pred_labels, split.pred_sizes()
-        return cls(Table(true_labels, pred_labels, *cells, block.singletons), split)
+        return cls(Whole(Table(true_labels, pred_labels, *cells, block.singletons)), split)
 
     @classmethod
     def by_fold(cls, block: Block) -> Self:
@@ -50,18 +50,18 @@ class Layers:
         counts = np.random.default_rng(0).multinomial(table.counts, [1 / N_FOLDS] * N_FOLDS).T
         folds, cells = np.nonzero(counts)
         used, folds = np.unique(folds, return_inverse=True)
-        return cls(table, Table(used, table.cells, pack(folds, cells), counts[counts > 0]))
+        return cls(Whole(table), Table(used, table.cells, pack(folds, cells), counts[counts > 0]))
 
     @classmethod
     def merge(cls, max_cells: int, parts: Sequence[Self]) -> Self:
-        whole = merge_up_to(max_cells, [part.whole for part in parts])
+        counts = Counts.merge(max_cells, [part.counts for part in parts])
         splits = [part.split for part in parts if part.split is not None]
-        if isinstance(whole, Oversized) or len(splits) < len(parts):
-            return cls(whole, None)
+        if (whole := counts.table) is None or len(splits) < len(parts):
+            return cls(counts, None)
         labels, layers = union([split.true_labels for split in splits])
-        places = [_places(part.whole, whole) for part in parts if isinstance(part.whole, Table)]
+        places = [_places(part.counts.whole(), whole) for part in parts]
         split = Table(labels, whole.cells, *merge_cells(splits, layers, places))
-        return cls(whole, split if len(split.cells) <= 2 * max_cells else None)
+        return cls(counts, split if len(split.cells) <= 2 * max_cells else None)
 
     def _entries(self) -> Iterator[tuple[Array, Array]]:
         assert self.split is not None
@@ -70,15 +70,15 @@ class Layers:
             yield self.split.cells[start:end] & 0xFFFFFFFF, self.split.counts[start:end]
 
     def each(self) -> Iterator[Table]:
-        """In the order of the layers' labels."""
-        assert isinstance(self.whole, Table)
+        """The table of each layer, in the order of their labels."""
+        whole = self.counts.whole()
         for cells, counts in self._entries():
-            yield replace(self.whole.select(cells)[0], counts=counts)
+            yield replace(whole.select(cells)[0], counts=counts)
 
     def without_each(self) -> Iterator[Table]:
-        assert isinstance(self.whole, Table)
+        whole = self.counts.whole()
         for cells, counts in self._entries():
-            rest = replace(self.whole, counts=self.whole.counts.copy())
+            rest = replace(whole, counts=whole.counts.copy())
             rest.counts[cells] -= counts
             yield rest if rest.counts.all() else rest.select(rest.counts > 0)[0]
 

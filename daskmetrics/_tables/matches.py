@@ -6,26 +6,57 @@ from typing import Self
 
 import numpy as np
 
+from daskmetrics._core.columns import Column, Columns, Coverage
 from daskmetrics._core.labels import union
-from daskmetrics._core.table import Table, merge_tables, total_by
+from daskmetrics._core.table import Table, commonest, merge_tables, total_by
 from daskmetrics._kernels import Array
 from daskmetrics._tables.overlap import Mixtures
 
 MAX_LISTED = 10_000
-"""Of a split table, and in a saved report."""
-_COLUMNS = {
-    True: ("class", "best_cluster", "coverage", "split_error", "second_cluster"),
-    False: ("cluster", "best_class", "purity", "merge_error", "second_class"),
-}
+"""The most clusters that are listed for a split table, and in a saved report."""
 
-
-def commonest(groups: Array, others: Array, counts: Array, k: int) -> Array:
-    """For each group, the other index of its fullest cell: the first if tied, and -1 if none."""
-    most, chosen = np.zeros(k, np.int64), np.full(k, np.iinfo(np.int64).max)
-    np.maximum.at(most, groups, counts)
-    fullest = counts == most[groups]
-    np.minimum.at(chosen, groups[fullest], others[fullest])
-    return np.where(most > 0, chosen, -1)
+BEST_CLASS = Column(
+    name="best_class", kind="label", meaning="The true class with most of its rows."
+)
+BEST_CLUSTER = Column(
+    name="best_cluster", kind="label", meaning="The cluster with most of its rows."
+)
+PURITY = Column(name="purity", kind="share", meaning="The share of its rows in that class.")
+COVERAGE = Column(name="coverage", kind="share", meaning="The share of its rows in that cluster.")
+PARTS = Column(
+    name="parts",
+    kind="count",
+    meaning="How many classes occur in it.",
+    meaning_for_classes="How many clusters it occurs in.",
+)
+MERGE_ERROR = Column(
+    name="merge_error",
+    kind="share",
+    meaning="Its share of all the mixing of classes.",
+    worse="higher",
+    precedence=6,
+)
+SPLIT_ERROR = Column(
+    name="split_error",
+    kind="share",
+    meaning="Its share of all the splitting of classes.",
+    worse="higher",
+    precedence=6,
+)
+SECOND_CLASS = Column(
+    name="second_class", kind="label or none", meaning="The class with most of its other rows."
+)
+SECOND_CLUSTER = Column(
+    name="second_cluster", kind="label or none", meaning="The cluster with most of its other rows."
+)
+SECOND_SHARE = Column(
+    name="second_share",
+    kind="share",
+    meaning="The share of its rows in that second class.",
+    meaning_for_classes="The share of its rows in that second cluster.",
+)
+OF_CLUSTERS = BEST_CLASS, PURITY, PARTS, MERGE_ERROR, SECOND_CLASS, SECOND_SHARE
+OF_CLASSES = BEST_CLUSTER, COVERAGE, PARTS, SPLIT_ERROR, SECOND_CLUSTER, SECOND_SHARE
 
 
 def leading_cells(table: Table) -> tuple[Array, Array]:
@@ -63,7 +94,7 @@ def _leading(table: Table) -> Table:
 
 @dataclass(frozen=True)
 class Matches:
-    """In order of label. Singletons are not listed."""
+    """How the other side divides each cluster, in order of label. Singletons are left out."""
 
     mixtures: Mixtures
     leading: Table
@@ -91,18 +122,18 @@ class Matches:
         leading = self.leading.select(kept[self.leading.rows])[0]
         return type(self)(self.mixtures.select(kept), leading, self.parts[kept])
 
-    def columns(self, by_true: bool, mixed: float) -> dict[str, Array]:
-        """`mixed` is the sum of the entropies over all clusters, listed or not."""
-        own, best, share, error, second = _COLUMNS[by_true]
+    def columns(self, by_true: bool, mixed: float | None = None) -> Columns:
+        """`mixed` is the sum of the entropies over all clusters, if these are only some."""
+        best, share, parts, error, second, second_share = OF_CLASSES if by_true else OF_CLUSTERS
         (firsts, seconds), sizes = leading_cells(self.leading), self.mixtures.sizes
         others = self.leading.shown().pred_labels[self.leading.columns]
-        return {
-            own: self.mixtures.labels,
-            "size": sizes,
+        mixed = self.mixtures.entropies.sum() if mixed is None else mixed
+        values = {
             best: others[firsts],
             share: self.mixtures.largest / sizes,
-            "parts": self.parts,
+            parts: self.parts,
             error: self.mixtures.entropies / (mixed or 1),
             second: np.where(seconds < 0, np.array(None), others[seconds].astype(object)),
-            "second_share": np.append(self.leading.counts, 0)[seconds] / sizes,
+            second_share: np.append(self.leading.counts, 0)[seconds] / sizes,
         }
+        return Columns(self.mixtures.labels, sizes, values, Coverage.COUNTED)

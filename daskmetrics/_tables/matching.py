@@ -78,13 +78,16 @@ class Routed:
 
 @dataclass(frozen=True)
 class Settled:
-    """Of the connected parts of a split table."""
+    """How far the connected parts of a split table are matched."""
 
     sums: dict[Weight, float] = field(default_factory=lambda: dict.fromkeys(get_args(Weight), 0))
     """The best matchings of those that are complete."""
     n_open: int = 0
     """The cells of the others."""
     largest_open: int = 0
+
+    def matched(self, weight: Weight) -> float:
+        return self.sums[weight]
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -133,9 +136,7 @@ class Matching:
         return self.overlap.true.k, self.overlap.pred.k
 
     def matched(self, weight: Weight) -> float:
-        return (
-            self.found.matched(weight) if isinstance(self.found, Patch) else self.found.sums[weight]
-        )
+        return self.found.matched(weight)
 
     @property
     def by_size(self) -> int:

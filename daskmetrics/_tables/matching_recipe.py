@@ -3,14 +3,16 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import Unavailable
-from daskmetrics._core.table import Table
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._engine.statistic import Recipe, Scope, run, saved_statistic, statistic
+from daskmetrics._tables.counts import ByLabel
 from daskmetrics._tables.matching import Matching, Patch, Routed, Settled, route_to_clusters, settle
-from daskmetrics._tables.statistics import CELLS, OVERLAP, SHARDS, sharding, too_large
+from daskmetrics._tables.statistics import COUNTS, OVERLAP, SUMMARY
+from daskmetrics._tables.summaries import SplitSummary
 
 _SMALL_PART = 4096  # cells, which any worker can hold
 _MOST_TURNS = 40
@@ -18,15 +20,16 @@ _MOST_TURNS = 40
 
 @statistic
 def MATCHING(scope: Scope) -> Recipe[Matching]:
-    cells, overlap = (yield from CELLS), (yield from OVERLAP)
-    if isinstance(cells, Table):
-        return Matching(overlap, Patch.whole(cells))
-    listed = [matches for side in (yield from SHARDS) for matches in (side.heavy, side.worst)]
+    counts, overlap = (yield from COUNTS), (yield from OVERLAP)
+    if counts.table is not None:
+        return Matching(overlap, Patch.whole(counts.table))
+    summary = cast(SplitSummary, (yield from SUMMARY))
+    listed = [own for side in (summary.true, summary.pred) for own in (side.heavy, side.worst)]
     if all(matches.parts.max(initial=0) <= _largest_part(scope) for matches in listed):
         settled = yield from SETTLED
         if not settled.n_open:
             return Matching(overlap, settled)
-    raise Unavailable(f"over {_largest_part(scope):,} cells are connected, and {too_large(cells)}")
+    raise Unavailable(f"over {_largest_part(scope):,} cells are connected, and {counts.too_large}")
 
 
 def _largest_part(scope: Scope) -> int:
@@ -35,20 +38,31 @@ def _largest_part(scope: Scope) -> int:
 
 @saved_statistic
 def SETTLED(scope: Scope) -> Recipe[Settled]:
-    """Of a split table. Cells stay open if a connected part is too large."""
-    cells = yield from CELLS
-    if isinstance(cells, Table):
+    """The matchings of a split table. Cells stay open if a connected part is too large."""
+    if (counts := (yield from COUNTS)).table is not None:
         return Settled()
-    overlap = yield from OVERLAP
-    singletons = overlap.true.k + overlap.pred.k if cells.has_singletons else 0
-    n_cells = cells.n_cells + singletons
-    first = sharding(scope, n_cells, True, route_to_clusters, Settled.merge, Block.spelt_out)
+    split, overlap = counts.sketched(), (yield from OVERLAP)
+    n_cells = split.n_cells + (overlap.true.k + overlap.pred.k if split.has_singletons else 0)
+    work = ByLabel(
+        by_true=True, summarise=route_to_clusters, merge=Settled.merge, choice=Block.spelt_out
+    )
+    first = split.regroup(scope, work, n_cells)
     last, kept = yield from run(replace(first, stage="matching", keeps=True))
     turns: list[Settled] = []
     while last.n_open and last.largest_open <= _largest_part(scope) and len(turns) < _MOST_TURNS:
         n_shards = math.ceil(2 * last.n_open / max(2 * _SMALL_PART, scope.resources.max_cells))
-        steps = partial(_split, n_shards), Patch.merge, partial(settle, len(turns)), Settled.merge
-        last, kept = yield from run(Regroup("matching", n_shards, last.n_open, *steps, True, kept))
+        request = Regroup(
+            stage="matching",
+            n_shards=n_shards,
+            n_items=last.n_open,
+            split=partial(_split, n_shards),
+            merge_pieces=Patch.merge,
+            summarise=partial(settle, len(turns)),
+            merge=Settled.merge,
+            keeps=True,
+            kept=kept,
+        )
+        last, kept = yield from run(request)
         turns.append(last)
     return replace(Settled.merge(turns), n_open=last.n_open)
 

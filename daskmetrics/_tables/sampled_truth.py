@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from daskmetrics._core.block import Block
+from daskmetrics._core.columns import Column, Columns
 from daskmetrics._core.labels import locate
 from daskmetrics._core.table import Table, total_by
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import Matches
 from daskmetrics._tables.overlap import Mixtures
+from daskmetrics._tables.summaries import Matched
+
+LABELLED = Column(name="labelled", kind="count", meaning="Its rows that have a true label.")
 
 
 def labelled_rows(block: Block) -> Block:
@@ -43,13 +47,14 @@ Estimator = Callable[[Sums], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
-class SampledTruth:
+class SampledTruth(Matched):
     table: Table
-    """Of the labelled rows."""
+    """It counts the labelled rows."""
     pred_sizes: Array
-    """Of its clusters, with their unlabelled rows."""
+    """The sizes of its clusters, with their unlabelled rows."""
     n_rows: int
-    n_clusters: int
+    k: int
+    """The number of clusters, with one for each singleton."""
     by_rows: bool
     """Whether classes were found through random rows, and so in proportion to their sizes."""
 
@@ -89,8 +94,25 @@ class SampledTruth:
         low = betaincinv(hits, misses + 1, 0.025) if hits else 0
         return float(low), float(betaincinv(hits + 1, misses, 0.975) if misses else 1)
 
-    def clusters(self) -> tuple[Matches, Array]:
-        """With the unlabelled rows of each as one more part, and how many rows are labelled."""
+    def n_clusters(self, n_noise: int) -> int:
+        return self.k - n_noise
+
+    def report_fields(self, n_rows: int) -> dict[str, Any]:
+        return {"n_labelled": self.table.n}
+
+    def shown_table(self) -> Table:
+        return self.table.in_order()
+
+    def matches(self, by_true: bool) -> Matches:
+        return Matches.of(self.table) if by_true else self._clusters()[0]
+
+    def cluster_columns(self) -> Columns:
+        matches, labelled = self._clusters()
+        columns = matches.columns(by_true=False)
+        return replace(columns, values={**columns.values, LABELLED: labelled})
+
+    def _clusters(self) -> tuple[Matches, Array]:
+        """Unlabelled rows are one more part of each. It also gives how many rows are labelled."""
         seen = Matches.of(self.table, by_true=False)
         labels, labelled = seen.mixtures.labels, seen.mixtures.sizes
         rest = self.pred_sizes[locate(labels, self.table.pred_labels)] - labelled

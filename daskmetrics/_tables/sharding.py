@@ -11,77 +11,16 @@ from daskmetrics._core.labels import (
     Labels,
     Vocabulary,
     among,
-    hashed,
     homes,
-    mixed,
     rows_by_shard,
-    union,
 )
-from daskmetrics._core.table import Table, merge_tables, tabulate
+from daskmetrics._core.table import Table, tabulate
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import Matches, worst_rows
 from daskmetrics._tables.overlap import Mixtures, Side, pairs_within
 
-# A label with more than this share of the cells would unbalance the shard that it hashes to.
-_HEAVY_SHARE = 1 / 1024
-_SKETCH = 1024
-
-
-@dataclass(frozen=True)
-class Oversized:
-    """What is kept of a table that outgrew its limit: enough to plan its shards."""
-
-    sketch: Array
-    """The least hashes of the cells. The more cells there are, the closer to zero they lie."""
-    heavy_true: Vocabulary
-    heavy_pred: Vocabulary
-    has_singletons: bool
-
-    @classmethod
-    def of(cls, table: Table) -> Self:
-        threshold = max(1.0, _HEAVY_SHARE * len(table.cells))
-        hashes = hashed(table.true_labels)[table.rows]
-        hashes = mixed(hashes + hashed(table.pred_labels, 1)[table.columns])
-        if len(hashes) > _SKETCH:
-            hashes.partition(_SKETCH)
-        return cls(
-            np.sort(hashes[:_SKETCH]),
-            table.true_labels[np.bincount(table.rows) > threshold],
-            table.pred_labels[np.bincount(table.columns) > threshold],
-            any(table.singletons),
-        )
-
-    @property
-    def n_cells(self) -> int:
-        """An estimate, good to a few percent."""
-        if len(self.sketch) < _SKETCH:
-            return len(self.sketch)
-        return _SKETCH * 2**64 // (int(self.sketch[-1]) + 1)
-
-
-View = Callable[[Block], Block]
+RowChoice = Callable[[Block], Block]
 """Chooses the rows or labels to count, if not those that are scored."""
-
-
-def tabulate_block(view: View | None, block: Block) -> Table:
-    block = view(block) if view else block
-    assert block.true is not None
-    return replace(tabulate(block.true, block.pred, block.keep), singletons=block.singletons)
-
-
-def merge_up_to(max_cells: int, parts: Sequence[Table | Oversized]) -> Table | Oversized:
-    """Merge tables, but give up on the cells once there are too many."""
-    tables = [part for part in parts if isinstance(part, Table)]
-    if len(tables) == len(parts):
-        merged = merge_tables(tables)
-        return merged if len(merged.cells) <= max_cells else Oversized.of(merged)
-    remains = [Oversized.of(part) if isinstance(part, Table) else part for part in parts]
-    return Oversized(
-        np.unique(np.concatenate([part.sketch for part in remains]))[:_SKETCH],
-        union([part.heavy_true for part in remains])[0],
-        union([part.heavy_pred for part in remains])[0],
-        any(part.has_singletons for part in remains),
-    )
 
 
 @dataclass(frozen=True)
@@ -91,7 +30,7 @@ class ShardSummary:
     whole: Side
     """The clusters that lie entirely in these shards."""
     worst: Matches
-    """Of those."""
+    """The worst of those."""
     heavy: Matches
     """The clusters that are spread over all shards."""
     pairs_in_cells: int
@@ -124,11 +63,11 @@ class Sharding:
     by_true: bool
     n_shards: int
     heavy: Vocabulary
-    view: View | None
+    choice: RowChoice | None
 
     def split(self, key: str, block: Block, shards: range) -> list[Table]:
         """The block's cells in each of `shards`, with the sharded side as rows."""
-        block = self.view(block) if self.view else block
+        block = self.choice(block) if self.choice else block
         assert block.true is not None
         own, other = (block.true, block.pred) if self.by_true else (block.pred, block.true)
         places = homes(own.hashes(), self.n_shards)
@@ -141,8 +80,10 @@ class Sharding:
             tabulate(Labels(own.keys[rows], own.names), Labels(other.keys[rows], other.names))
             for rows in rows_by_shard(places, shards)
         )
-        alone = block.singletons if self.by_true else (block.singletons[1], block.singletons[0])
-        return [replace(table, singletons=alone) for table in tables]
+        singletons = (
+            block.singletons if self.by_true else (block.singletons[1], block.singletons[0])
+        )
+        return [replace(table, singletons=singletons) for table in tables]
 
 
 def summarise_shard(heavy_labels: Vocabulary, table: Table) -> ShardSummary:
@@ -156,7 +97,7 @@ def summarise_shard(heavy_labels: Vocabulary, table: Table) -> ShardSummary:
 
 
 def list_shard(heavy_labels: Vocabulary, table: Table) -> tuple[None, Matches]:
-    """All the clusters that lie entirely in it."""
+    """It lists all the clusters that lie entirely in the shard."""
     return None, Matches.of(table.select(~_heavy_rows(heavy_labels, table)[table.rows])[0])
 
 

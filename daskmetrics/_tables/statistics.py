@@ -1,86 +1,51 @@
 """The statistics of two labelings."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from daskmetrics._core.block import BY, Block
-from daskmetrics._core.degenerate import Unavailable
-from daskmetrics._core.labels import Vocabulary
-from daskmetrics._core.table import Table, merge_tables
+from daskmetrics._core.block import Block
+from daskmetrics._core.columns import Columns
+from daskmetrics._core.schema import BY, FEATURES
+from daskmetrics._core.table import Table
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.memory import CELL_BYTES
-from daskmetrics._engine.outcome import Merge
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.passes.regroup import Regroup
-from daskmetrics._engine.statistic import Recipe, Scope, Work, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
 from daskmetrics._io.held import Kept
-from daskmetrics._rows.inputs import FEATURES, Inputs
+from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.restarting import restarted
+from daskmetrics._tables.counts import Counts, counting
 from daskmetrics._tables.group_tables import GroupTables
 from daskmetrics._tables.layers import Layers
 from daskmetrics._tables.overlap import (
     Chance,
     Overlap,
     PairCounts,
-    count_pairs,
     expected_entropy,
-    pair_counts,
 )
-from daskmetrics._tables.sharding import (
-    Oversized,
-    Sharding,
-    ShardSummary,
-    View,
-    list_shard,
-    merge_up_to,
-    summarise_shard,
-    tabulate_block,
-)
+from daskmetrics._tables.sharding import ShardSummary
+from daskmetrics._tables.summaries import SplitSummary, Summary
 from daskmetrics.errors import LimitError
 
 _SIZE_PAIRS_PER_TASK = 200_000
 
 
-def counting(scope: Scope, most: int | None = None, view: View | None = None) -> Reduction:
-    """It gives a table, or `Oversized` past so many cells."""
-    most = most or scope.resources.max_cells
-    steps, growth = (
-        (partial(tabulate_block, view), partial(merge_up_to, most)),
-        min(math.prod(scope.inputs.shape), most),
-    )
-    return Reduction("contingency", *steps, features=False, growth=growth * CELL_BYTES)
-
-
-def sharding(
-    scope: Scope,
-    n_cells: int,
-    by_true: bool,
-    summarise: Callable[[Table], Any],
-    merge: Merge,
-    view: View | None = None,
-    heavy: Vocabulary = (),
-) -> Regroup:
-    """It shows `summarise` each shard of a table, with whole classes or clusters as its rows."""
-    n_shards = math.ceil(2 * n_cells / scope.resources.max_cells)
-    split = Sharding(by_true, n_shards, heavy, view).split
-    stage = "shards by class" if by_true else "shards by cluster"
-    return Regroup(stage, n_shards, n_cells, split, merge_tables, summarise, merge)
-
-
-def too_large(oversized: Oversized) -> str:
-    return (
-        f"the contingency table has about {oversized.n_cells:,} cells, too many to hold in one "
-        "place. Raise daskmetrics.max-cells if memory allows"
-    )
-
-
 def layering(scope: Scope, leaf: Callable[[Block], Any], merge: Callable[..., Any]) -> Recipe[Any]:
     most = scope.resources.max_cells
     growth = min(math.prod(scope.inputs.shape), 2 * most) * CELL_BYTES
-    return run(Reduction("contingency", leaf, partial(merge, most), features=False, growth=growth))
+    return run(
+        Reduction(
+            stage="contingency",
+            leaf=leaf,
+            merge=partial(merge, most),
+            features=False,
+            growth=growth,
+        )
+    )
 
 
 @statistic
@@ -100,7 +65,7 @@ def counts_by_group(inputs: Inputs) -> bool:
 
 
 @statistic
-def CELLS(scope: Scope) -> Recipe[Table | Oversized]:
+def COUNTS(scope: Scope) -> Recipe[Counts]:
     most, inputs = scope.resources.max_cells, scope.inputs
     if math.prod(scope.inputs.shape) > most:
         scope.note(
@@ -108,80 +73,72 @@ def CELLS(scope: Scope) -> Recipe[Table | Oversized]:
             "labels at least twice more."
         )
     if scope.options.intervals:
-        return (yield from BY_FOLD).whole
+        return (yield from BY_FOLD).counts
     if counts_by_group(inputs) and not inputs.restart:
-        return (yield from BY_GROUP).layers.whole
-    cells: Table | Oversized = yield from run(counting(scope))
-    return cells
+        return (yield from BY_GROUP).layers.counts
+    counts: Counts = yield from run(counting(scope))
+    return counts
+
+
+@statistic
+def SUMMARY(scope: Scope) -> Recipe[Summary]:
+    counts = yield from COUNTS
+    return (yield from counts.summary(scope))
+
+
+@statistic
+def SUMMARY_IF_FREE(scope: Scope) -> Recipe[None]:
+    """For the listings of metrics that need no summary. That of a split table takes two passes."""
+    if (yield from COUNTS).table is not None:
+        yield from SUMMARY
 
 
 @statistic
 def TABLE(scope: Scope) -> Recipe[Table]:
-    cells = yield from CELLS
-    if isinstance(cells, Oversized):
-        raise Unavailable(too_large(cells))
-    return cells
+    yield from SUMMARY_IF_FREE
+    return (yield from COUNTS).whole()
 
 
 @statistic
-def TABLE_FOR_USER(scope: Scope) -> Recipe[Table]:
-    """Shards cannot stand in for this one, so it may use the memory that they would leave free."""
-    cells = yield from run(counting(scope, 4 * scope.resources.max_cells))
-    if isinstance(cells, Oversized):
-        raise LimitError(f"Use evaluate for these labels: {too_large(cells)}.")
-    table: Table = cells.in_order()
-    return table
+def COUNTS_FOR_USER(scope: Scope) -> Recipe[Counts]:
+    """Shards cannot stand in for these, so they may use the memory that shards leave free."""
+    counts: Counts = yield from run(counting(scope, 4 * scope.resources.max_cells))
+    if counts.table is None:
+        raise LimitError(f"Use evaluate for these labels: {counts.too_large}.")
+    return counts
+
+
+@dataclass(frozen=True)
+class ListedShards:
+    """Every cluster of a split table, to be fetched from the workers a shard at a time."""
+
+    kept: Sequence[Kept]
+    summary: ShardSummary
+
+    def __iter__(self) -> Iterator[Columns]:
+        mixed = self.summary.side.mixed
+        for shard in self.kept:
+            yield shard.get().columns(by_true=False, mixed=mixed)
+        yield self.summary.heavy.columns(by_true=False, mixed=mixed)
 
 
 @statistic
-def SHARDS(scope: Scope) -> Recipe[list[ShardSummary]]:
-    """An oversized table, summarised by class and then by cluster."""
-    cells = yield from CELLS
-    assert isinstance(cells, Oversized)
-    regroups = [
-        sharding(
-            scope,
-            cells.n_cells,
-            by_true,
-            partial(summarise_shard, heavy),
-            ShardSummary.merge,
-            heavy=heavy,
-        )
-        for by_true, heavy in ((True, cells.heavy_true), (False, cells.heavy_pred))
-    ]
-    summaries: list[ShardSummary] = yield Work(regroups)
-    return summaries
-
-
-@statistic
-def LISTED_SHARDS(scope: Scope) -> Recipe[list[Kept]]:
-    """If the table is split: the `Matches` of each shard's clusters, which stay on the workers."""
-    cells = yield from CELLS
-    if isinstance(cells, Table):
-        return []
-    yield from SHARDS  # for the clusters that are spread over them all
-    steps = partial(list_shard, cells.heavy_pred), len
-    regroup = sharding(scope, cells.n_cells, False, *steps, heavy=cells.heavy_pred)
-    kept: list[Kept] = (yield from run(replace(regroup, stage="listing", keeps=True)))[1]
-    return kept
+def LISTED_SHARDS(scope: Scope) -> Recipe[ListedShards | None]:
+    """None for a whole table, whose report lists every cluster."""
+    if (counts := (yield from COUNTS)).table is not None:
+        return None
+    summary = cast(SplitSummary, (yield from SUMMARY))
+    return ListedShards((yield from counts.sketched().every_cluster(scope)), summary.pred)
 
 
 @statistic
 def PAIRS(scope: Scope) -> Recipe[PairCounts]:
-    cells = yield from CELLS
-    if isinstance(cells, Table):
-        return count_pairs(cells)
-    true, pred = yield from SHARDS
-    return pair_counts(true.side.n, true.pairs_in_cells, true.side.pairs, pred.side.pairs)
+    return (yield from SUMMARY).pairs()
 
 
 @statistic
 def OVERLAP(scope: Scope) -> Recipe[Overlap]:
-    cells = yield from CELLS
-    if isinstance(cells, Table):
-        return Overlap.of(cells)
-    true, pred = yield from SHARDS
-    return Overlap(true.side, pred.side)
+    return (yield from SUMMARY).overlap()
 
 
 @statistic
@@ -192,4 +149,23 @@ def CHANCE(scope: Scope) -> Recipe[Chance]:
     expect, parts = partial(expected_entropy, simpler, other), spans(len(simpler.sizes), n_tasks)
     if len(parts) == 1:
         return Chance(overlap, expect(parts[0]))
-    return Chance(overlap, math.fsum((yield from run(Map("chance", expect, parts)))))
+    return Chance(
+        overlap, math.fsum((yield from run(Map(stage="chance", function=expect, items=parts))))
+    )
+
+
+def with_ignored(restart: bool, block: Block) -> Block:
+    block = (block.as_given or block).with_ignored()
+    return restarted(block) if restart else block
+
+
+@statistic
+def COUNTS_WITH_IGNORED(scope: Scope) -> Recipe[Counts]:
+    """They include the ignored rows, since an object may lie partly on background or on void."""
+    inputs = scope.inputs
+    yield StartEarly(SUMMARY_IF_FREE)  # for the listings
+    if not inputs.row_filter.drops_rows and inputs.restart == inputs.objects_restart:
+        return (yield from COUNTS)
+    choice = partial(with_ignored, inputs.objects_restart)
+    counts: Counts = yield from run(counting(scope, choice=choice))
+    return counts

@@ -1,6 +1,7 @@
 """The subcommands."""
 
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -11,10 +12,11 @@ from typing import Any
 
 import click
 
+from daskmetrics._core.schema import BY, EXTRA, TRUE
 from daskmetrics._engine.progress import logging_progress
 from daskmetrics._evaluate import api
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.evaluation import LABEL_LISTS
+from daskmetrics._evaluate.parsing import LABEL_LISTS
 from daskmetrics._io.files import redact, write_whole
 from daskmetrics._version import __version__
 from daskmetrics.cli import output
@@ -25,8 +27,8 @@ from daskmetrics.cli.scheduling import scheduling
 from daskmetrics.cli.status import MISSED, Program, exit_status, say, show
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import list_metrics
-from daskmetrics.report import formats
-from daskmetrics.report.model import Report
+from daskmetrics.report.data import formats
+from daskmetrics.report.report import Report
 
 
 @click.group(
@@ -111,6 +113,8 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
     if flags["by_position"] and flags["on"]:
         raise InputError("Pass --on to pair rows by id, or --by-position, not both.")
     arguments["on"] = False if flags["by_position"] else flags["on"]
+    if re.fullmatch(r"-?\d", flags[BY] or ""):  # the axis of a stack
+        arguments[BY] = int(flags[BY])
     arguments["noise"] = typed_noise(flags["noise"])
     return arguments | lists | {"metrics": _listed(flags["metrics"]) or None}
 
@@ -119,7 +123,7 @@ def _run(
     score: Callable[..., Any], labels_pred: Any, paths: Sequence[str], flags: dict[str, Any]
 ) -> None:
     arguments = _arguments(flags) | {"labels_pred": labels_pred}
-    given = (*paths, *(flags[name] for name in ("labels_true", "by", "batch", "baseline")))
+    given = (*paths, *(arguments[name] for name in (TRUE, *EXTRA, "baseline")))
     inputs = [path for path in given if isinstance(path, str)]
     claim = partial(output.claim, inputs=inputs, options=flags["storage_options"])
     outputs = [place for path in flags["output"] if (place := claim(path, "--output"))]

@@ -1,11 +1,12 @@
 """The flags that `evaluate` and `compare` share."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+
+from daskmetrics._core.schema import EXTRA, ROLES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,22 +29,11 @@ def only_once(context: click.Context, flag: click.Parameter, texts: tuple[str, .
     return texts[0] if texts else None
 
 
-def _groups(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> Any:
-    text = only_once(context, flag, texts)
-    return int(text) if re.fullmatch(r"-?\d", text or "") else text
-
-
 def _json_flag(name: str, text: str) -> Any:
     return click.option(name, metavar="JSON", callback=_json_object, help=text)
 
 
-_INPUTS = {
-    "true": "labels_true",
-    "pred": "labels_pred",
-    "features": "X",
-    "by": "by",
-    "batch": "batch",
-}
+_INPUTS = {role.flag: role.name for role in ROLES.values()}
 
 
 def _id_columns(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -64,19 +54,16 @@ FORMAT = click.option(
 )
 _SHARED = [
     click.option("--true", "labels_true", metavar="PATH", help="The true labels."),
-    click.option(
-        "--by",
-        metavar="PATH|AXIS",
-        multiple=True,
-        callback=_groups,
-        help="Also score each group of rows, or each image along an axis of a stack.",
-    ),
-    click.option(
-        "--batch",
-        metavar="PATH",
-        multiple=True,
-        callback=only_once,
-        help="Each row's batch, to score how they mix.",
+    *(
+        click.option(
+            f"--{role.flag}",
+            role.name,
+            metavar="PATH",
+            multiple=True,
+            callback=only_once,
+            help=role.help,
+        )
+        for role in map(ROLES.__getitem__, EXTRA)
     ),
     click.option(
         "--labels-restart/--no-labels-restart",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from daskmetrics._rows.filtering import TypedLabels
+from daskmetrics._rows.label_lists import TypedLabels
 
 
 def _split(text: str) -> list[str]:

@@ -1,44 +1,47 @@
 """`--clusters`: a row for every cluster, written a shard at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+from daskmetrics._core.columns import CLUSTER, SIZE, Columns
+from daskmetrics._core.schema import PRED
 from daskmetrics._display import printable
 from daskmetrics._engine.findings import Findings
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.evaluation import Evaluation, find_all
+from daskmetrics._evaluate.evaluation import Evaluation
 from daskmetrics._io.files import Location, whole_file
 from daskmetrics._kernels import Array
-from daskmetrics._tables.statistics import LISTED_SHARDS, SHARDS
-from daskmetrics.report import formats
-from daskmetrics.report.model import Report
+from daskmetrics._tables.statistics import LISTED_SHARDS
+from daskmetrics.report.data import formats
+from daskmetrics.report.report import Report
 
-Columns = dict[str, Array]
+Batch = dict[str, Array]
 _BY_LABEL = "in order of label or category"
 _BY_SHARD = "shard by shard, and within a shard in order of label"
 _BATCH = 2**16
 
 
 def evaluate_with_shards(given: Arguments) -> tuple[Report, Findings]:
-    work = Evaluation.open({None: given.labels_pred}, given)
-    counts = any(metric.external for metric in work.selection.metrics) and not given.truth_sample
-    findings = find_all([work], *([LISTED_SHARDS] if counts else []))["labels_pred"]
-    return work.report("labels_pred", findings), findings
+    work = Evaluation.open(given)
+    metrics = work.scorings[PRED].selection.metrics
+    has_table = any(metric.external for metric in metrics) and not given.truth_sample
+    findings = (work.find(LISTED_SHARDS) if has_table else work.find())[PRED]
+    return work.report(PRED, findings), findings
 
 
 def write_clusters(report: Report, findings: Findings, target: Location) -> str:
-    """Gives the order of its rows."""
-    is_split = bool(findings.get(LISTED_SHARDS))
-    whole = [] if is_split else [report._listing("clusters").columns]
+    """It gives the order of the file's rows."""
+    shards = findings.get(LISTED_SHARDS)
+    whole = [] if shards else [report._listing("clusters").columns]
 
-    def batches() -> Iterator[Columns]:
-        for part in whole or _shards(report, findings):
+    def batches() -> Iterator[Batch]:
+        for part in whole or _shards(report, shards or ()):
             for start in range(0, len(part["size"]), _BATCH):
                 yield {name: column[start : start + _BATCH] for name, column in part.items()}
 
-    order = _BY_SHARD if is_split else _BY_LABEL
+    order = _BY_SHARD if shards else _BY_LABEL
     with whole_file(target) as file:
         if PurePosixPath(target.url).suffix.lower() in (".parquet", ".pq"):
             _write_parquet(file, batches, order)
@@ -47,22 +50,21 @@ def write_clusters(report: Report, findings: Findings, target: Location) -> str:
     return order
 
 
-def _shards(report: Report, findings: Findings) -> Iterator[Columns]:
-    summary = findings[SHARDS][1]
-    for kept in (*findings[LISTED_SHARDS], None):
-        columns = (kept.get() if kept else summary.heavy).columns(False, summary.side.mixed)
-        for more in report._details.of_all_clusters:
-            columns |= more.for_labels(columns["cluster"])
+def _shards(report: Report, shards: Iterable[Columns]) -> Iterator[Batch]:
+    for shard in shards:
+        columns = {CLUSTER.name: shard.labels, SIZE.name: shard.sizes}
+        for own in (shard, *report._details.of_all_clusters):
+            columns |= {k: v for k, v in own.for_labels(shard.labels).items() if k not in columns}
         yield columns
 
 
-def _write_csv(file: IO[bytes], batches: Iterator[Columns]) -> None:
+def _write_csv(file: IO[bytes], batches: Iterator[Batch]) -> None:
     for number, batch in enumerate(batches):
         rows = zip(*(column.tolist() for column in batch.values()), strict=True)
-        file.write(formats.dump_csv([*[batch] * (not number), *rows]).encode())
+        file.write(formats.dump_csv(rows if number else [batch, *rows]).encode())
 
 
-def _write_parquet(file: IO[bytes], batches: Callable[[], Iterator[Columns]], order: str) -> None:
+def _write_parquet(file: IO[bytes], batches: Callable[[], Iterator[Batch]], order: str) -> None:
     """It goes through them twice, since one shard's labels need not tell the type of all."""
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter

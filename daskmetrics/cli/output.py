@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from daskmetrics._io.files import Location, StorageOptions, check_apart, check_writable
 from daskmetrics.report.comparison import Comparison
-from daskmetrics.report.model import Report
+from daskmetrics.report.report import Report
 
 _SUFFIXES = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html", ".txt": "table"}
 

@@ -5,7 +5,13 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
+from daskmetrics._core.columns import CLASS, CLUSTER, SIZE, Column
 from daskmetrics._display import Displayed, Section
+from daskmetrics._geometry.means.moments import SPREAD
+from daskmetrics._objects.matching import OUTCOME
+from daskmetrics._tables.examples_recipe import EXAMPLES
+from daskmetrics._tables.matches import OF_CLASSES, OF_CLUSTERS
+from daskmetrics._tables.sampled_truth import LABELLED
 from daskmetrics.errors import InputError
 from daskmetrics.metrics import (
     batch,
@@ -43,6 +49,28 @@ DEFINITIONS: dict[str, Definition] = {
     for name, function in vars(family).items()
     if hasattr(function, "_definition")
 }
+DEFAULTS = (
+    "phi_score",
+    "adjusted_rand_score",
+    "normalized_mutual_info_score",
+    "fowlkes_mallows_score",
+    "homogeneity_score",
+    "completeness_score",
+    "v_measure_score",
+    "silhouette_score",
+    "davies_bouldin_score",
+    "calinski_harabasz_score",
+    "batch_silhouette_score",
+    "bras_score",
+)
+"""The metrics that `evaluate` computes unless it is told others, if the inputs allow."""
+_OF_NO_METRIC = CLUSTER, CLASS, SIZE, *OF_CLUSTERS, *OF_CLASSES, LABELLED, EXAMPLES, SPREAD, OUTCOME
+COLUMNS: dict[str, Column] = {
+    column.name: column
+    for own in (_OF_NO_METRIC, *(metric.offers.columns for metric in DEFINITIONS.values()))
+    for column in own
+}
+"""Every column that a listing may have, which is how a saved one is understood."""
 _BY_CODE = {definition.code: definition for definition in DEFINITIONS.values()}
 _SPELLINGS = DEFINITIONS | _BY_CODE | {new: _BY_CODE[code] for new, code in _COMMON_CODES.items()}
 _LOWER_CASE = {spelling.lower(): definition for spelling, definition in _SPELLINGS.items()}

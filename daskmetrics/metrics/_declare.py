@@ -16,10 +16,12 @@ from typing import (
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._job.job import compute
+from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._definition import Definition
-from daskmetrics.metrics._publishing import Facts, publisher
+from daskmetrics.metrics._offers import Facts
+from daskmetrics.metrics._publishing import publisher
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -36,7 +38,7 @@ def score(
 
 
 def labelings(labels_true: Any, labels_pred: Any, ignore_true: Any = ()) -> Inputs:
-    return Inputs.open(
+    return open_inputs(
         {"labels_true": labels_true, "labels_pred": labels_pred},
         RowFilter.parse(ignore_true=ignore_true),
     )
@@ -133,7 +135,7 @@ def internal(
     """Judges one labeling by the features."""
 
     def front(definition: Definition, X: Any, labels: Any, **options: Any) -> float:
-        return score(definition, Inputs.open({"labels": labels, "X": X}), **options)
+        return score(definition, open_inputs({"labels": labels, "X": X}), **options)
 
     return publisher(front, statistic, False, "convention" if sklearn else "none", facts)
 
@@ -178,7 +180,7 @@ def by_distance(
         **kwds: Any,
     ) -> float:
         choices = Options.parse(Distance.parse(metric, kwds), sample_size, random_state, tolerance)
-        return score(definition, Inputs.open({"labels": labels, "X": X}), choices)
+        return score(definition, open_inputs({"labels": labels, "X": X}), choices)
 
     declare = publisher(front, statistic, False, "none", facts)
     return lambda formula: callables_take("tolerance")(declare(formula))

@@ -13,6 +13,7 @@ from daskmetrics._core.degenerate import Degenerate, Unavailable
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Statistic
 from daskmetrics.errors import InputError, UndefinedMetricError
+from daskmetrics.metrics._offers import Offers
 
 Fallback = Literal["convention", "finite_value", "none"]
 
@@ -95,6 +96,7 @@ class Definition(Metric):
     fallback: Fallback
     """What stands for an undefined score: scikit-learn's value, the caller's, or nothing."""
     options: tuple[str, ...]
+    offers: Offers
     chance_proof: bool = False
     """Whether random labels score badly, with any number of clusters."""
     bound: tuple[str, ...] = ()
@@ -105,8 +107,17 @@ class Definition(Metric):
         """Its own options: those of its statistic, and then those of its formula."""
         return [*self.statistic.parameters, *keyword_options(self.formula)]
 
+    @property
+    def leaves_noise_out(self) -> bool:
+        return not self.external and not self.offers.counts_noise
+
+    @property
+    def takes_estimates(self) -> bool:
+        """Whether `tolerance` and `sample_size` apply to it."""
+        return not self.external and self.offers.estimate is not None
+
     def given(self, options: Mapping[str, Any]) -> "Definition":
-        """With checked options, and the statistic that those ask for."""
+        """It checks the options, and takes the statistic that they ask for."""
         self.check(options)
         if not (own := tuple(parameter.name for parameter in self.statistic.parameters)):
             return self

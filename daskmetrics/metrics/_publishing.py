@@ -7,22 +7,15 @@ is the front's, followed by the formula's own options.
 import inspect
 from collections.abc import Callable, Mapping
 from functools import update_wrapper
-from typing import Any, Literal, NotRequired, TypedDict, TypeVar
+from typing import Any, TypeVar
 
 from daskmetrics._engine.statistic import Statistic
 from daskmetrics._help.sections import document
 from daskmetrics.metrics._definition import Definition, Fallback, keyword_options
 from daskmetrics.metrics._explaining import explain
+from daskmetrics.metrics._offers import Facts, Offers
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class Facts(TypedDict):
-    code: str
-    better: Literal["higher", "lower"]
-    bounds: tuple[float, float]
-    symmetric: NotRequired[bool]
-    chance_proof: NotRequired[bool]
 
 
 def define(
@@ -46,6 +39,7 @@ def define(
         bounds=facts["bounds"],
         symmetric=facts.get("symmetric", False),
         chance_proof=facts.get("chance_proof", False),
+        offers=facts.get("offers", Offers()),
     )
 
 

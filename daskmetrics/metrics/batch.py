@@ -6,16 +6,24 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._core.schema import BATCH
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.statistic import Options
 from daskmetrics._geometry.batches.batch_silhouette import MIXING
 from daskmetrics._geometry.batches.bras_recipe import COSINE_MIXING
-from daskmetrics._geometry.batches.mixing import Mixing
-from daskmetrics._rows.inputs import Inputs
+from daskmetrics._geometry.batches.mixing import BATCH_SILHOUETTE, BRAS, Mixing
+from daskmetrics._job.opening import open_inputs
 from daskmetrics.metrics._declare import internal_behind, score
 from daskmetrics.metrics._definition import Definition
+from daskmetrics.metrics._offers import Offers
 
 __all__ = ["batch_silhouette_score", "bras_score"]
+
+
+# It looks only at the nearest other batch, and so misses nested ones and gets no vote.
+_OF_SILHOUETTE = Offers(
+    needs=(BATCH,), takes_distance=True, columns=(BATCH_SILHOUETTE,), votes=False
+)
 
 
 def _front(
@@ -28,11 +36,11 @@ def _front(
     metric: str | Callable[..., float] = "euclidean",
     **kwds: Any,
 ) -> float:
-    inputs = Inputs.open({"labels": labels, "batch": batch, "X": X})
+    inputs = open_inputs({"labels": labels, "batch": batch, "X": X})
     return score(definition, inputs, Options(Distance.parse(metric, kwds)))
 
 
-@internal_behind(_front, MIXING, code="BSI", better="higher", bounds=(0, 1))
+@internal_behind(_front, MIXING, code="BSI", better="higher", bounds=(0, 1), offers=_OF_SILHOUETTE)
 def batch_silhouette_score(mixing: Mixing) -> float:
     """The mean of 1 − |s| within a label, with its batches as clusters, averaged over labels.
 
@@ -54,10 +62,17 @@ def batch_silhouette_score(mixing: Mixing) -> float:
 
 
 def _cosine_front(definition: Definition, X: Any, labels: Any, batch: Any) -> float:
-    return score(definition, Inputs.open({"labels": labels, "batch": batch, "X": X}))
+    return score(definition, open_inputs({"labels": labels, "batch": batch, "X": X}))
 
 
-@internal_behind(_cosine_front, COSINE_MIXING, code="BRAS", better="higher", bounds=(0, 1))
+@internal_behind(
+    _cosine_front,
+    COSINE_MIXING,
+    code="BRAS",
+    better="higher",
+    bounds=(0, 1),
+    offers=Offers(needs=(BATCH,), columns=(BRAS,)),
+)
 def bras_score(mixing: Mixing) -> float:
     """The batch silhouette by cosines, against all of a label's other batches at once.
 

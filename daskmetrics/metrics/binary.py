@@ -6,14 +6,16 @@ import numpy as np
 
 from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._core.table import Table
-from daskmetrics._engine.findings import derive
+from daskmetrics._engine.findings import Findings
 from daskmetrics._io.source import listing
 from daskmetrics._kernels import Array
 from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.deriving import derive
 from daskmetrics._tables.statistics import TABLE
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import labelings, score
 from daskmetrics.metrics._definition import over_root
+from daskmetrics.metrics._offers import Offers
 from daskmetrics.metrics._publishing import catalogued, define
 
 __all__ = ["phi_coefficient"]
@@ -45,12 +47,22 @@ def _phi_coefficient(table: Table, *, positive: tuple[Any, Any] | None = None) -
     return over_root(n * both - with_x * with_y, square, "a variable has only one value")
 
 
+def _is_two_by_two(findings: Findings) -> bool:
+    return (table := findings.get(TABLE)) is not None and table.shape == (2, 2)
+
+
 _PHI = define(
     _phi_coefficient,
     TABLE,
     external=True,
     fallback="finite_value",
-    facts={"code": "PhC", "better": "higher", "bounds": (-1, 1), "symmetric": True},
+    facts={
+        "code": "PhC",
+        "better": "higher",
+        "bounds": (-1, 1),
+        "symmetric": True,
+        "offers": Offers(shown_in_all=_is_two_by_two),
+    },
 )
 
 

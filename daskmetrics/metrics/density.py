@@ -1,19 +1,56 @@
 """An index for clusters of any shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.statistic import Options
-from daskmetrics._geometry.dbcv.statistics import DENSITIES
-from daskmetrics._geometry.dbcv.trees import Densities
+from daskmetrics._geometry.dbcv.statistics import DENSITIES, largest_cluster
+from daskmetrics._geometry.dbcv.trees import COLUMNS, Densities
+from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._declare import internal_behind, score
 from daskmetrics.metrics._definition import Definition
+from daskmetrics.metrics._offers import Offers
 
 __all__ = ["dbcv_score"]
+
+
+_QUICK_STEPS, _QUICK_VALUES = 2 * 10**9, 5 * 10**5  # a second, and little memory
+_BY_CHANCE = 0.05
+
+
+def _is_quick(inputs: Inputs, distance: Distance) -> bool:
+    """Whether it is quick and within its limits, whatever the clusters."""
+    n, d = inputs.sources[FEATURES].shape
+    is_small = n**2 * (d + 16) <= _QUICK_STEPS and n * d <= _QUICK_VALUES
+    return is_small and n <= largest_cluster() and distance.is_plain("euclidean")
+
+
+def _caution(scores: Sequence[float]) -> str | None:
+    if any(score > _BY_CHANCE for score in scores):
+        return None
+    return (
+        "No dbcv_score is clearly above 0, which noise and random pairs of rows score too. "
+        "No clustering is apart by density, so choose by another metric."
+    )
+
+
+def _redefinition(options: Mapping[str, Any]) -> str | None:
+    return None if options["ties"] == "order" else "it had another definition"
+
+
+_OFFERS = Offers(
+    takes_distance=True,
+    counts_noise=True,
+    columns=COLUMNS,
+    in_all=_is_quick,
+    caution=_caution,
+    redefinition=_redefinition,
+)
 
 
 def _front(
@@ -28,12 +65,18 @@ def _front(
     dimension: int | None = None,
     **kwds: Any,
 ) -> float:
-    inputs, choices = Inputs.open({"labels": labels, "X": X}), Options(Distance.parse(metric, kwds))
+    inputs, choices = open_inputs({"labels": labels, "X": X}), Options(Distance.parse(metric, kwds))
     return score(definition, inputs, choices, noise=noise, ties=ties, dimension=dimension)
 
 
 @internal_behind(
-    _front, DENSITIES, code="DBCVI", better="higher", bounds=(-1, 1), chance_proof=True
+    _front,
+    DENSITIES,
+    code="DBCVI",
+    better="higher",
+    bounds=(-1, 1),
+    chance_proof=True,
+    offers=_OFFERS,
 )
 def dbcv_score(densities: Densities) -> float:
     """How much sparser the way to the next cluster is than any way within one, averaged over rows.

@@ -10,17 +10,18 @@ from daskmetrics._distances.base import Distance
 from daskmetrics._engine.statistic import Options
 from daskmetrics._geometry.pairs.extents import Extents
 from daskmetrics._geometry.pairs.extents_recipe import EXTENTS, EXTENTS_FROM_MEANS
-from daskmetrics._geometry.silhouette.profiles import Silhouettes
+from daskmetrics._geometry.silhouette.profiles import COLUMNS, Silhouettes
 from daskmetrics._geometry.silhouette.row_values import row_values
 from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
 from daskmetrics._help.sections import documented
 from daskmetrics._io.files import Location, PathLike, StorageOptions, check_apart
 from daskmetrics._job.job import compute_one
+from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import by_distance, callables_take, internal
 from daskmetrics.metrics._definition import ratio
+from daskmetrics.metrics._offers import Ends, Offers
 from daskmetrics.metrics._publishing import define
 
 __all__ = [
@@ -32,7 +33,27 @@ __all__ = [
 ]
 
 
-@by_distance(SILHOUETTES, code="SI", better="higher", bounds=(-1, 1), chance_proof=True)
+def _interval(silhouettes: Silhouettes, options: Options) -> Ends | None:
+    return silhouettes.interval() if options.is_random else None
+
+
+def _interval_of_clusters(silhouettes: Silhouettes, options: Options) -> Ends | None:
+    return silhouettes.interval_of_clusters() if options.tolerance else None
+
+
+_OF_ROWS = Offers(
+    takes_distance=True,
+    counts_noise=True,
+    columns=COLUMNS,
+    estimate=_interval,
+    shifts=Silhouettes.shifts,
+)
+_OF_CLUSTERS = Offers(takes_distance=True, columns=COLUMNS, estimate=_interval_of_clusters)
+
+
+@by_distance(
+    SILHOUETTES, code="SI", better="higher", bounds=(-1, 1), chance_proof=True, offers=_OF_ROWS
+)
 def silhouette_score(silhouettes: Silhouettes) -> float:
     """How much nearer a row is to its own cluster than to the next, averaged over rows.
 
@@ -47,7 +68,7 @@ def silhouette_score(silhouettes: Silhouettes) -> float:
     return silhouettes.mean
 
 
-@by_distance(SILHOUETTES, code="SWI", better="higher", bounds=(-1, 1))
+@by_distance(SILHOUETTES, code="SWI", better="higher", bounds=(-1, 1), offers=_OF_CLUSTERS)
 def silhouette_w_index(silhouettes: Silhouettes) -> float:
     """The mean silhouette of a cluster, averaged over clusters of more than one row.
 
@@ -119,7 +140,7 @@ def silhouette_samples(
     """
     options = Options.parse(Distance.parse(metric, kwds), None, random_state, tolerance)
     row_filter = RowFilter.parse(missing, ignore_pred=ignore_pred, singletons_pred=singletons_pred)
-    inputs = Inputs.open({"labels": labels, "X": X}, row_filter, storage_options)
+    inputs = open_inputs({"labels": labels, "X": X}, row_filter, storage_options)
     paths = {"out": out} | ({"nearest_out": nearest_out} if return_nearest or nearest_out else {})
     if out is not None and out == nearest_out:
         raise InputError("out and nearest_out are the same path. Give each an array of its own.")

@@ -7,12 +7,13 @@ import math
 from typing import Any
 
 from daskmetrics._core.degenerate import Degenerate
-from daskmetrics._engine.findings import derive
 from daskmetrics._tables.contingency import Contingency
+from daskmetrics._tables.deriving import derive
 from daskmetrics._tables.overlap import Chance, Overlap
 from daskmetrics._tables.statistics import CHANCE, OVERLAP
 from daskmetrics.metrics._declare import external, labelings, score, sklearn_external
 from daskmetrics.metrics._definition import NO_ROWS, ratio
+from daskmetrics.metrics._offers import Offers
 from daskmetrics.metrics._publishing import catalogued, define
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "v_measure_score",
 ]
 
+_OF_ENTROPIES = Offers(jackknife="entropies")
+
 BOTH_CONSTANT = "both labelings have only one cluster"
 
 
@@ -34,7 +37,9 @@ def _average(overlap: Overlap, method: str) -> float:
     return {"min": low, "max": high, "arithmetic": (low + high) / 2, "geometric": geometric}[method]
 
 
-@sklearn_external(OVERLAP, code="NMIS", better="higher", bounds=(0, 1), symmetric=True)
+@sklearn_external(
+    OVERLAP, code="NMIS", better="higher", bounds=(0, 1), symmetric=True, offers=_OF_ENTROPIES
+)
 def normalized_mutual_info_score(overlap: Overlap, *, average_method: str = "arithmetic") -> float:
     """Mutual information over an average of the two entropies (NMI).
 
@@ -51,7 +56,13 @@ def normalized_mutual_info_score(overlap: Overlap, *, average_method: str = "ari
 
 
 @sklearn_external(
-    CHANCE, code="AMIS", better="higher", bounds=(-math.inf, 1), symmetric=True, chance_proof=True
+    CHANCE,
+    code="AMIS",
+    better="higher",
+    bounds=(-math.inf, 1),
+    symmetric=True,
+    chance_proof=True,
+    offers=_OF_ENTROPIES,
 )
 def adjusted_mutual_info_score(chance: Chance, *, average_method: str = "arithmetic") -> float:
     """Mutual information, rescaled so that chance gives 0 (AMI).
@@ -87,7 +98,13 @@ _MUTUAL_INFO = define(
     OVERLAP,
     external=True,
     fallback="convention",
-    facts={"code": "MIS", "better": "higher", "bounds": (0, math.inf), "symmetric": True},
+    facts={
+        "code": "MIS",
+        "better": "higher",
+        "bounds": (0, math.inf),
+        "symmetric": True,
+        "offers": _OF_ENTROPIES,
+    },
 )
 
 
@@ -112,7 +129,7 @@ def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = 
     return _MUTUAL_INFO.value(derive(contingency._table, [OVERLAP]))
 
 
-@sklearn_external(OVERLAP, code="HS", better="higher", bounds=(0, 1))
+@sklearn_external(OVERLAP, code="HS", better="higher", bounds=(0, 1), offers=_OF_ENTROPIES)
 def homogeneity_score(overlap: Overlap) -> float:
     """How far each cluster holds a single class: MI / Ht.
 
@@ -125,7 +142,7 @@ def homogeneity_score(overlap: Overlap) -> float:
     return ratio(overlap.mutual_information, overlap.true.entropy, reason, convention=1.0)
 
 
-@sklearn_external(OVERLAP, code="CS", better="higher", bounds=(0, 1))
+@sklearn_external(OVERLAP, code="CS", better="higher", bounds=(0, 1), offers=_OF_ENTROPIES)
 def completeness_score(overlap: Overlap) -> float:
     """How far each class lies in a single cluster: MI / Hp.
 
@@ -138,7 +155,14 @@ def completeness_score(overlap: Overlap) -> float:
     return ratio(overlap.mutual_information, overlap.pred.entropy, reason, convention=1.0)
 
 
-@sklearn_external(OVERLAP, code="VMS", better="higher", bounds=(0, 1), symmetric=True)
+@sklearn_external(
+    OVERLAP,
+    code="VMS",
+    better="higher",
+    bounds=(0, 1),
+    symmetric=True,
+    offers=Offers(jackknife="entropies", twin="normalized_mutual_info_score"),
+)
 def v_measure_score(overlap: Overlap, *, beta: float = 1.0) -> float:
     """The harmonic mean of homogeneity and completeness: (1 + β)MI / (Ht + βHp).
 
@@ -152,7 +176,7 @@ def v_measure_score(overlap: Overlap, *, beta: float = 1.0) -> float:
     return ratio(gained, entropies, BOTH_CONSTANT, convention=1.0)
 
 
-@external(OVERLAP, code="EnS", better="lower", bounds=(0, math.inf))
+@external(OVERLAP, code="EnS", better="lower", bounds=(0, math.inf), offers=_OF_ENTROPIES)
 def entropy_score(overlap: Overlap) -> float:
     """The entropy of the classes within a cluster, averaged over rows, in bits.
 

@@ -6,21 +6,24 @@ objects are invented, and FN true ones are missed. This is `matching` in StarDis
 of Schmidt et al. (2018).
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from statistics import fmean
 from typing import Any, Protocol, overload
 
 import numpy as np
 
+from daskmetrics._distances.base import Distance
 from daskmetrics._job.job import compute_one
 from daskmetrics._kernels import Array
-from daskmetrics._objects.matching import Counts, Objects
+from daskmetrics._objects.matching import IOU, MATCH, Objects, Outcomes
 from daskmetrics._objects.statistics import OBJECTS
+from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._declare import labelings
 from daskmetrics.metrics._definition import Definition, ratio
 from daskmetrics.metrics._explaining import how_to_read, notation
-from daskmetrics.metrics._publishing import Facts, define, publish
+from daskmetrics.metrics._offers import Facts, Offers
+from daskmetrics.metrics._publishing import define, publish
 
 __all__ = [
     "object_accuracy",
@@ -30,7 +33,7 @@ __all__ = [
     "panoptic_quality",
 ]
 
-Formula = Callable[[Counts], float]
+Formula = Callable[[Outcomes], float]
 
 _NONE = "there are no objects"
 _FORMULAS: dict[str, Formula] = {}
@@ -55,7 +58,7 @@ class ObjectMetric(Protocol):
     ) -> list[float]: ...
 
 
-def _scores(formula: Formula, counted: Iterable[Counts]) -> list[float]:
+def _scores(formula: Formula, counted: Iterable[Outcomes]) -> list[float]:
     """Without a match each is 0, even with nothing to match."""
     return [float(formula(counts)) if counts.matched else 0.0 for counts in counted]
 
@@ -75,7 +78,7 @@ def _front(
 
 def by_threshold(found: Sequence[Objects]) -> dict[str, list[float]]:
     """The counts and all the scores, at each threshold that some metric was given."""
-    counted: dict[float, Counts] = {}
+    counted: dict[float, Outcomes] = {}
     for objects in found:
         for iou, counts in zip(objects.thresholds, objects.counts, strict=True):
             counted.setdefault(iou, counts)
@@ -85,10 +88,38 @@ def by_threshold(found: Sequence[Objects]) -> dict[str, list[float]]:
     return columns | {n: _scores(_FORMULAS[n], counted.values()) for n in sorted(_FORMULAS)}
 
 
+def _suits_images(inputs: Inputs, distance: Distance) -> bool:
+    rules = inputs.row_filter
+    ignores_zero = 0 in (*rules.ignore_true, *rules.ignore_pred)
+    return inputs.are_images and not ignores_zero and not any(rules.singletons)
+
+
+def _redefinition(options: Mapping[str, Any]) -> str | None:
+    void = set(options["ignore_true"] or ()) - set(map(str, np.ravel(options["background"] or 0)))
+    return (
+        "a prediction on void counted as invented" if void or options["missing"] == "drop" else None
+    )
+
+
+# An object's pixels are no sample of rows, so there is no jackknife.
+_OFFERS = Offers(
+    of_objects=True,
+    columns=(MATCH, IOU),
+    in_all=_suits_images,
+    jackknife=None,
+    redefinition=_redefinition,
+)
+
+
 def _of_objects(code: str, *, symmetric: bool) -> Callable[[Formula], ObjectMetric]:
     """In a report, the score for several thresholds is their mean."""
     facts = Facts(
-        code=code, better="higher", bounds=(0, 1), symmetric=symmetric, chance_proof=symmetric
+        code=code,
+        better="higher",
+        bounds=(0, 1),
+        symmetric=symmetric,
+        chance_proof=symmetric,
+        offers=_OFFERS,
     )
 
     def decorate(formula: Formula) -> ObjectMetric:
@@ -106,7 +137,7 @@ def _of_objects(code: str, *, symmetric: bool) -> Callable[[Formula], ObjectMetr
 
 
 @_of_objects("OP", symmetric=False)
-def object_precision_score(counts: Counts) -> float:
+def object_precision_score(counts: Outcomes) -> float:
     """The share of predicted objects that match a true one: TP / (TP + FP).
 
     >>> object_precision_score([1, 1, 2, 2, 0, 0], [5, 5, 0, 0, 6, 0])
@@ -116,7 +147,7 @@ def object_precision_score(counts: Counts) -> float:
 
 
 @_of_objects("OR", symmetric=False)
-def object_recall_score(counts: Counts) -> float:
+def object_recall_score(counts: Outcomes) -> float:
     """The share of true objects that were found: TP / (TP + FN).
 
     >>> object_recall_score([1, 1, 2, 2, 0, 0], [5, 5, 6, 0, 0, 0], iou=[0.5, 0.75])
@@ -126,7 +157,7 @@ def object_recall_score(counts: Counts) -> float:
 
 
 @_of_objects("OF1", symmetric=True)
-def object_f1_score(counts: Counts) -> float:
+def object_f1_score(counts: Outcomes) -> float:
     """The harmonic mean of object precision and recall: 2TP / (2TP + FP + FN).
 
     >>> object_f1_score([1, 1, 2, 2, 0, 0], [5, 5, 0, 0, 6, 0])
@@ -137,7 +168,7 @@ def object_f1_score(counts: Counts) -> float:
 
 
 @_of_objects("OA", symmetric=True)
-def object_accuracy(counts: Counts) -> float:
+def object_accuracy(counts: Outcomes) -> float:
     """TP / (TP + FP + FN), which cell segmentation contests call average precision.
 
     The contest of Caicedo et al. (2019) averaged it over thresholds.
@@ -149,7 +180,7 @@ def object_accuracy(counts: Counts) -> float:
 
 
 @_of_objects("PQ", symmetric=True)
-def panoptic_quality(counts: Counts) -> float:
+def panoptic_quality(counts: Outcomes) -> float:
     """Object F1 times the mean IoU of the matches: Σ IoU / (TP + (FP + FN) / 2).
 
     After Kirillov et al. (2019).

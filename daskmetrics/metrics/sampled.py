@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._engine.statistic import Options
 from daskmetrics._kernels import Array
 from daskmetrics._tables.sampled_truth import SampledTruth, Sums
 from daskmetrics._tables.sampled_truth_recipe import SAMPLED_TRUTH
 from daskmetrics.metrics._definition import Definition, ratio
+from daskmetrics.metrics._offers import Ends, Offers
 
 
 def _pair_f(sums: Sums, beta: float = 1.0) -> tuple[Array, Array]:
@@ -44,14 +46,14 @@ def from_sample(metric: Definition) -> Definition:
         estimator = partial(ESTIMATORS[metric.name], **options)
         return ratio(*sample.ratio(estimator), "the labelled rows have no such pairs")
 
-    return replace(metric, statistic=SAMPLED_TRUTH, formula=formula)
+    offers = Offers(
+        jackknife=None,
+        estimate=partial(_interval, metric.name),
+        shown_in_all=metric.offers.shown_in_all,
+    )
+    return replace(metric, statistic=SAMPLED_TRUTH, formula=formula, offers=offers)
 
 
-def interval(
-    sample: SampledTruth,
-    name: str,
-    force_finite: Any = None,
-    finite_value: Any = None,
-    **options: Any,
-) -> tuple[float, float]:
-    return sample.interval(partial(ESTIMATORS[name], **options))
+def _interval(name: str, sample: SampledTruth, run_options: Options, **options: Any) -> Ends:
+    own = {k: v for k, v in options.items() if k not in ("force_finite", "finite_value")}
+    return sample.interval(partial(ESTIMATORS[name], **own))

@@ -6,6 +6,7 @@ from daskmetrics._tables.overlap import Overlap, PairCounts
 from daskmetrics._tables.statistics import OVERLAP, PAIRS
 from daskmetrics.metrics._declare import segmentation
 from daskmetrics.metrics._definition import NO_ROWS, ratio
+from daskmetrics.metrics._offers import Offers
 
 __all__ = [
     "adapted_rand_error",
@@ -14,8 +15,12 @@ __all__ = [
     "variation_of_information",
 ]
 
+_OF_ENTROPIES = Offers(jackknife="entropies")
 
-@segmentation(OVERLAP, code="VI", better="lower", bounds=(0, math.inf), symmetric=True)
+
+@segmentation(
+    OVERLAP, code="VI", better="lower", bounds=(0, math.inf), symmetric=True, offers=_OF_ENTROPIES
+)
 def variation_of_information(overlap: Overlap) -> float:
     """The sum of the split and merge errors, in bits. It is a distance between partitions.
 
@@ -27,7 +32,7 @@ def variation_of_information(overlap: Overlap) -> float:
     return ratio(overlap.true.mixed + overlap.pred.mixed, overlap.n * math.log(2), NO_ROWS)
 
 
-@segmentation(OVERLAP, code="SVI", better="lower", bounds=(0, math.inf))
+@segmentation(OVERLAP, code="SVI", better="lower", bounds=(0, math.inf), offers=_OF_ENTROPIES)
 def split_variation_of_information(overlap: Overlap) -> float:
     """The error from classes that are split: H(pred | true), in bits.
 
@@ -39,7 +44,7 @@ def split_variation_of_information(overlap: Overlap) -> float:
     return ratio(overlap.true.mixed, overlap.n * math.log(2), NO_ROWS)
 
 
-@segmentation(OVERLAP, code="MVI", better="lower", bounds=(0, math.inf))
+@segmentation(OVERLAP, code="MVI", better="lower", bounds=(0, math.inf), offers=_OF_ENTROPIES)
 def merge_variation_of_information(overlap: Overlap) -> float:
     """The error from classes that are merged: H(true | pred), in bits.
 
@@ -51,7 +56,9 @@ def merge_variation_of_information(overlap: Overlap) -> float:
     return ratio(overlap.pred.mixed, overlap.n * math.log(2), NO_ROWS)
 
 
-@segmentation(PAIRS, code="ARE", better="lower", bounds=(0, 1), symmetric=True)
+@segmentation(
+    PAIRS, code="ARE", better="lower", bounds=(0, 1), symmetric=True, offers=_OF_ENTROPIES
+)
 def adapted_rand_error(pairs: PairCounts, *, alpha: float = 0.5) -> float:
     """One less the pair F-score: 1 − yy / (alpha·A + (1 − alpha)·B).
 

@@ -7,11 +7,11 @@ import numpy as np
 from daskmetrics._help.sections import documented
 from daskmetrics._io.files import StorageOptions
 from daskmetrics._job.job import RunOptions, compute, compute_one
+from daskmetrics._job.opening import open_inputs
 from daskmetrics._kernels import Array
 from daskmetrics._rows.filtering import RowFilter
-from daskmetrics._rows.inputs import Inputs
 from daskmetrics._tables.contingency import Contingency
-from daskmetrics._tables.statistics import OVERLAP, PAIRS, TABLE_FOR_USER
+from daskmetrics._tables.statistics import COUNTS_FOR_USER, OVERLAP, PAIRS
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.metrics._declare import labelings
@@ -61,11 +61,11 @@ def contingency(
     if missing == "singleton":
         raise InputError("A Contingency has no missing labels. Drop them, or use evaluate.")
     row_filter = RowFilter.parse(missing, ignore_true=ignore_true, ignore_pred=ignore_pred)
-    inputs = Inputs.open(given, row_filter, storage_options, on, unmatched)
+    inputs = open_inputs(given, row_filter, storage_options, on=on, unmatched=unmatched)
     (findings,) = compute(
-        inputs, [TABLE_FOR_USER], run_options=RunOptions(strict=strict, progress=progress)
+        inputs, [COUNTS_FOR_USER], run_options=RunOptions(strict=strict, progress=progress)
     ).values()
-    return Contingency(findings[TABLE_FOR_USER])
+    return Contingency(findings[COUNTS_FOR_USER].whole().in_order())
 
 
 @documented

@@ -1,1 +1,1 @@
-"""What an evaluation returns, and its text, HTML, JSON, CSV and plotted forms."""
+"""The public results. Each joins its data, from `data`, to its forms, from `render`."""

@@ -9,9 +9,10 @@ from typing import Any
 
 from daskmetrics._display import Displayed, Name, Section, label, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report import formats, plots
-from daskmetrics.report.plots.choice import Choice, Order
-from daskmetrics.report.plots.scores import matrix
+from daskmetrics.report.data import formats
+from daskmetrics.report.render import plots
+from daskmetrics.report.render.plots.choice import Choice, Order
+from daskmetrics.report.render.plots.scores import matrix
 
 _NOTES_SHOWN = 5
 

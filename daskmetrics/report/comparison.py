@@ -1,41 +1,23 @@
 """The result of scoring several clusterings."""
 
-import math
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from statistics import fmean
 from typing import Any, Self
 
-from daskmetrics._display import Displayed, Section, label, percent
-from daskmetrics._io.files import redact
+from daskmetrics._display import Displayed, Section
 from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, UndefinedMetricError
-from daskmetrics.metrics._catalogue import DEFINITIONS, find
-from daskmetrics.report import (
-    comparison_sections,
-    formats,
-    leads,
-    page,
-    plots,
-    provenance,
-    ranking,
-    records,
-    saved,
-)
-from daskmetrics.report.model import Report
-from daskmetrics.report.plots import scores
-from daskmetrics.report.plots.choice import Choice, Order
+from daskmetrics.metrics._catalogue import find
+from daskmetrics.report.data import formats, leads, ranking, records, saved
+from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.render import comparison_sections, page, plots, provenance
+from daskmetrics.report.render.plots import scores
+from daskmetrics.report.render.plots.choice import Choice, Order
+from daskmetrics.report.report import Report
 
 _GROUPS_SHOWN = 20
 
 
-def public_name(name: Any) -> Any:
-    """A clustering may be named by its URL, credentials and all."""
-    return redact(name) if isinstance(name, str) else name
-
-
-class Comparison(Displayed, Mapping[Any, Report]):
+class Comparison(Displayed, ComparedScores[Report]):
     """A report for each clustering, in the order given, and their ranks by each metric.
 
     Parameters
@@ -60,21 +42,6 @@ class Comparison(Displayed, Mapping[Any, Report]):
     {'fine': 1, 'coarse': 2}
     """
 
-    def __init__(self, reports: Mapping[Any, Report]) -> None:
-        self._reports = {public_name(name): report for name, report in reports.items()}
-        names = dict.fromkeys(name for report in reports.values() for name in report)
-        # A later release's metric stays in its reports, but has no known direction to rank by.
-        self._metrics = [name for name in names if name in DEFINITIONS]
-
-    def __getitem__(self, name: Any) -> Report:
-        return self._reports[public_name(name)]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._reports)
-
-    def __len__(self) -> int:
-        return len(self._reports)
-
     def ranks(self, metric: str) -> dict[Any, int]:
         """The clusterings' ranks, in the metric's own direction.
 
@@ -96,29 +63,6 @@ class Comparison(Displayed, Mapping[Any, Report]):
             warn(caution)
         return self._ranks(name)
 
-    def _computed(self, metric: str) -> str:
-        if (name := find(metric).name) not in self._metrics:
-            raise InputError(f"{name} was not computed. Pass one of: {', '.join(self._metrics)}.")
-        return name
-
-    def _different_rows(self) -> list[str]:
-        """A caution, if there is cause for one."""
-        rivals = ranking.on_same_rows(self)
-        if not (
-            others := [key for key, report in self.items() if report.n_rows and key not in rivals]
-        ):
-            return []
-        least = min(others, key=lambda name: self[name].scored_share)
-        unranked = "Only those with the most rows are" if rivals else "None is"
-        return [
-            "The clusterings were scored on different rows, so one could win by leaving out the "
-            f"hard ones: {label(least)} was scored on {percent(self[least].scored_share)}. "
-            f"{unranked} ranked. {ranking.SCORE_ALL_ROWS}"
-        ]
-
-    def _ranks(self, name: str) -> dict[Any, int]:
-        return ranking.ranks(self, name)
-
     def best(self, metric: str) -> Any:
         """The best clustering by one metric.
 
@@ -134,7 +78,7 @@ class Comparison(Displayed, Mapping[Any, Report]):
         """
         for name in self.ranks(metric):
             return name
-        if ranking.leaves_noise_out(find(metric).name) and not ranking.with_same_noise(self):
+        if find(metric).leaves_noise_out and not ranking.with_same_noise(self):
             raise InputError(
                 f"{metric} leaves noise out, and the clusterings have different rows of it. Choose "
                 "by silhouette_score, dbcv_score or an external metric."
@@ -165,45 +109,6 @@ class Comparison(Displayed, Mapping[Any, Report]):
             names = ", ".join(map(repr, self))
             raise InputError(f"There is no clustering {unknown[0]!r}. Pass one of: {names}.")
         return leads.difference(self[first], self[second], name)
-
-    @property
-    def passed(self) -> bool:
-        """Whether every clustering meets every condition in `require`."""
-        return all(report.passed for report in self.values())
-
-    @property
-    def ordered_by(self) -> list[str]:
-        """The metrics that order the table: if possible, those that chance does not reward."""
-        return ranking.deciding(self, self._metrics)
-
-    @cached_property
-    def groups(self) -> Mapping[Any, "Comparison"]:
-        """With `by`: the comparison within each group."""
-        labels = dict.fromkeys(group for report in self.values() for group in report.groups)
-        return {
-            group: Comparison({k: r.groups[group] for k, r in self.items() if group in r.groups})
-            for group in labels
-        }
-
-    def _rows(self) -> list[dict[str, Any]]:
-        """Best first."""
-        ranks, rivals = (
-            list(map(self._ranks, voters := self.ordered_by)),
-            ranking.on_same_rows(self),
-        )
-        weighs = ranking.weighs_batches(voters)
-        rows = [
-            {
-                "clustering": key,
-                "n_clusters": report.n_clusters,
-                "mean_rank": fmean(rank.get(key, len(self)) for rank in ranks),
-                **({"overall": ranking.overall(report, voters)} if weighs else {}),
-                **{name: report.get(name, math.nan) for name in self._metrics},
-                "scored_share": report.scored_share,
-            }
-            for key, report in self.items()
-        ]
-        return sorted(rows, key=lambda row: (row["clustering"] not in rivals, ranking.place(row)))
 
     def to_frame(self) -> Any:
         """The scores as a table.

@@ -20,7 +20,7 @@ from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.passes import mirror, sweep
 from daskmetrics._engine.tiling import Demand, Tiling
 from daskmetrics._geometry.pairs import mirroring
-from daskmetrics._rows.inputs import Inputs
+from daskmetrics._job.opening import open_inputs
 from tests import oracles
 from tests.support import cases, clustered, configured, counted, reads, store
 
@@ -48,7 +48,7 @@ def empty_run(folder, n, where):
     ids=["k=100", "k=8", "Dunn", "sampled", "200,000 rows", "1e7 rows"],
 )
 def test_large_sweeps_have_many_tiles_of_similar_size_on_any_cluster(tmp_path, where, n, demand):
-    inputs = Inputs.open(empty_run(tmp_path, n, where))
+    inputs = open_inputs(empty_run(tmp_path, n, where))
     clusters = (Resources.of([(4 * 10**9, 1)] * n_workers, True) for n_workers in (1, 1000))
     (cut,) = {Tiling.of(inputs, resources, demand) for resources in clusters}
     heights = np.diff([*cut.panels.starts(), cut.panels.shape[0]])

@@ -9,7 +9,8 @@ from deltalake import DeltaTable, write_deltalake
 
 import daskmetrics as dm
 from daskmetrics._io.versions import one_version
-from daskmetrics._rows import inputs
+from daskmetrics._job import opening
+from daskmetrics._joins import id_columns
 from tests.support import clustered
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -20,7 +21,7 @@ SHUFFLED = FRAME.sample(frac=1, random_state=0)
 
 @pytest.fixture
 def after_first_opening(monkeypatch):
-    changes, open_source = [], inputs.open_source
+    changes, open_source = [], opening.open_source
 
     def open_and_change(*arguments, **keywords):
         source = open_source(*arguments, **keywords)
@@ -28,7 +29,8 @@ def after_first_opening(monkeypatch):
             changes.pop()()
         return source
 
-    monkeypatch.setattr(inputs, "open_source", open_and_change)
+    for module in (opening, id_columns):
+        monkeypatch.setattr(module, "open_source", open_and_change)
     return changes.append
 
 

@@ -1,7 +1,7 @@
 import sys
 from functools import partial
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 import dask.array as da
 import numpy as np
@@ -10,7 +10,6 @@ import zarr
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
-from daskmetrics import _recipes
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers.distributed import DistributedScheduler
@@ -21,9 +20,9 @@ from daskmetrics._geometry.dbcv.statistics import DENSITIES
 from daskmetrics._geometry.silhouette.row_values import row_values
 from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
 from daskmetrics._job.job import compute
+from daskmetrics._job.opening import open_inputs
 from daskmetrics._job.planning import forecast
-from daskmetrics._rows.inputs import Inputs
-from daskmetrics._tables.statistics import SHARDS
+from daskmetrics.metrics._catalogue import DEFINITIONS
 from tests.benchmarks.harness import in_new_process
 from tests.support import clustered, configured, counted, reads, store, stored_run
 
@@ -72,19 +71,17 @@ def graphs(monkeypatch):
 
 
 def every_statistic():
-    modules = [
-        import_module(f"{_recipes.__name__}.{m.name}") for m in iter_modules(_recipes.__path__)
-    ]
-    found = {value for m in modules for value in vars(m).values() if isinstance(value, Statistic)}
+    """From every module of the package, so that none is lost wherever it lives."""
+    names = (m.name for m in walk_packages(dm.__path__, "daskmetrics.") if "__main__" not in m.name)
+    values = (value for name in names for value in vars(import_module(name)).values())
+    found = {value for value in values if isinstance(value, Statistic)}
+    assert {metric.statistic for metric in DEFINITIONS.values()} <= found
     # DBCV's last pass follows the data, and MIXED is only for the rows of one label.
-    # Shards are asked for only once a table has turned out too large, as a plan's note says.
-    return sorted(
-        {*found, row_values()} - {SHARDS, DENSITIES, MIXED}, key=lambda statistic: statistic.name
-    )
+    return sorted({*found, row_values()} - {DENSITIES, MIXED}, key=lambda statistic: statistic.name)
 
 
 def check_agreement(given, statistics, graphs, options=None):
-    inputs, options = Inputs.open(given), options or Options()
+    inputs, options = open_inputs(given), options or Options()
     planned = forecast(inputs, statistics, options, False).passes
     findings, *_ = compute(inputs, statistics, options).values()
     assert [", ".join(step.stages) for step in planned] == [name for name, _ in findings.timings]

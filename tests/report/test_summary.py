@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import daskmetrics as dm
-from daskmetrics.report import provenance
+from daskmetrics.report.render import provenance
 
 TRUE = np.arange(600) % 3
 WORSE = np.where(np.arange(600) < 200, 0, TRUE)

@@ -13,11 +13,16 @@ import numpy as np
 from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._kernels import Array
 
-# Only these modules' records are restored, so a file cannot make anything else run.
+# Only the records of these modules are restored, so a file cannot make anything else run.
 _RECORDS = (
-    "daskmetrics._stats.",
+    "daskmetrics._core.",
     "daskmetrics._engine.outcome:",
-    "daskmetrics._rows.filtering:",
+    "daskmetrics._geometry.",
+    "daskmetrics._groups.gathering:",
+    "daskmetrics._objects.matching:",
+    "daskmetrics._rows.noise:",
+    "daskmetrics._rows.omissions:",
+    "daskmetrics._tables.",
 )
 _SUM_BYTES = 32
 _LISTED_VALUES = 64

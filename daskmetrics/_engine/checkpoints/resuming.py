@@ -8,6 +8,7 @@ import numpy as np
 
 from daskmetrics._core.block import Block
 from daskmetrics._core.features import is_dense
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.texts import Texts
 from daskmetrics._engine.checkpoints.folder import Checkpoint, digest
 from daskmetrics._engine.passes.reduction import Reduction
@@ -15,7 +16,6 @@ from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._io.files import Location, check_apart
-from daskmetrics._rows.inputs import FEATURES
 from daskmetrics.errors import InputError
 
 
@@ -59,9 +59,9 @@ def _data_identity(runner: Runner) -> object:
     prints = [source.fingerprint() for source in sources.values()]
     if None not in prints:
         return shapes, prints
-    reductions = [Reduction("fingerprint", _hash_block, _hash_all, features=False)]
+    reductions = [Reduction(stage="fingerprint", leaf=_hash_block, merge=_hash_all, features=False)]
     if FEATURES in sources:
-        reductions.append(Reduction("fingerprint", _hash_block, _hash_all))
+        reductions.append(Reduction(stage="fingerprint", leaf=_hash_block, merge=_hash_all))
     return shapes, runner.serve([(key, f) for key in runner.inputs.clusterings for f in reductions])
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
-from daskmetrics._core.block import Block
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import MAX_LEAVES, MAX_PARTS, Graph, Ref, part_size
@@ -24,7 +23,8 @@ _BUNDLES_PER_ROUND = 64
 @dataclass(frozen=True, kw_only=True)
 class Reduction(Request):
     order = 0
-    leaf: Callable[[Block], Any]
+    leaf: Callable[[Any], Any]
+    """It gives the value of one block."""
     merge: Merge
     finish: Callable[[Any], Any] | None = None
     features: bool = True

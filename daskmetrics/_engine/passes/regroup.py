@@ -1,8 +1,8 @@
 """Cells or rows moved to the task that owns their key."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -22,7 +22,7 @@ from daskmetrics._rows.inputs import Inputs
 _MOST_ENDS = 160  # each splitting task sends a piece to each shard
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Regroup(Request):
     """Split each block of labels into shards, merge each shard, and merge their summaries."""
 
@@ -39,8 +39,8 @@ class Regroup(Request):
     """If so, a summary comes with a value that stays on the workers, and the result with those."""
     kept: Sequence[Kept] | None = None
     """Such values of an earlier pass, which are split with their numbers in place of blocks."""
-    sides: Sequence[str] = ()
-    """Inputs to read one by one with their ids, in place of the truth and a clustering."""
+    sides: Mapping[str, Inputs] = field(default_factory=dict)
+    """Inputs of different lengths to read one by one, in place of those of the clustering."""
     features: bool = False
     rows: bool = False
     """Whether rows move, which unlike cells do not shrink as they merge."""
@@ -56,7 +56,8 @@ class RegroupPass(Pass[Regroup]):
 
     def __init__(self, asked: Asked[Regroup], inputs: Inputs, resources: Resources) -> None:
         ((clustering, request),) = asked
-        self._kept, self._request = request.kept, replace(request, kept=None)
+        self._kept, self._request = request.kept, replace(request, kept=None, sides={})
+        self._sides, self._has_sides = request.sides, bool(request.sides)
         self.asked, self.keeps = [(clustering, self._request)], request.keeps
         self.one_blas = request.features
         most = min(_MOST_ENDS, max(16, 2 * resources.threads))
@@ -64,12 +65,15 @@ class RegroupPass(Pass[Regroup]):
         self._leaves = [("", items) for items in spans(len(self._kept), most)] if self._kept else []
         n_read = 0
         for key in () if self._kept is not None else request.sides or [clustering]:
-            side = self._side(inputs, key)
+            side = self._sides.get(key, inputs)
             grid, own = (
-                linear_grid(side, resources, request.features),
+                linear_grid(side, resources, features=request.features),
                 side.clusterings if request.sides else [key],
             )
-            leaves, sources = spans(len(grid), most), side.needed(own, True, request.features)
+            leaves, sources = (
+                spans(len(grid), most),
+                side.needed(own, truth=True, features=request.features),
+            )
             self._readers[key] = linear_reader(side, resources, sources, grid, len(leaves)), own[0]
             self._leaves += [(key, blocks) for blocks in leaves]
             n_read += math.prod(side.shape)
@@ -89,16 +93,13 @@ class RegroupPass(Pass[Regroup]):
         self.merges, self.cut = [concatenate], request.n_shards
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": None}
-
-    def _side(self, inputs: Inputs, key: str) -> Inputs:
-        return inputs.side(key) if self._request.sides else inputs
+        return vars(self) | {"_kept": None, "_sides": {}}
 
     def n_steps(self, span: range) -> int:
         return len(span)
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
-        feeders = {key: Feeder(graph, self._side(feeder.inputs, key)) for key in self._readers}
+        feeders = {key: Feeder(graph, self._sides.get(key, feeder.inputs)) for key in self._readers}
 
         @cache
         def split(key: str, indexes: range) -> Ref:
@@ -119,18 +120,24 @@ class RegroupPass(Pass[Regroup]):
             return graph.item(found, 0)
 
         outcomes = [graph.merge_in_parts(job, "shards", span, shard, 1)]
-        if self._request.sides and not span.start:  # no other pass sees which chunks they lack
+        if self._has_sides and not span.start:  # no other pass sees which chunks they lack
             outcomes.append(
                 graph.tree(job, [graph.item(split(*leaf), -1) for leaf in self._leaves])
             )
         return outcomes
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
-        sides = [(reader, self._side(inputs, key)) for key, (reader, _) in self._readers.items()]
-        names = self._request.sides or [key for reader, side in sides for key in reader.keys(side)]
+        sides = [
+            (reader, self._sides.get(key, inputs)) for key, (reader, _) in self._readers.items()
+        ]
+        names = list(self._sides) or [key for reader, side in sides for key in reader.keys(side)]
         task = max((reader.task_bytes(side) for reader, side in sides), default=0)
         n_bytes = len(self.rounds) * sum(reader.bytes_read(side) for reader, side in sides)
-        held = min(resources.process_memory, 2 * self._request.n_items * ITEM_BYTES) * self.keeps
+        held = (
+            min(resources.process_memory, 2 * self._request.n_items * ITEM_BYTES)
+            if self.keeps
+            else 0
+        )
         return Cost(tuple(names), n_bytes, resources.process_threads * task + held)
 
     def split(self, key: str, indexes: range, shards: range, *pieces: Piece) -> Separately:

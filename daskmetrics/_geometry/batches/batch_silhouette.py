@@ -3,18 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.block import BATCH, Block
+from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import Degenerate, Unavailable
-from daskmetrics._engine.statistic import Options, Recipe, Scope, run, statistic
-from daskmetrics._geometry.batches.mixing import Mixing
+from daskmetrics._core.labels import Labels
+from daskmetrics._core.schema import BATCH
+from daskmetrics._core.singletons import NO_SINGLETONS
+from daskmetrics._engine.statistic import Found, Options, Recipe, Scope, Statistic, statistic
+from daskmetrics._geometry.batches.mixing import BATCH_SILHOUETTE, Mixing
 from daskmetrics._geometry.silhouette.routes import CENSUS, score_exactly
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._groups.gathered import Gathered
-from daskmetrics._groups.gathering import CLUSTER_SIZES, InTask, are_small, by_cluster, gathering
+from daskmetrics._groups.gathering import CLUSTER_SIZES
+from daskmetrics._groups.parts import Division, InTask, score_parts
 from daskmetrics._rows.filtering import RowFilter
 
 
@@ -41,23 +45,34 @@ def _value(found: float | Degenerate) -> float:
     return math.nan if isinstance(found, Degenerate) else found
 
 
-def _score(task: InTask, place: int, rows: Gathered) -> float | Degenerate:
-    rows.check_finite()  # here, where rows still have their numbers
-    batches = replace(rows, pred=rows.columns[BATCH], true=None, columns={})
-    found: float | Degenerate = task.compute(batches, [MIXED])[MIXED]
-    return found
+class _BatchesInEachLabel(Division):
+    stage = "batches"
+
+    def divide(self, block: Block) -> tuple[Block, Labels]:
+        batches = replace(
+            block,
+            pred=block.columns[BATCH],
+            true=None,
+            columns={},
+            singletons=NO_SINGLETONS,
+            noise=NO_SINGLETONS,
+        )
+        return batches, block.pred
+
+    def in_task(self, task: InTask, statistics: Sequence[Statistic[Any]], rows: Gathered) -> Found:
+        rows.check_finite()  # here, where rows still have their numbers
+        return {MIXED.name: task.compute(rows, statistics)[MIXED.name]}
 
 
 @statistic
 def MIXING(scope: Scope) -> Recipe[Mixing]:
-    labels, sizes, _ = yield from CLUSTER_SIZES
-    small, scores = are_small(scope, sizes), np.full(len(sizes), np.nan)
-    exact = Options(scope.options.distance)
-    if (gathered := sizes * (small & (sizes > 2))).any():
-        work = partial(_score, InTask(scope, RowFilter(), exact))
-        request = gathering(scope, "batches", by_cluster, labels, gathered, work)
-        for place, found in (yield from run(request)):
-            scores[place] = _value(found)
-    views = [scope.view._replace(cluster=label) for label in labels[~small].tolist()]
-    scores[~small] = [_value(found[MIXED]) for found in scope.within(views, [MIXED], exact)]
-    return Mixing(labels, sizes, scores, "batch_silhouette")
+    clusters = yield from CLUSTER_SIZES
+    labels, sizes = clusters.labels, clusters.sizes
+    task = InTask(
+        resources=scope.resources, rules=RowFilter(), options=Options(scope.options.distance)
+    )
+    scored, scores = np.where(sizes > 2, sizes, 0), np.full(len(sizes), np.nan)
+    parts = yield from score_parts(scope, _BatchesInEachLabel(), labels, scored, [MIXED], task)
+    for place, found in parts.items():
+        scores[place] = _value(found[MIXED.name])
+    return Mixing(labels, sizes, scores, BATCH_SILHOUETTE)

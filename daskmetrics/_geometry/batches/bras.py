@@ -9,10 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from daskmetrics._core.block import BATCH, Block, Features
+from daskmetrics._core.block import Block, Features
 from daskmetrics._core.features import are_zero, slabs, squared_norms, unit_rows
 from daskmetrics._core.labels import Labels
-from daskmetrics._core.table import NO_SINGLETONS, Table, pack, tabulate, total_by
+from daskmetrics._core.schema import BATCH
+from daskmetrics._core.singletons import NO_SINGLETONS
+from daskmetrics._core.table import Table, pack, tabulate, total_by
 from daskmetrics._geometry.means.moments import Moments, block_moments
 from daskmetrics._kernels import Array
 

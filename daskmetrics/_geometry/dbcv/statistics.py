@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.memory import ITEM_BYTES
 from daskmetrics._engine.passes.base import concatenate
@@ -24,8 +25,7 @@ from daskmetrics._geometry.pairs import distance_sums
 from daskmetrics._geometry.silhouette.routes import CENSUS
 from daskmetrics._groups.gathering import CLUSTER_SIZES, by_cluster, gathering
 from daskmetrics._kernels import Array
-from daskmetrics._rows.filtering import parse_labels
-from daskmetrics._rows.inputs import FEATURES
+from daskmetrics._rows.label_lists import parse_labels
 from daskmetrics._rows.restarting import among_given
 from daskmetrics.errors import InputError
 
@@ -95,7 +95,8 @@ def DENSITIES(
     _check_rows(scope, 0 if scope.inputs.row_filter.drops_rows else n)
     if distance.metric == "precomputed":
         yield StartEarly(CENSUS)  # it refuses a matrix that is not square, or only a graph
-    labels, sizes, n = yield from CLUSTER_SIZES
+    clusters = yield from CLUSTER_SIZES
+    labels, sizes, n = clusters.labels, clusters.sizes, clusters.n_rows
     is_noise = among_given(labels, parse_labels(noise, "noise"), scope.inputs.restart)
     if np.count_nonzero(scored := (sizes > 1) & ~is_noise) < 2:
         raise Degenerate("there are not two clusters of several rows, apart from the noise")
@@ -159,10 +160,21 @@ def _separate_all(scope: Scope, distance: Distance, trees: TiledTrees) -> Recipe
     run_length = min(_rows_per_side(scope), max(_SHORTEST_RUN, -(-n // _RUNS_TO_SHARE)))
     pairs = InternalPairs.of(distance, trees, run_length)
     if distance.metric == "precomputed":
-        return run(Reduction("separation", pairs.separate_in_matrix, least_of))
+        return run(Reduction(stage="separation", leaf=pairs.separate_in_matrix, merge=least_of))
     n_items = math.ceil(n * math.ceil(n / run_length) * _row_bytes(scope) / ITEM_BYTES)
-    steps = pairs.split, Piece.merge, pairs.separate, least_of
-    return run(Regroup("separation", len(pairs.shards), n_items, *steps, features=True, rows=True))
+    return run(
+        Regroup(
+            stage="separation",
+            n_shards=len(pairs.shards),
+            n_items=n_items,
+            split=pairs.split,
+            merge_pieces=Piece.merge,
+            summarise=pairs.separate,
+            merge=least_of,
+            features=True,
+            rows=True,
+        )
+    )
 
 
 def _runs(sizes: Array, most: int) -> list[range]:
@@ -178,7 +190,9 @@ def _separate_rivals(scope: Scope, trees: Trees) -> Recipe[Array]:
     if len(counts) <= _CLUSTERS_ON_CLIENT:
         found = list(map(balls.rivals, sets))
     else:
-        found = yield from run(Map("rivals", balls.rivals, sets), partial(guesses.rivals, sets))
+        found = yield from run(
+            Map(stage="rivals", function=balls.rivals, items=sets), partial(guesses.rivals, sets)
+        )
     shards = []
     for own, (_, needed) in zip(sets, found, strict=True):
         rivals = np.flatnonzero(needed)
@@ -192,9 +206,18 @@ def _separate_rivals(scope: Scope, trees: Trees) -> Recipe[Array]:
     )
     rows = trees.positions[order], trees.cores[order], owners[order]
     meetings, least = Meetings(balls, limits, shards, *rows), limits.copy()
-    steps = meetings.split, InternalRows.merge, meetings.separate, concatenate
     n_items = math.ceil(sides.sum() * _row_bytes(scope) / ITEM_BYTES)
-    request = Regroup("separation", len(shards), n_items, *steps, features=True, rows=True)
+    request = Regroup(
+        stage="separation",
+        n_shards=len(shards),
+        n_items=n_items,
+        split=meetings.split,
+        merge_pieces=InternalRows.merge,
+        summarise=meetings.separate,
+        merge=concatenate,
+        features=True,
+        rows=True,
+    )
     for clusters, values in (yield from run(request)) if shards else ():
         least[clusters] = np.minimum(least[clusters], values)
     least *= balls.unit

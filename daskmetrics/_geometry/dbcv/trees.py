@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._core.block import Block
-from daskmetrics._core.columns import Columns, ListsClusters
+from daskmetrics._core.columns import Column, Columns, Describes
 from daskmetrics._core.features import dense, joined_fields, slabs
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
@@ -169,8 +169,23 @@ class Meetings:
         return [(clusters[is_own], least[is_own])]
 
 
+VALIDITY = Column(
+    name="dbcv",
+    kind="number",
+    meaning="Its validity by density, from -1 to 1. Higher is better.",
+    worse="lower",
+    precedence=4,
+    is_of_features=True,
+)
+SPARSENESS = Column(name="sparseness", kind="number", meaning="The widest gap within it.")
+SEPARATION = Column(
+    name="separation", kind="number", meaning="The narrowest gap to another cluster."
+)
+COLUMNS = VALIDITY, SPARSENESS, SEPARATION
+
+
 @dataclass(frozen=True)
-class Densities(ListsClusters):
+class Densities(Describes):
     labels: Array
     sizes: Array
     validities: Array
@@ -181,6 +196,10 @@ class Densities(ListsClusters):
     n: int
     """With the noise."""
 
-    def columns(self) -> Columns:
-        found = {"dbcv": self.validities, "sparseness": self.sparseness}
-        return Columns(self.labels, self.sizes, found | {"separation": self.separations})
+    def cluster_columns(self) -> Columns:
+        values = {
+            VALIDITY: self.validities,
+            SPARSENESS: self.sparseness,
+            SEPARATION: self.separations,
+        }
+        return Columns(self.labels, self.sizes, values)

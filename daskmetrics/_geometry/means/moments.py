@@ -7,10 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from daskmetrics._core.block import Block, Features
+from daskmetrics._core.columns import Column, Columns, Coverage, Describes
 from daskmetrics._core.features import (
     CACHED_VALUES,
+    LARGEST,
+    SMALLEST,
     are_zero,
     is_dense,
+    not_finite,
+    out_of_range,
     slabs,
     squared_norms,
     unit_rows,
@@ -19,14 +24,20 @@ from daskmetrics._core.labels import union
 from daskmetrics._core.table import total_by
 from daskmetrics._kernels import Array
 from daskmetrics._kernels import moments as kernels
-from daskmetrics.errors import InputError, LimitError
+from daskmetrics.errors import LimitError
 
-# The bounds use fourth powers of distances, which must stay within float64.
-_SMALLEST, _LARGEST = 1e-60, 1e60
+SPREAD = Column(
+    name="spread",
+    kind="number",
+    meaning="The root-mean-square distance to its mean.",
+    worse="higher",
+    precedence=1,
+    is_of_features=True,
+)
 
 
 @dataclass(frozen=True)
-class Moments:
+class Moments(Describes):
     """A cluster's mean is `centres + residuals`: one float would lose digits far from 0."""
 
     labels: Array
@@ -41,6 +52,15 @@ class Moments:
     """How many rows each block contributed, in order."""
     n_noise: int = 0
     """Further rows that are in no cluster."""
+    are_of_unit_rows: bool = False
+
+    def n_clusters(self, n_noise: int) -> int:
+        return self.k
+
+    def cluster_columns(self) -> Columns | None:
+        if self.are_of_unit_rows:
+            return None
+        return Columns(self.labels, self.sizes, {SPREAD: np.sqrt(self.variances)}, Coverage.ALL)
 
     @property
     def n(self) -> int:
@@ -89,15 +109,8 @@ class Moments:
 
     def check_scale(self) -> None:
         scale = max(np.abs(self.centres).max(initial=0), np.sqrt(self.variances.max(initial=0)))
-        if scale and not _SMALLEST < scale < _LARGEST:
-            raise _out_of_range()
-
-
-def _out_of_range() -> LimitError:
-    return LimitError(
-        f"The values of X are outside the range {_SMALLEST:g} to {_LARGEST:g} in which distances "
-        "are exact. Multiply X by a constant."
-    )
+        if scale and not SMALLEST < scale < LARGEST:
+            raise out_of_range()
 
 
 def check_size_of_means(k: int, d: int, max_values: int) -> None:
@@ -121,7 +134,7 @@ def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
     zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
     means = _split_means(anchors, offsets)
     return Moments(
-        labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]), block.n_noise
+        labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]), block.n_noise, unit
     )
 
 
@@ -165,19 +178,6 @@ def _split_means(anchors: Array, offsets: Array) -> tuple[Array, Array]:
     return centres, (anchors - centres) + offsets
 
 
-def not_finite(X: Features, positions: Array) -> InputError:
-    if is_dense(X):
-        rows = np.flatnonzero(~np.isfinite(X).all(axis=1))
-    else:
-        rows = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), "right") - 1
-    if not len(rows):
-        return _out_of_range()
-    return InputError(
-        f"X holds NaN, infinity or a missing value in row {positions[rows[0]]:,}. "
-        "Fill in such rows, or give them a label that ignore_pred leaves out."
-    )
-
-
 def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
     labels, places = union([part.labels for part in parts])
     k, d = len(labels), parts[0].d
@@ -195,4 +195,6 @@ def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
         zero_rows[place] += part.zero_rows
     block_sizes = np.concatenate([part.block_sizes for part in parts])
     means, n_noise = _split_means(anchors, offsets), sum(part.n_noise for part in parts)
-    return Moments(labels, sizes, *means, scatters, zero_rows, block_sizes, n_noise)
+    return Moments(
+        labels, sizes, *means, scatters, zero_rows, block_sizes, n_noise, parts[0].are_of_unit_rows
+    )

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate, Unavailable, check_cluster_count
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.memory import MEAN_VALUE_BYTES, SCATTER_VALUE_BYTES
 from daskmetrics._engine.passes.map import Map
@@ -29,7 +30,6 @@ from daskmetrics._geometry.means.moments import (
     merge_moments,
 )
 from daskmetrics._kernels import Array
-from daskmetrics._rows.inputs import FEATURES
 
 MAX_SCATTER_FEATURES = 4096
 _USUAL_CLUSTERS = 1000
@@ -41,9 +41,14 @@ def _moments(
 ) -> Recipe[Moments]:
     most, (n, d) = scope.resources.max_mean_values, scope.inputs.sources[FEATURES].shape
     check_size_of_means(1, d, most)
-    steps = partial(leaf, most, unit), partial(merge_moments, most)
     usual, growth = (min(k * d, most) * MEAN_VALUE_BYTES for k in (min(n, _USUAL_CLUSTERS), n))
-    reduction = Reduction("moments", *steps, memory=usual // 4, growth=growth)
+    reduction = Reduction(
+        stage="moments",
+        leaf=partial(leaf, most, unit),
+        merge=partial(merge_moments, most),
+        memory=usual // 4,
+        growth=growth,
+    )
     moments: Moments = yield from run(reduction, partial(guesses.moments, scope))
     if not moments.n:
         raise Degenerate("every row is noise" if moments.n_noise else "there are no rows")
@@ -74,7 +79,7 @@ def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separati
     if len(parts) == 1:
         found = [scope.on_client(compare, parts[0])]
     else:
-        found = yield from run(Map("gaps", compare, parts))
+        found = yield from run(Map(stage="gaps", function=compare, items=parts))
     return Separation(moments, *np.concatenate(found, axis=1))
 
 
@@ -93,7 +98,8 @@ def SEPARATION(scope: Scope) -> Recipe[Separation]:
     moments = yield from MOMENTS
     check_cluster_count(moments.k, moments.n)
     totals = yield from run(
-        Reduction("radii", partial(sum_radii, moments), add), lambda: moments.scatters
+        Reduction(stage="radii", leaf=partial(sum_radii, moments), merge=add),
+        lambda: moments.scatters,
     )
     return (yield from _separation(scope, moments, totals / moments.sizes))
 
@@ -107,7 +113,10 @@ def SCATTER(scope: Scope) -> Recipe[Scatter]:
         raise Unavailable(f"a scatter matrix is limited to {most:,} features. {cure}")
     moments = yield from MOMENTS
     reduction = Reduction(
-        "scatter", partial(pool_scatter, moments), add, memory=d * d * SCATTER_VALUE_BYTES
+        stage="scatter",
+        leaf=partial(pool_scatter, moments),
+        merge=add,
+        memory=d * d * SCATTER_VALUE_BYTES,
     )
     return Scatter.unpack(
         moments, (yield from run(reduction, partial(guesses.packed_scatter, moments)))

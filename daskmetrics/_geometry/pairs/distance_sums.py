@@ -94,10 +94,10 @@ def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     bundles = cluster_bundles(scope, survey.n_bytes)
     reductions = [
         Reduction(
-            "bounds",
-            partial(sum_shapes, survey, clusters),
-            merge_shape_sums,
-            partial(finish_shapes, survey, clusters),
+            stage="bounds",
+            leaf=partial(sum_shapes, survey, clusters),
+            merge=merge_shape_sums,
+            finish=partial(finish_shapes, survey, clusters),
             bundle=bundle,
             memory=4 * n_bytes,
         )
@@ -154,7 +154,9 @@ def _demand_of_all(scope: Scope, pairwise: Pairwise) -> Recipe[Demand]:
         or _is_crowded(scope, demand, 4)
         or _may_lose_mirror(scope, demand)
     ):
-        reduction = Reduction("workload", partial(block_workload, bounds), merge_workloads)
+        reduction = Reduction(
+            stage="workload", leaf=partial(block_workload, bounds), merge=merge_workloads
+        )
         workload: Workload = yield from run(reduction, partial(guesses.workload, moments))
         demand, n_distances = replace(demand, entries=workload.densest), workload.n_distances
     check_distances(scope, n_distances)
@@ -185,10 +187,19 @@ def sweep_all(
 ) -> Recipe[Any]:
     """Every row against every cluster that it needs. `end` gives the value of a panel."""
     demand = yield from _demand_of_all(scope, pairwise)
-    steps = partial(_begin, pairwise), partial(_measure, pairwise), merge_sums, end, merge
     return (
         yield from run(
-            Mirror(stage, demand, *steps, partial(_hold, pairwise), partial(_meet, pairwise))
+            Mirror(
+                stage=stage,
+                demand=demand,
+                begin=partial(_begin, pairwise),
+                measure=partial(_measure, pairwise),
+                add=merge_sums,
+                end=end,
+                merge=merge,
+                hold=partial(_hold, pairwise),
+                meet=partial(_meet, pairwise),
+            )
         )
     )
 

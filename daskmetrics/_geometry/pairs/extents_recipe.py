@@ -52,6 +52,8 @@ def EXTENTS_FROM_MEANS(scope: Scope) -> Recipe[Extents]:
     """With the gap measured from each mean to the rows of clusters that sort after it."""
     moments = yield from _moments_within_limit(scope)
     yield StartEarly(EXTENTS)
-    gap = yield from run(Reduction("gaps", partial(gap_to_earlier_means, moments), min))
+    gap = yield from run(
+        Reduction(stage="gaps", leaf=partial(gap_to_earlier_means, moments), merge=min)
+    )
     extents = yield from EXTENTS
     return Extents(extents.sizes, extents.inside, extents.outside, extents.diameter, gap)

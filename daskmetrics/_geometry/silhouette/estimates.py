@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._core.block import Block
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.memory import value_bytes
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, Work, run
@@ -23,7 +24,6 @@ from daskmetrics._geometry.silhouette.audit import Audit, Draw, Verdict
 from daskmetrics._geometry.silhouette.routes import ROUTE, Collector, moments_for, score_some
 from daskmetrics._geometry.silhouette.stand_ins import Anchors, Cells, Members, StandIns, estimate
 from daskmetrics._io.values import feature_type
-from daskmetrics._rows.inputs import FEATURES
 
 # Neither limit follows the workers' memory, so that a seed gives one result on any cluster.
 _STAND_IN_BYTES, _AUDIT_BYTES = 2**26, 2**25
@@ -125,7 +125,10 @@ def estimate_all(
         audit = Audit(moments.sizes, effort.audited, scope.options.seed, turn)
         scoring = _Scoring((yield from _pairwise()), made[effort.points], audit, collector)
         reduction = Reduction(
-            "silhouette", scoring.take, scoring.merge, memory=4 * audit.size * effort.row_bytes
+            stage="silhouette",
+            leaf=scoring.take,
+            merge=scoring.merge,
+            memory=4 * audit.size * effort.row_bytes,
         )
         collected, draw = yield from run(reduction, partial(guesses.estimates, scope, audit.size))
         scope.note("If the audit finds the tolerance missed, the estimate's passes are repeated.")
@@ -154,7 +157,10 @@ def _stand_ins(scope: Scope, effort: _Effort) -> Recipe[StandIns]:
     yield StartEarly(ROUTE)
     draw = partial(Members.draw, moments, size, scope.options.seed)
     reduction = Reduction(
-        "members", draw, Members.join, memory=2 * effort.n_points * effort.row_bytes
+        stage="members",
+        leaf=draw,
+        merge=Members.join,
+        memory=2 * effort.n_points * effort.row_bytes,
     )
     members: Members = yield from run(reduction, partial(guesses.members, scope, moments, size))
     if not effort.by_cells:
@@ -165,7 +171,14 @@ def _stand_ins(scope: Scope, effort: _Effort) -> Recipe[StandIns]:
         anchors = Anchors.of(pairwise, members, clusters)
         leaf = partial(anchors.sum, moments.labels)
         reductions.append(
-            Reduction("cells", leaf, add, anchors.finish, bundle=bundle, memory=4 * n_bytes)
+            Reduction(
+                stage="cells",
+                leaf=leaf,
+                merge=add,
+                finish=anchors.finish,
+                bundle=bundle,
+                memory=4 * n_bytes,
+            )
         )
     return Cells.join((yield Work(reductions, guesses.cells)))
 

@@ -2,20 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from daskmetrics._core.block import N_FOLDS
+from daskmetrics._core.columns import Column, Columns, Coverage, Describes
 from daskmetrics._core.features import joined_fields
 from daskmetrics._core.labels import Labels
-from daskmetrics._core.table import Table, merge_tables, tabulate, total_by
+from daskmetrics._core.table import Table, commonest, merge_tables, tabulate, total_by
 from daskmetrics._geometry.silhouette.audit import Verdict
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._kernels import Array
 
 N_BINS = 40
 N_WORST = 100
+SAMPLED = Column(name="sampled", kind="count", meaning="The rows that its silhouette comes from.")
+SILHOUETTE = Column(
+    name="silhouette",
+    kind="number",
+    meaning="The mean over its rows, from -1 (misplaced) to 1 (well apart).",
+    worse="lower",
+    precedence=5,
+    is_of_features=True,
+    is_of_sample=True,
+)
+NEGATIVE = Column(
+    name="negative",
+    kind="share",
+    meaning="The share of its rows that lie nearer to another cluster.",
+    is_of_sample=True,
+)
+NEAREST_CLUSTER = Column(
+    name="nearest_cluster",
+    kind="label",
+    meaning="The other cluster that is nearest for most of its rows.",
+    is_of_sample=True,
+)
+COLUMNS = SAMPLED, SILHOUETTE, NEGATIVE, NEAREST_CLUSTER
 
 
 @dataclass(frozen=True)
@@ -86,8 +110,11 @@ class Profile:
         )
 
     def shifts(self) -> list[float] | None:
-        """About what leaving out each fold adds to the mean. A row that is further out than is usual
-        in its cluster lowers the others' silhouettes as much as its own, so it counts twice."""
+        """About what leaving out each fold adds to the mean.
+
+        A row that is further out than is usual in its cluster lowers the others' silhouettes as
+        much as its own, so it counts twice.
+        """
         if self.folds.shape[1] < N_FOLDS:
             return None
         means, sizes = (
@@ -106,7 +133,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Silhouettes:
+class Silhouettes(Describes):
     labels: Array
     sizes: Array
     profile: Profile
@@ -147,8 +174,34 @@ class Silhouettes:
         mean = (profile.sums[counted] / profile.counts[counted]).mean()
         return _clipped(mean + self.verdict.by_cluster.shift)
 
+    def n_clusters(self, n_noise: int) -> int:
+        return len(self.labels)
+
+    def report_fields(self, n_rows: int) -> dict[str, Any]:
+        computed = self.profile.n_distances + self.verdict.n_distances
+        pairs_computed = computed / (self.profile.histogram.n * n_rows)
+        return {"pairs_computed": pairs_computed, "row_error": self.verdict.row_error}
+
+    def cluster_columns(self) -> Columns:
+        profile, k = self.profile, len(self.labels)
+        bins, near = profile.histogram, profile.neighbours
+        below = bins.pred_labels[bins.columns] < N_BINS // 2
+        negative = total_by(bins.true_labels[bins.rows], np.where(below, bins.counts, 0), k)
+        nearest = commonest(
+            near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k
+        )
+        neighbours = self.labels[nearest]
+        if (nearest < 0).any():
+            neighbours = np.where(nearest < 0, np.array(None), neighbours.astype(object))
+        values = {} if self.sample is None else {SAMPLED: profile.counts}
+        values |= {
+            SILHOUETTE: self.cluster_means,
+            NEGATIVE: negative / np.where(profile.counts, profile.counts, np.nan),
+            NEAREST_CLUSTER: neighbours,
+        }
+        return Columns(self.labels, self.sizes, values, Coverage.ALL)
+
     def at(self, positions: Array) -> Self:
-        """If its rows are those at some positions of a larger input."""
         worst = replace(self.profile.worst, positions=positions[self.profile.worst.positions])
         return replace(self, profile=replace(self.profile, worst=worst))
 

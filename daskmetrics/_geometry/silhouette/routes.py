@@ -8,6 +8,7 @@ import numpy as np
 
 from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import check_cluster_count
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.passes.reduction import Reduction
@@ -25,7 +26,6 @@ from daskmetrics._geometry.silhouette.sampling import Census, ListedRows
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Source
 from daskmetrics._kernels import Array
-from daskmetrics._rows.inputs import FEATURES
 from daskmetrics.errors import InputError
 
 Scorer = Callable[[Queries], RowScores]
@@ -79,7 +79,7 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
     if distance.metric == "precomputed":
         _check_matrix(scope.inputs.sources[FEATURES])
         rows = yield from run(
-            Reduction("clusters", ListedRows.of, ListedRows.merge, features=False),
+            Reduction(stage="clusters", leaf=ListedRows.of, merge=ListedRows.merge, features=False),
             lambda: ListedRows(guesses.listed_rows(scope)),
         )
         census = Census.of_rows(rows, _block_starts(scope))
@@ -115,7 +115,7 @@ def score_exactly(scope: Scope, collector: Collector) -> Recipe[Any]:
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
         leaf = partial(_score_block, census.labels, route, collector)
-        return (yield from run(Reduction("silhouette", leaf, collector.merge)))
+        return (yield from run(Reduction(stage="silhouette", leaf=leaf, merge=collector.merge)))
     end = partial(_end, route, collector)
     return (yield from distance_sums.sweep_all(scope, "silhouette", route, end, collector.merge))
 
@@ -134,8 +134,15 @@ def score_some(scope: Scope, stage: str, queries: Queries, about: int) -> Recipe
     if not isinstance(route, Pairwise):
         return scope.on_client(route, queries)
     demand = distance_sums.demand_of_sample(scope, route, queries, about)
-    steps = partial(_want, route, queries, about), route.measure, merge_sums
-    sweep = Sweep(stage, demand, *steps, partial(score_sums, route.moments), RowScores.join)
+    sweep = Sweep(
+        stage=stage,
+        demand=demand,
+        begin=partial(_want, route, queries, about),
+        measure=route.measure,
+        add=merge_sums,
+        end=partial(score_sums, route.moments),
+        merge=RowScores.join,
+    )
     scores: RowScores = yield from run(sweep)
     return scores
 

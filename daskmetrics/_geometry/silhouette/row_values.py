@@ -11,13 +11,13 @@ import numpy as np
 from daskmetrics._core.block import Block
 from daskmetrics._core.labels import is_text
 from daskmetrics._core.reserved import are_of_rows
+from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.statistic import Recipe, Scope, Statistic
 from daskmetrics._geometry.silhouette.routes import CENSUS
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._geometry.silhouette.statistics import score_all
 from daskmetrics._io.values import feature_type
 from daskmetrics._kernels import Array
-from daskmetrics._rows.inputs import FEATURES
 
 if TYPE_CHECKING:
     from daskmetrics._io.zarr.output import RowOutput

@@ -83,6 +83,8 @@ def _draw_sample(scope: Scope, census: Census, size: int) -> Recipe[Queries]:
         size = most
     sample = Sample.draw(census, size, scope.options.seed)
     yield StartEarly(ROUTE)
-    reduction = Reduction("sample", sample.pick, Queries.join, memory=2 * size * per_row)
+    reduction = Reduction(
+        stage="sample", leaf=sample.pick, merge=Queries.join, memory=2 * size * per_row
+    )
     queries: Queries = yield from run(reduction, partial(guesses.sample, scope, size))
     return queries

@@ -12,8 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.block import BY
 from daskmetrics._core.labels import Labels
+from daskmetrics._core.schema import BY
 from daskmetrics._io.files import Location
 from daskmetrics._io.files.listing import is_pattern, list_files
 from daskmetrics._io.images.formats import open_stored_png, open_tiff

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from daskmetrics._display import label
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.metrics._definition import Metric
-from daskmetrics.report.plots import PANEL, Drawing, axes
-from daskmetrics.report.plots.axes import BLUE, GREY, RED
-from daskmetrics.report.plots.choice import MOST_LABELS, Choice
-
-if TYPE_CHECKING:
-    from daskmetrics.report.comparison import Comparison
+from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.render.plots import PANEL, Drawing, axes
+from daskmetrics.report.render.plots.axes import BLUE, GREY, RED
+from daskmetrics.report.render.plots.choice import MOST_LABELS, Choice
 
 XValues = Mapping[Any, float] | Sequence[float] | None
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e-?\d+)?)")
@@ -159,7 +157,7 @@ def by_parameter(
 
 
 def of_comparison(
-    comparison: "Comparison", metrics: Sequence[str], choice: Choice, x: XValues
+    comparison: ComparedScores[Any], metrics: Sequence[str], choice: Choice, x: XValues
 ) -> list[Drawing]:
     """Several plots share the order of mean rank, and a single one has its own."""
     parameter = parameter_of({key: report.n_clusters for key, report in comparison.items()}, x)

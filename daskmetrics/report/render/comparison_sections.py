@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any
 
 from daskmetrics._display import Best, Figure, Name, Section, counted, label, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds
-from daskmetrics.report import ranking, sections, summary
-from daskmetrics.report.leads import difference
-from daskmetrics.report.listed import metric_meanings
+from daskmetrics.report.data import ranking
+from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.data.leads import difference
+from daskmetrics.report.render import sections, summary
+from daskmetrics.report.render.listing_sections import metric_meanings
 
-if TYPE_CHECKING:
-    from daskmetrics.report.comparison import Comparison
-
-_DBCV_BY_CHANCE = 0.05
 _OF_SCORES = {
     "clusters": "How many it has.",
     "scored": "The share of the rows that were not left out.",
@@ -29,11 +27,11 @@ _OF_LEADS = {
 }
 
 
-def title(comparison: "Comparison") -> str:
+def title(comparison: ComparedScores[Any]) -> str:
     return f"Comparison of {counted(len(comparison), 'clustering')}"
 
 
-def scores(comparison: "Comparison") -> list[Section]:
+def scores(comparison: ComparedScores[Any]) -> list[Section]:
     return [
         summary.of_comparison(comparison),
         Section(remarks=[f"Warning: {caution}" for caution in _cautions(comparison)]),
@@ -43,7 +41,7 @@ def scores(comparison: "Comparison") -> list[Section]:
     ]
 
 
-def tables(comparison: "Comparison", most_groups: int) -> list[Section]:
+def tables(comparison: ComparedScores[Any], most_groups: int) -> list[Section]:
     legend = [
         [
             name,
@@ -59,23 +57,22 @@ def tables(comparison: "Comparison", most_groups: int) -> list[Section]:
     ]
 
 
-def _cautions(comparison: "Comparison") -> Iterator[str]:
+def _cautions(comparison: ComparedScores[Any]) -> Iterator[str]:
     yield from comparison._different_rows()
-    if "dbcv_score" in comparison._metrics and not any(
-        report.get("dbcv_score", 0) > _DBCV_BY_CHANCE for report in comparison.values()
-    ):
-        yield (
-            "No dbcv_score is clearly above 0, which noise and random pairs of rows score too. "
-            "No clustering is apart by density, so choose by another metric."
-        )
+    for name in comparison._metrics:
+        caution = DEFINITIONS[name].offers.caution
+        if caution and (text := caution([report.get(name, 0) for report in comparison.values()])):
+            yield text
 
 
-def _best(comparison: "Comparison", metric: str) -> str:
+def _best(comparison: ComparedScores[Any], metric: str) -> str:
     best = [key for key, rank in comparison._ranks(metric).items() if rank == 1]
-    return Name.of(best[0]) if len(best) == 1 else f"{len(best):,} tie" * bool(best)
+    if len(best) > 1:
+        return f"{len(best):,} tie"
+    return Name.of(best[0]) if best else ""
 
 
-def _scores(comparison: "Comparison") -> Section:
+def _scores(comparison: ComparedScores[Any]) -> Section:
     """The deciding metrics come first, so that a narrow screen shows one."""
     metrics = list(dict.fromkeys([*comparison.ordered_by, *comparison._metrics]))
     ranks, rows = {metric: comparison._ranks(metric) for metric in metrics}, []
@@ -99,12 +96,11 @@ def _scores(comparison: "Comparison") -> Section:
         if partly:
             facts.append(percent(row["scored_share"]))
         rows.append([Name.of(key), *cells[:1], *facts, *cells[1:]])
-    names = [
-        "overall" if weighs else "mean rank",
-        "clusters",
-        *["noise"] * has_noise,
-        *["scored"] * partly,
-    ]
+    names = ["overall" if weighs else "mean rank", "clusters"]
+    if has_noise:
+        names.append("noise")
+    if partly:
+        names.append("scored")
     return Section(
         "Scores (and ranks), best first",
         ["clustering", *metrics[:1], *names, *metrics[1:]],
@@ -115,7 +111,7 @@ def _scores(comparison: "Comparison") -> Section:
     )
 
 
-def _leads(comparison: "Comparison") -> Iterator[Section]:
+def _leads(comparison: ComparedScores[Any]) -> Iterator[Section]:
     rows = []
     for name in comparison.ordered_by:
         with suppress(ValueError):  # no interval, or no runner-up
@@ -125,10 +121,11 @@ def _leads(comparison: "Comparison") -> Iterator[Section]:
             verdict = "yes" if low * high > 0 else "no"
             rows.append([name, Name.of(best), Name.of(second), number(lead), ends, verdict])
     header = ["metric", "best", "next", *_OF_LEADS]
-    yield from [Section("Leads", header, rows, meanings=_OF_LEADS)] * bool(rows)
+    if rows:
+        yield Section("Leads", header, rows, meanings=_OF_LEADS)
 
 
-def _groups(comparison: "Comparison", most: int) -> Iterator[Section]:
+def _groups(comparison: ComparedScores[Any], most: int) -> Iterator[Section]:
     """Worst first for the best clustering, which is where another might serve better."""
     if not comparison.groups or not comparison._metrics:
         return
@@ -150,7 +147,7 @@ def _groups(comparison: "Comparison", most: int) -> Iterator[Section]:
     yield Section("Groups, worst first", header, rows, [remark], len(groups))
 
 
-def _remarks(comparison: "Comparison") -> Iterator[str]:
+def _remarks(comparison: ComparedScores[Any]) -> Iterator[str]:
     deciding = comparison.ordered_by
     if ranking.weighs_batches(deciding):
         yield f"The overall score is of {', '.join(deciding)}, each scaled by its range."
@@ -160,7 +157,7 @@ def _remarks(comparison: "Comparison") -> Iterator[str]:
             if not deciding or DEFINITIONS[deciding[0]].chance_proof
             else "which may reward many clusters or few. Add ARI or the silhouette to be sure."
         )
-    partial = [name for name in comparison._metrics if ranking.leaves_noise_out(name)]
+    partial = [name for name in comparison._metrics if DEFINITIONS[name].leaves_noise_out]
     if partial and ranking.differ_in_noise(comparison):
         yield (
             f"* Noise is left out of {', '.join(partial)}, so only clusterings with the same "

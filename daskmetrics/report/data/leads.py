@@ -2,24 +2,20 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from daskmetrics._uncertainty.jackknife import Jackknife
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report.ranking import SCORE_ALL_ROWS, same_rows
-from daskmetrics.report.sections import INTERVALS
-
-if TYPE_CHECKING:
-    from daskmetrics.report.model import Report
+from daskmetrics.report.data.ranking import SCORE_ALL_ROWS, same_rows
+from daskmetrics.report.data.scores import INTERVALS, Scores
 
 
-def difference(first: "Report", second: "Report", name: str) -> tuple[float, float, float]:
+def difference(first: Scores, second: Scores, name: str) -> tuple[float, float, float]:
     if not (first.options.get("intervals") and second.options.get("intervals")):
         raise InputError("A difference needs intervals. Pass intervals=True to compare.")
-    if not DEFINITIONS[name].external and name != "silhouette_score":
+    if not (metric := DEFINITIONS[name]).external and not metric.offers.shifts:
         raise InputError(f"{name} has no interval. Use an external metric or the silhouette.")
     if not same_rows(first, second):
         raise InputError(
@@ -37,9 +33,7 @@ def difference(first: "Report", second: "Report", name: str) -> tuple[float, flo
             f"The difference in {name} is {why or 'not given for a sampled truth or so few rows'}."
         )
     jackknife = Jackknife.of(np.subtract(first._shifts[name], second._shifts[name]).tolist())
-    estimated = [
-        r for r in (first, second) if r.options["tolerance"] and name == "silhouette_score"
-    ]
+    estimated = [r for r in (first, second) if r.options["tolerance"] and metric.takes_estimates]
     reach = math.hypot(jackknife.reach, *(r.intervals[name][1] - r[name] for r in estimated))
     estimate = first[name] - second[name]
     return estimate, *replace(jackknife, reach=reach).around(estimate)

@@ -3,22 +3,20 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from daskmetrics._display import Section, counted, label, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report import ranking
-from daskmetrics.report.leads import difference
-from daskmetrics.report.listed import at_fault
-
-if TYPE_CHECKING:
-    from daskmetrics.report.comparison import Comparison
-    from daskmetrics.report.model import Report
+from daskmetrics.report.data import ranking
+from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.data.leads import difference
+from daskmetrics.report.data.scores import Scores
+from daskmetrics.report.render.listing_sections import at_fault
 
 _NAMED = 3
 
 
-def of_report(report: "Report") -> Section:
+def of_report(report: Scores) -> Section:
     sentences = [
         _scores(report),
         *_noise([report]),
@@ -29,7 +27,7 @@ def of_report(report: "Report") -> Section:
     return Section(remarks=sentences, is_summary=True)
 
 
-def of_comparison(comparison: "Comparison") -> Section:
+def of_comparison(comparison: ComparedScores[Any]) -> Section:
     sentences = [
         *_winner(comparison),
         *_gates_of_each(comparison),
@@ -46,8 +44,8 @@ def _series(texts: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _scores(report: "Report") -> str:
-    """By one metric that uses the truth and one that does not, if possible proof to chance."""
+def _scores(report: Scores) -> str:
+    """It names an external and an internal metric, if possible ones that chance cannot raise."""
     rows = f"{percent(report.scored_share)} of the" if report.n_dropped else "all"
     defined = [DEFINITIONS[n] for n in report if n in DEFINITIONS and n not in report.notes]
     leading: dict[bool, str] = {}
@@ -58,12 +56,12 @@ def _scores(report: "Report") -> str:
     scores = []
     for name in leading.values():
         low, high = report.intervals.get(name, (0, 0))
-        interval = f" (95% interval {number(low)} to {number(high)})" * (low < high)
+        interval = f" (95% interval {number(low)} to {number(high)})" if low < high else ""
         scores.append(f"{name} is {number(report[name])}{interval}")
     return f"On {rows} rows, {_series(scores)}."
 
 
-def _noise(reports: Iterable["Report"]) -> Iterator[str]:
+def _noise(reports: Iterable[Scores]) -> Iterator[str]:
     counts = [report.n_noise for report in reports]
     found = []
     for side in ("labels_true", "labels_pred"):
@@ -78,7 +76,7 @@ def _noise(reports: Iterable["Report"]) -> Iterator[str]:
         )
 
 
-def _gates(report: "Report") -> Iterator[str]:
+def _gates(report: Scores) -> Iterator[str]:
     if missed := [gate.condition for gate in report.gates if not gate.passed]:
         gates = counted(len(report.gates), "gate")
         yield f"It missed {len(missed):,} of {gates}: {_series(missed)}."
@@ -86,7 +84,7 @@ def _gates(report: "Report") -> Iterator[str]:
         yield "It passed every gate."
 
 
-def _worst_cluster(report: "Report") -> Iterator[str]:
+def _worst_cluster(report: Scores) -> Iterator[str]:
     clusters = report._details.clusters
     if not clusters or not len(places := at_fault(clusters, 1)):
         return
@@ -102,7 +100,7 @@ def _worst_cluster(report: "Report") -> Iterator[str]:
         yield f"{opening}, with a silhouette of {number(worst['silhouette'])}."
 
 
-def _worst_group(report: "Report") -> Iterator[str]:
+def _worst_group(report: Scores) -> Iterator[str]:
     if len(groups := report.groups) > 1 and groups._metrics:
         worst = groups._worst_first(name := groups._leading)[0]
         lacking = [group for group, own in groups.items() if math.isnan(own.get(name, math.nan))]
@@ -114,14 +112,15 @@ def _worst_group(report: "Report") -> Iterator[str]:
             yield f"There is no {name} for {counted(len(lacking), 'group')}: {names}."
 
 
-def _winner(comparison: "Comparison") -> Iterator[str]:
+def _winner(comparison: ComparedScores[Any]) -> Iterator[str]:
     ranks = {name: own for name in comparison.ordered_by if (own := comparison._ranks(name))}
     if comparison._different_rows() and not ranking.on_same_rows(comparison):
         yield "No fair winner can be named, since the clusterings were scored on different rows."
         return
     weighs = ranking.weighs_batches(comparison.ordered_by)
     if ranking.differ_in_noise(comparison) and (
-        ranking.has_batches(comparison) or all(map(ranking.leaves_noise_out, comparison.ordered_by))
+        ranking.has_batches(comparison)
+        or all(DEFINITIONS[name].leaves_noise_out for name in comparison.ordered_by)
     ):
         yield (
             "No fair winner can be named, since the clusterings have different rows of noise, "
@@ -153,12 +152,16 @@ def _winner(comparison: "Comparison") -> Iterator[str]:
         yield f"By {lost[0]}, the best is {label(next(iter(ranks[lost[0]])))}."
 
 
-def _has(report: "Report", metric: str) -> bool:
+def _has(report: Scores, metric: str) -> bool:
     return metric in report and metric not in report.notes
 
 
 def _margin(
-    comparison: "Comparison", name: str, best: Any, rivals: Sequence[Any], winners: Sequence[Any]
+    comparison: ComparedScores[Any],
+    name: str,
+    best: Any,
+    rivals: Sequence[Any],
+    winners: Sequence[Any],
 ) -> str:
     owner = f"For {label(best)}," if len(winners) > 1 else "Its"
     score = f"{owner} {name} is {number(comparison[best][name])}"
@@ -176,16 +179,16 @@ def _margin(
     return f"{score}, {number(abs(lead))} {side} {label(rivals[0])}{verdict}."
 
 
-def _gates_of_each(comparison: "Comparison") -> Iterator[str]:
+def _gates_of_each(comparison: ComparedScores[Any]) -> Iterator[str]:
     ranked = (row["clustering"] for row in comparison._rows())
     if missed := [label(name) for name in ranked if not comparison[name].passed]:
-        some = f": {_series(missed)}" * (len(missed) < len(comparison))
+        some = f": {_series(missed)}" if len(missed) < len(comparison) else ""
         yield f"{len(missed):,} of {len(comparison):,} missed a gate{some}."
     elif any(report.gates for report in comparison.values()):
         yield "All passed every gate."
 
 
-def _shares(comparison: "Comparison") -> Iterator[str]:
+def _shares(comparison: ComparedScores[Any]) -> Iterator[str]:
     shares = sorted(report.scored_share for report in comparison.values())
     if shares and shares[0] < 1:
         span = " to ".join(dict.fromkeys(map(percent, (shares[0], shares[-1]))))

@@ -6,38 +6,37 @@ from typing import Any
 
 from daskmetrics._display import Figure, Name, Section, counted, number, percent
 from daskmetrics.metrics._catalogue import DEFINITIONS, by_family, describe_bounds
-from daskmetrics.report import listed
+from daskmetrics.report.data.scores import INTERVALS, Scores
+from daskmetrics.report.render import group_sections, listing_sections
 
 _COARSE_ROWS = 0.02
-INTERVALS = "intervals"
-"""The key of the note on intervals that are not given."""
 
 
-def title(report: Any) -> str:
+def title(report: Scores) -> str:
     return f"Scores of {counted(report.n_rows, 'row')} in {counted(report.n_clusters, 'cluster')}"
 
 
-def scores(report: Any, explained: bool = False) -> list[Section]:
+def scores(report: Scores, explained: bool = False) -> list[Section]:
     return [_scores(report, explained), *gates({"": report})]
 
 
-def tables(report: Any, most: int = listed.BRIEF) -> list[Section]:
-    groups = [report.groups._section(max(most, 10))] if report.groups else []
-    return [*groups, *listed.tables(report._details, _is_sampled(report), most)]
+def tables(report: Scores, most: int = listing_sections.BRIEF) -> list[Section]:
+    groups = [group_sections.section(report.groups, max(most, 10))] if report.groups else []
+    return [*groups, *listing_sections.tables(report._details, _is_sampled(report), most)]
 
 
-def _is_sampled(report: Any) -> bool:
+def _is_sampled(report: Scores) -> bool:
     return bool((report.options["sample_size"] or math.inf) < report.n_rows)
 
 
-def estimates(report: Any) -> Iterator[str]:
+def estimates(report: Scores) -> Iterator[str]:
     source = (
         f"from {report.options['sample_size']:,} rows" if _is_sampled(report) else "for all rows"
     )
     if INTERVALS in report.notes:
         yield f"Intervals are {report.notes[INTERVALS]}."
     for name, (low, high) in report.intervals.items():
-        from_truth = not name.startswith("silhouette")
+        from_truth = name not in DEFINITIONS or not DEFINITIONS[name].takes_estimates
         if from_truth and (low == high or not report.n_labelled):
             continue
         if low == high and not _is_sampled(report):
@@ -59,7 +58,7 @@ def estimates(report: Any) -> Iterator[str]:
         yield "A cluster's silhouette may rest on a row or two. This report does not say how many."
 
 
-def cautions(report: Any) -> Iterator[str]:
+def cautions(report: Scores) -> Iterator[str]:
     if report.n_dropped:
         reasons = "missing, unmatched" if any(report.n_unmatched.values()) else "missing"
         yield (
@@ -67,12 +66,13 @@ def cautions(report: Any) -> Iterator[str]:
             f"The scores are of the other {percent(report.scored_share)}."
         )
     for name, count in report.n_unmatched.items():
-        yield from [f"Ids of {name} that another input lacks: {count:,}."] * bool(count)
+        if count:
+            yield f"Ids of {name} that another input lacks: {count:,}."
     for name, count in report.absent_chunks.items():
         yield f"Chunks absent from {name}, and read as its fill value: {count:,}."
 
 
-def degenerate(report: Any) -> Iterator[str]:
+def degenerate(report: Scores) -> Iterator[str]:
     return (f"{name} is {note}." for name, note in report.notes.items() if name != INTERVALS)
 
 
@@ -86,35 +86,41 @@ def conventions(options: Mapping[str, Any]) -> Iterator[str]:
         yield "Each row without a label counts as a cluster of its own."
 
 
-def gates(reports: Mapping[Any, Any]) -> Iterator[Section]:
-    """Missed ones first, by the name of a clustering, which a single one lacks."""
-    is_named = list(reports) != [""]
+def gates(reports: Mapping[Any, Scores]) -> Iterator[Section]:
+    """Missed ones come first. A single clustering has the empty name, which is not shown."""
     outcomes = [(name, gate) for name, report in reports.items() for gate in report.gates]
+    header = ["clustering", "condition", "outcome", "reason"]
     rows = [
-        [*[Name.of(name)] * is_named, g.condition, "passed" if g.passed else "MISSED", g.reason]
-        for name, g in sorted(outcomes, key=lambda outcome: outcome[1].passed)
+        [Name.of(name), gate.condition, "passed" if gate.passed else "MISSED", gate.reason]
+        for name, gate in sorted(outcomes, key=lambda outcome: outcome[1].passed)
     ]
-    header = [*["clustering"] * is_named, "condition", "outcome", "reason"]
-    yield from [Section("Gates", header, rows, total=len(rows) * is_named)] * bool(rows)
+    if rows and list(reports) == [""]:
+        yield Section("Gates", header[1:], [row[1:] for row in rows])
+    elif rows:
+        yield Section("Gates", header, rows, total=len(rows))
 
 
-def _scores(report: Any, explained: bool) -> Section:
+def _scores(report: Scores, explained: bool) -> Section:
     rows, remarks = [], [*cautions(report), *conventions(report.options)]
     for family, metrics in by_family(DEFINITIONS[name] for name in report if name in DEFINITIONS):
         for metric in metrics:
-            value = Figure(number(report[metric.name]) + "*" * (metric.name in report.notes))
-            facts = [describe_bounds(metric), metric.better, family * (metric is metrics[0])]
-            rows.append([metric.name, value, *facts, *[metric.summary] * explained])
+            value = Figure(
+                number(report[metric.name]) + ("*" if metric.name in report.notes else "")
+            )
+            facts = [describe_bounds(metric), metric.better, family if metric is metrics[0] else ""]
+            rows.append([metric.name, value, *facts, metric.summary])
     for name in (name for name in report if name not in DEFINITIONS):
-        rows.append([name, number(report[name]), "", "", "Of a later release", *[""] * explained])
-    header = ["metric", "value", "range", "better", "family", *["meaning"] * explained]
+        rows.append([name, number(report[name]), "", "", "Of a later release", ""])
+    header = ["metric", "value", "range", "better", "family", "meaning"]
+    if not explained:
+        header, rows = header[:-1], [row[:-1] for row in rows]
     if report.options.get("intervals") and report.intervals:
         for row in (header, *rows):
             ends = Figure(" to ".join(map(number, report.intervals.get(row[0], ()))))
             row.insert(2, "95% interval" if row is header else ends)
     remarks += [f"* {remark}" for remark in degenerate(report)]
     remarks += estimates(report)
-    if any(name.startswith("silhouette") for name in report):
+    if any(DEFINITIONS[name].takes_estimates for name in report if name in DEFINITIONS):
         if report.options["distance"] != "euclidean":
             remarks.append(f"Silhouettes use the {report.options['distance']} distance.")
         if report.pairs_computed:

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from daskmetrics._display import Name, Section
-
-if TYPE_CHECKING:
-    from daskmetrics.report.model import Report
+from daskmetrics.report.data.scores import Scores
 
 _HEADER = ["source", "shape", "type"]
 
 
-def of_report(report: "Report") -> list[Section]:
+def of_report(report: Scores) -> list[Section]:
     inputs = [[key, *_facts(facts)] for key, facts in report.inputs.items()]
     return [Section("Inputs", ["argument", *_HEADER], inputs), _options(report)]
 
 
-def of_comparison(reports: Mapping[Any, "Report"]) -> list[Section]:
+def of_comparison(reports: Mapping[Any, Scores]) -> list[Section]:
     """An input that all clusterings share is listed once, and the others under their names."""
     if not reports:
         return []
@@ -43,7 +41,7 @@ def _facts(facts: Mapping[str, Any]) -> list[str]:
     return [source, " × ".join(f"{n:,}" for n in facts["shape"]), kind]
 
 
-def _options(report: "Report") -> Section:
+def _options(report: Scores) -> Section:
     chosen = {name: value for name, value in report.options.items() if value and name != "metrics"}
     chosen |= {} if report.seed is None else {"seed": report.seed}
     rows = [[name, ", ".join(v) if isinstance(v, list) else str(v)] for name, v in chosen.items()]

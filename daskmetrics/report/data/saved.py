@@ -4,18 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics.errors import InputError
-from daskmetrics.report import formats
-from daskmetrics.report.details import Details
-from daskmetrics.report.gates import Gate
-from daskmetrics.report.groups import Groups
-
-if TYPE_CHECKING:
-    from daskmetrics.report.comparison import Comparison
-    from daskmetrics.report.model import Report
+from daskmetrics.report.data import formats
+from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.data.details import Details
+from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.data.scores import Scores
 
 _OF_THE_RUN = (
     "absent_chunks",
@@ -48,7 +45,7 @@ _LATER_FIELDS: dict[str, Any] = {
 _LISTED_OF_EACH, _LISTED_OF_ALL = 20, 200_000
 
 
-def of_report(report: "Report") -> dict[str, Any]:
+def of_report(report: Scores) -> dict[str, Any]:
     most = min(MAX_LISTED, max(_LISTED_OF_EACH, _LISTED_OF_ALL // max(1, len(report.groups))))
     groups = {str(g): {"group": g} | _own_dict(r, most) for g, r in report.groups.items()}
     own = _own_dict(report, MAX_LISTED)
@@ -62,7 +59,7 @@ def of_report(report: "Report") -> dict[str, Any]:
     }
 
 
-def _own_dict(report: "Report", most_listed: int) -> dict[str, Any]:
+def _own_dict(report: Scores, most_listed: int) -> dict[str, Any]:
     return {
         "scores": {name: formats.finite(value) for name, value in report.items()},
         "scored_share": report.scored_share,
@@ -89,7 +86,7 @@ def _has_unpaired_shifts(saved: dict[str, Any]) -> bool:
     return "noise" not in saved["options"] and (is_group_table or not saved["inputs"])
 
 
-def of_comparison(comparison: "Comparison") -> dict[str, Any]:
+def of_comparison(comparison: ComparedScores[Any]) -> dict[str, Any]:
     reports = {str(key): of_report(report) for key, report in comparison.items()}
     ranks = {
         m: {str(k): rank for k, rank in comparison._ranks(m).items()} for m in comparison._metrics
@@ -105,7 +102,7 @@ def of_comparison(comparison: "Comparison") -> dict[str, Any]:
     }
 
 
-def report_fields(saved: dict[str, Any], open_group: Callable[[Any], "Report"]) -> dict[str, Any]:
+def report_fields(saved: dict[str, Any], open_group: Callable[[Any], Scores]) -> dict[str, Any]:
     try:
         saved = _LATER_FIELDS | saved
         run = {name: saved[name] for name in _OF_THE_RUN}
@@ -114,7 +111,7 @@ def report_fields(saved: dict[str, Any], open_group: Callable[[Any], "Report"]) 
             **{name: saved[name] for name in _OWN},
             "intervals": {name: tuple(ends) for name, ends in saved["intervals"].items()},
             "gates": tuple(Gate(**gate) for gate in saved["gates"]),
-            "groups": Groups(groups),
+            "groups": groups,
             "_scores": {name: math.nan if v is None else v for name, v in saved["scores"].items()},
             "_shifts": saved["shifts"],
             "_shifts_pair": not _has_unpaired_shifts(saved),

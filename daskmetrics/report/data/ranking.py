@@ -2,44 +2,38 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from daskmetrics._core.schema import BATCH, PRED
 from daskmetrics.metrics._catalogue import DEFINITIONS
+from daskmetrics.report.data.scores import Scores
 
-if TYPE_CHECKING:
-    from daskmetrics.report.model import Report
-
-Reports = Mapping[Any, "Report"]
+Reports = Mapping[Any, Scores]
 SCORE_ALL_ROWS = (
     "List labels of noise in noise, not in ignore_pred, and pass 'singleton' for missing and "
     "unmatched."
 )
-_TWINS = {"v_measure_score": "normalized_mutual_info_score"}
 _WEIGHT_OF_BATCHES = 0.4  # as in Luecken et al. (2022)
 
 
-def leaves_noise_out(metric: str) -> bool:
-    return not DEFINITIONS[metric].external and metric not in ("silhouette_score", "dbcv_score")
-
-
-def same_rows(first: "Report", second: "Report") -> bool:
+def same_rows(first: Scores, second: Scores) -> bool:
     """Reports of separate calls have no digest, and only their counts tell."""
     digests = {first._rows, second._rows} - {None}
     return first.n_rows == second.n_rows and len(digests) <= 1
 
 
-def _same_noise(first: "Report", second: "Report") -> bool:
+def _same_noise(first: Scores, second: Scores) -> bool:
     return _n_noise(first) == _n_noise(second) and first._noise_rows == second._noise_rows
 
 
-def _n_noise(report: "Report") -> int:
-    return report.n_noise.get("labels_pred", 0)
+def _n_noise(report: Scores) -> int:
+    return report.n_noise.get(PRED, 0)
 
 
 def _fullest(
     reports: Reports,
-    n_left_out: Callable[["Report"], int],
-    same: Callable[["Report", "Report"], bool],
+    n_left_out: Callable[[Scores], int],
+    same: Callable[[Scores, Scores], bool],
 ) -> Reports:
     """Those that leave out the fewest rows, and the same. One alone counts if it leaves none."""
     if not reports:
@@ -71,7 +65,7 @@ def differ_in_noise(reports: Reports) -> bool:
 def ranks(reports: Reports, metric: str) -> dict[Any, int]:
     """Best first. Leaving out hard rows raises a score, so only those of the same rows compare."""
     rivals = on_same_rows(reports)
-    rivals = with_same_noise(rivals) if leaves_noise_out(metric) else rivals
+    rivals = with_same_noise(rivals) if DEFINITIONS[metric].leaves_noise_out else rivals
     sign = 1 if DEFINITIONS[metric].better == "lower" else -1
     keys = {k: sign * r[metric] for k, r in rivals.items() if metric in r and metric not in r.notes}
     ordered = sorted(keys.values())
@@ -79,20 +73,21 @@ def ranks(reports: Reports, metric: str) -> dict[Any, int]:
 
 
 def has_batches(reports: Reports) -> bool:
-    return any("batch" in report.inputs for report in reports.values())
+    return any(BATCH in report.inputs for report in reports.values())
 
 
 def judges_batches(metric: str) -> bool:
-    return DEFINITIONS[metric].family == "batch"
+    return BATCH in DEFINITIONS[metric].offers.needs
 
 
 def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
     if differ_in_noise(reports):
-        return _proof_to_chance([name for name in metrics if not leaves_noise_out(name)] or metrics)
+        return _proof_to_chance(
+            [name for name in metrics if not DEFINITIONS[name].leaves_noise_out] or metrics
+        )
     if not has_batches(reports):
         return _proof_to_chance(metrics)
-    # The batch silhouette looks only at the nearest other batch, and so misses nested ones.
-    voters = [name for name in metrics if _is_bounded(name) and name != "batch_silhouette_score"]
+    voters = [name for name in metrics if _is_bounded(name) and DEFINITIONS[name].offers.votes]
     of_labels = _proof_to_chance([name for name in voters if not judges_batches(name)])
     return of_labels + [name for name in voters if judges_batches(name)] or _proof_to_chance(
         metrics
@@ -101,7 +96,7 @@ def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
 
 def _proof_to_chance(metrics: Sequence[str]) -> list[str]:
     fair = [name for name in metrics if DEFINITIONS[name].chance_proof]
-    return fair or [name for name in metrics if _TWINS.get(name) not in metrics]
+    return fair or [name for name in metrics if DEFINITIONS[name].offers.twin not in metrics]
 
 
 def _is_bounded(metric: str) -> bool:
@@ -111,10 +106,10 @@ def _is_bounded(metric: str) -> bool:
 
 def weighs_batches(voters: Iterable[str]) -> bool:
     """Whether the order is by `overall`, and not by mean rank."""
-    return any(judges_batches(name) and name != "batch_silhouette_score" for name in voters)
+    return any(judges_batches(name) and DEFINITIONS[name].offers.votes for name in voters)
 
 
-def overall(report: "Report", voters: Sequence[str]) -> float:
+def overall(report: Scores, voters: Sequence[str]) -> float:
     """The weighted mean of the scores for the labels and those for the batches, from 0 to 1."""
     of_batches = fmean(_scaled(report, name) for name in voters if judges_batches(name))
     of_labels = [_scaled(report, name) for name in voters if not judges_batches(name)]
@@ -123,7 +118,7 @@ def overall(report: "Report", voters: Sequence[str]) -> float:
     return (1 - _WEIGHT_OF_BATCHES) * fmean(of_labels) + _WEIGHT_OF_BATCHES * of_batches
 
 
-def _scaled(report: "Report", metric: str) -> float:
+def _scaled(report: Scores, metric: str) -> float:
     """An undefined score is the worst."""
     if metric not in report or metric in report.notes:
         return 0.0

@@ -5,60 +5,22 @@ from typing import Any
 
 from daskmetrics._display import Name, Section, label, number, percent
 from daskmetrics._kernels import Array
-from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds
-from daskmetrics.report.details import Details
-from daskmetrics.report.listing import FEWEST_SAMPLED, Listing
+from daskmetrics.metrics._catalogue import COLUMNS, DEFINITIONS, describe_bounds
+from daskmetrics.report.data.details import Details
+from daskmetrics.report.data.listing import FEWEST_SAMPLED, ROW, Listing, column_named
 
 BRIEF = 5
 """The rows of a table in a terminal or a notebook."""
 _EXAMPLES = 5
-_SHARES = ("purity", "coverage", "merge_error", "split_error", "negative", "second_share")
-_OF_FEATURES = {"spread", "silhouette", "dbcv", "batch_silhouette", "bras"}
-_FROM_SAMPLE = ("silhouette", "negative", "nearest_cluster")
-_OF_BOTH = {
-    "size": "Its rows.",
-    "examples": "Some rows that disagree.",
-    "iou": "The overlap with its match, as intersection over union.",
-}
-_OF_CLUSTERS = _OF_BOTH | {
-    "best_class": "The true class with most of its rows.",
-    "purity": "The share of its rows in that class.",
-    "parts": "How many classes occur in it.",
-    "merge_error": "Its share of all the mixing of classes.",
-    "second_class": "The class with most of its other rows.",
-    "second_share": "The share of its rows in that second class.",
-    "labelled": "Its rows that have a true label.",
-    "spread": "The root-mean-square distance to its mean.",
-    "sampled": "The rows that its silhouette comes from.",
-    "silhouette": "The mean over its rows, from -1 (misplaced) to 1 (well apart).",
-    "negative": "The share of its rows that lie nearer to another cluster.",
-    "nearest_cluster": "The other cluster that is nearest for most of its rows.",
-    "dbcv": "Its validity by density, from -1 to 1. Higher is better.",
-    "sparseness": "The widest gap within it.",
-    "separation": "The narrowest gap to another cluster.",
-    "batch_silhouette": "How well batches mix in it, from 0 to 1. Higher is better.",
-    "bras": "How well each batch mixes with all the others in it, from 0 to 1. Higher is better.",
-    "match": "The true object that it matches.",
-}
-_OF_CLASSES = _OF_BOTH | {
-    "best_cluster": "The cluster with most of its rows.",
-    "coverage": "The share of its rows in that cluster.",
-    "parts": "How many clusters it occurs in.",
-    "split_error": "Its share of all the splitting of classes.",
-    "second_cluster": "The cluster with most of its other rows.",
-    "second_share": "The share of its rows in that second cluster.",
-    "match": "The predicted object that it matches.",
-}
 _OF_ROWS = {
-    "row": "Its position in the input, from 0.",
     "nearest_cluster": "The other cluster that is nearest to it.",
     "silhouette": "From -1 (misplaced) to 1 (well placed).",
 }
-_OF_OBJECTS = _OF_BOTH | {
+_OF_OBJECTS = {
     "object": "Its true label or, if invented, its predicted one.",
-    "outcome": "Matched, missed (only in the truth) or invented (only in the prediction).",
     "cluster": "Its predicted label.",
 }
+_OF_CLASSES = {c.name: c.meaning_for_classes for c in COLUMNS.values() if c.meaning_for_classes}
 _OF_THRESHOLDS = {
     "iou": "The intersection over union that a match needs.",
     "matched": "True objects with a match.",
@@ -80,10 +42,10 @@ def tables(details: Details, is_sampled: bool, most: int) -> Iterator[Section]:
         meanings = _OF_THRESHOLDS | metric_meanings(details.thresholds)
         rows = list(zip(*columns, strict=True))
         yield Section("Objects", list(details.thresholds), rows, meanings=meanings)
-    of_sample = " of the sample" * is_sampled
+    of_sample = " of the sample" if is_sampled else ""
     for brief, whole, listing, meanings in (
         ("Worst objects", "Objects, worst first", details.objects, _OF_OBJECTS),
-        ("Worst clusters", "Clusters, worst first", details.clusters, _OF_CLUSTERS),
+        ("Worst clusters", "Clusters, worst first", details.clusters, {}),
         ("Most split classes", "Classes, most split first", details.classes, _OF_CLASSES),
         (f"Worst rows{of_sample}", f"Worst rows{of_sample}", details.worst_rows, _OF_ROWS),
     ):
@@ -97,7 +59,9 @@ def at_fault(listing: Listing, most: int) -> Array:
     places = places[~listing.is_background[places]]
     if "merge_error" not in listing.columns:
         places = places[~listing.too_few_sampled[places]]
-    if "parts" in listing.columns and not listing.columns.keys() & _OF_FEATURES:
+    if "parts" in listing.columns and not any(
+        column_named(n).is_of_features for n in listing.columns
+    ):
         places = places[listing.columns["parts"][places] > 1]
     return places
 
@@ -119,15 +83,17 @@ def _remarks(listing: Listing) -> Iterator[str]:
 def _table(
     heading: str, listing: Listing, meanings: dict[str, str], most: int
 ) -> Iterator[Section]:
+    """`meanings` has those that differ here from what the columns declare."""
     places = at_fault(listing, most) if most == BRIEF else listing.worst(most)
     remarks, unranked = list(_remarks(listing)), listing.too_few_sampled
     if not len(places):
-        yield from [Section(heading, remarks=remarks)] if remarks else []
+        if remarks:
+            yield Section(heading, remarks=remarks)
         return
     if most > BRIEF and len(places) < listing.total:
         remarks.append(f"Only the worst {len(places):,} are listed, and can be found by name.")
     columns = listing.rows(places)
-    for name in _FROM_SAMPLE if unranked.any() else ():
+    for name in [name for name in columns if unranked.any() and column_named(name).is_of_sample]:
         columns[name] = [
             None if unranked[at] else v for at, v in zip(places, columns[name], strict=True)
         ]
@@ -141,19 +107,22 @@ def _table(
         list(zip(*cells, strict=True)),
         remarks,
         listing.total,
-        {name.replace("_", " "): meanings[name] for name in columns if name in meanings},
+        {
+            name.replace("_", " "): text
+            for name in columns
+            if (text := meanings.get(name, column_named(name).meaning))
+        },
     )
 
 
-def _cell(column: str, value: Any) -> str:
+def _cell(name: str, value: Any) -> str:
+    kind = "label" if name == "object" else column_named(name).kind
     if value is None:
         return ""
-    if column == "examples":
+    if kind == "rows":
         return ", ".join(map(label, value[:_EXAMPLES]))
-    if "cluster" in column or "class" in column or column in ("match", "outcome", "object"):
+    if kind in ("label", "label or none"):
         return Name.of(value)
-    if column == "row":
-        return str(value)
-    if column in ("parts", "labelled"):  # floats, where some clusters lack them
-        return number(int(value))
-    return percent(value) if column in _SHARES else number(value)
+    if kind == "count":  # it is a float where some clusters lack it
+        return str(value) if name == ROW.name else number(int(value))
+    return percent(value) if kind == "share" else number(value)

@@ -1,19 +1,17 @@
 """The scores of a report or a comparison, as the rows of a frame or of CSV."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report import formats
-
-if TYPE_CHECKING:
-    from daskmetrics.report.comparison import Comparison
-    from daskmetrics.report.model import Report
+from daskmetrics.report.data import formats
+from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.data.scores import Scores
 
 
-def of_report(report: "Report") -> list[dict[str, Any]]:
+def of_report(report: Scores) -> list[dict[str, Any]]:
     rows = []
     for name, value in report.items():
         low, high = report.intervals.get(name, (math.nan, math.nan))
@@ -32,7 +30,7 @@ def of_report(report: "Report") -> list[dict[str, Any]]:
     return [row | {"group": group} for group, own in [(None, rows), *grouped] for row in own]
 
 
-def of_comparison(whole: "Comparison") -> list[dict[str, Any]]:
+def of_comparison(whole: ComparedScores[Any]) -> list[dict[str, Any]]:
     """Over all rows, and then in each group."""
     gated, rows = any(report.gates for report in whole.values()), list[dict[str, Any]]()
     for group, comparison in [(None, whole), *whole.groups.items()]:

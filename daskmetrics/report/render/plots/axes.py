@@ -103,7 +103,7 @@ def number_ticks(axis: Any, values: Sequence[float]) -> None:
 
 
 def _set_ticks(axis: Any, places: Any, texts: Sequence[str], apart: float, **style: Any) -> None:
-    from daskmetrics.report.plots.locator import Spaced
+    from daskmetrics.report.render.plots.locator import Spaced
 
     axis.set_ticks(places, texts, **name_style(axis.axes), **style)
     axis.set_major_locator(Spaced(list(places), apart))

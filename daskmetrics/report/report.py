@@ -1,9 +1,7 @@
 """The result of one evaluation."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,27 +9,17 @@ import numpy as np
 from daskmetrics._display import Displayed, Section
 from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics.errors import DataWarning, InputError
-from daskmetrics.metrics._catalogue import spelt
-from daskmetrics.report import formats, page, plots, provenance, records, saved, sections, summary
-from daskmetrics.report.details import Details
-from daskmetrics.report.gates import Gate
+from daskmetrics.report.data import formats, records, saved
+from daskmetrics.report.data.listing import Listing
+from daskmetrics.report.data.scores import Scores
 from daskmetrics.report.groups import Groups
-from daskmetrics.report.listing import Listing
-from daskmetrics.report.plots import clusters as cluster_plots
-from daskmetrics.report.plots.choice import Choice, Order
-
-
-class _ByMetric(dict[str, Any]):
-    """By full name, and to be looked up by any spelling too."""
-
-    def __missing__(self, name: str) -> Any:
-        if (known := spelt(name)) and known.name in self:
-            return self[known.name]
-        raise KeyError(name)
+from daskmetrics.report.render import group_sections, page, plots, provenance, sections, summary
+from daskmetrics.report.render.plots import clusters as cluster_plots
+from daskmetrics.report.render.plots.choice import Choice, Order
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Report(Displayed, Mapping[str, float]):
+class Report(Displayed, Scores):
     """Scores by full metric name, with what is known about them and how they were obtained.
 
     Attributes
@@ -79,59 +67,7 @@ class Report(Displayed, Mapping[str, float]):
     (0.44, 2)
     """
 
-    _scores: Mapping[str, float]
-    notes: Mapping[str, str]
-    intervals: Mapping[str, tuple[float, float]]
-    row_error: float | None = None
-    n_rows: int
-    n_dropped: int
-    n_unmatched: Mapping[str, int] = field(default_factory=dict)
-    n_noise: Mapping[str, int] = field(default_factory=dict)
-    n_labelled: int | None = None
-    n_clusters: int
-    absent_chunks: Mapping[str, int]
-    pairs_computed: float | None
-    inputs: Mapping[str, Any]
-    options: Mapping[str, Any]
-    seed: int | None
-    timings: Mapping[str, float]
-    package_version: str
-    created: str
-    gates: tuple[Gate, ...] = ()
-    groups: Groups = field(default_factory=Groups)
-    _shifts: Mapping[str, list[float]] = field(default_factory=dict)
-    _shifts_pair: bool = True
-    _rows: int | None = None
-    _noise_rows: int | None = None
-    _make_details: Callable[[], Details] = field(default=Details)
-
-    def __post_init__(self) -> None:
-        for name in ("_scores", "intervals", "notes"):
-            object.__setattr__(self, name, _ByMetric(getattr(self, name)))
-
-    def __getitem__(self, name: str) -> float:
-        """Also by any spelling that `metrics` takes, such as "ARI"."""
-        return self._scores[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._scores)
-
-    def __len__(self) -> int:
-        return len(self._scores)
-
-    @property
-    def scored_share(self) -> float:
-        """The share of the rows that were scored, and not left out."""
-        return self.n_rows / (self.n_rows + self.n_dropped)
-
-    @property
-    def passed(self) -> bool:
-        """Whether every condition in `require` holds."""
-        return all(gate.passed for gate in self.gates)
-
-    @cached_property
-    def _details(self) -> Details:
-        return self._make_details()
+    groups: "Groups[Report]" = field(default_factory=Groups)
 
     def clusters(self) -> Any:
         """What is known of each predicted cluster.
@@ -201,7 +137,8 @@ class Report(Displayed, Mapping[str, float]):
             raise InputError(f"This report does not list its {kind}. That needs {_LISTINGS[kind]}.")
         if len(listing) < listing.total:
             message = f"The report holds the worst {len(listing):,} of {listing.total:,} {kind}."
-            message += " The command's --clusters writes them all." * (kind == "clusters")
+            if kind == "clusters":
+                message += " The command's --clusters writes them all."
             warnings.warn(message, DataWarning, stacklevel=3)
         return listing
 
@@ -269,7 +206,9 @@ class Report(Displayed, Mapping[str, float]):
 
     @classmethod
     def _from_dict(cls, content: dict[str, Any]) -> Self:
-        return cls(**saved.report_fields(content, cls._from_dict))
+        fields = saved.report_fields(content, cls._from_dict)
+        fields["groups"] = Groups(fields["groups"])
+        return cls(**fields)
 
     def plot(
         self,
@@ -302,7 +241,9 @@ class Report(Displayed, Mapping[str, float]):
     def _drawings(self, choice: Choice) -> dict[str, plots.Drawing]:
         drawings = cluster_plots.drawings(self._details, choice)
         if self.groups:
-            drawings["groups"] = self.groups._drawing(None, choice, self[self.groups._leading])
+            drawings["groups"] = group_sections.drawing(
+                self.groups, None, choice, self[self.groups._leading]
+            )
         return drawings
 
     def to_html(self) -> str:

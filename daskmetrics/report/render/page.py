@@ -10,7 +10,7 @@ from importlib.resources import files
 from daskmetrics._display import Section, html
 from daskmetrics._extras import require
 from daskmetrics.errors import MissingExtraError
-from daskmetrics.report.plots import PANEL, Drawing
+from daskmetrics.report.render.plots import PANEL, Drawing
 
 _ROWS_AT_FIRST, _ROWS_UNFOLDED = 10, 15
 _PAGE = """<!DOCTYPE html>

@@ -7,11 +7,11 @@ import numpy as np
 
 from daskmetrics._tables.excerpt import Excerpt, fitting, largest
 from daskmetrics.errors import InputError
-from daskmetrics.report.details import Details, Histograms
-from daskmetrics.report.listing import Listing
-from daskmetrics.report.plots import PANEL, Drawing, axes, draw, lay_out
-from daskmetrics.report.plots.axes import BLUE, GREY, RED
-from daskmetrics.report.plots.choice import MOST_LABELS, Choice
+from daskmetrics.report.data.details import Details, Histograms
+from daskmetrics.report.data.listing import Listing
+from daskmetrics.report.render.plots import PANEL, Drawing, axes, draw, lay_out
+from daskmetrics.report.render.plots.axes import BLUE, GREY, RED
+from daskmetrics.report.render.plots.choice import MOST_LABELS, Choice
 
 
 def drawings(details: Details, choice: Choice) -> dict[str, Drawing]:
@@ -19,8 +19,8 @@ def drawings(details: Details, choice: Choice) -> dict[str, Drawing]:
     if details.histograms and details.clusters:
         total = details.clusters.total
         found["silhouette"] = partial(silhouettes, details.histograms, total, choice)
-    if details.corner:
-        found["contingency"] = partial(heat_map, details.corner, choice)
+    if details.excerpt:
+        found["contingency"] = partial(heat_map, details.excerpt, choice)
     if details.clusters and details.size_by_rank:
         by_rank = details.clusters.total > MOST_LABELS and choice == Choice()
         found["sizes"] = (
@@ -65,18 +65,18 @@ def silhouettes(histograms: Histograms, k: int, choice: Choice, ax: Any) -> None
     axes.finish(ax, "Silhouette profile", x, axes.some_of(len(order), k, "cluster"))
 
 
-def heat_map(corner: Excerpt, choice: Choice, ax: Any) -> None:
+def heat_map(excerpt: Excerpt, choice: Choice, ax: Any) -> None:
     from matplotlib.colors import PowerNorm
 
-    counts, class_sizes = np.array(corner.counts), np.array(corner.true_sizes)
-    room = axes.room_in_matrix(ax, corner.true_labels, corner.pred_labels)
+    counts, class_sizes = np.array(excerpt.counts), np.array(excerpt.true_sizes)
+    room = axes.room_in_matrix(ax, excerpt.true_labels, excerpt.pred_labels)
     keys = {"score": range(len(counts)), "size": (-class_sizes).tolist()}
     if isinstance(choice.order, list):
-        rows = choice.places(corner.true_labels, room, keys)
+        rows = choice.places(excerpt.true_labels, room, keys)
         columns = fitting(counts[rows], max(room, 2 * len(rows)))[1]
     else:
         n_rows, columns = fitting(counts, choice.most(room))
-        rows = choice.places(corner.true_labels[:n_rows], room, keys)
+        rows = choice.places(excerpt.true_labels[:n_rows], room, keys)
     shares = counts[rows][:, columns] / class_sizes[rows, None]
     diagonal = np.lexsort([-shares.max(axis=0), shares.argmax(axis=0)])
     columns, shares = columns[diagonal], shares[:, diagonal]
@@ -90,14 +90,14 @@ def heat_map(corner: Excerpt, choice: Choice, ax: Any) -> None:
         colour = "white" if shares[row, column] > 0.35 else "black"
         style = {"ha": "center", "va": "center", "color": colour, "size": axes.font_size(ax)}
         ax.text(column + 0.5, row + 0.5, f"{shares[row, column]:.0%}", **style)
-    classes = [corner.true_labels[at] for at in rows]
-    axes.name_cells(ax, classes, [corner.pred_labels[at] for at in columns])
-    is_cut = corner.worst_first and down < corner.shape[0] and not isinstance(choice.order, list)
+    classes = [excerpt.true_labels[at] for at in rows]
+    axes.name_cells(ax, classes, [excerpt.pred_labels[at] for at in columns])
+    is_cut = excerpt.worst_first and down < excerpt.shape[0] and not isinstance(choice.order, list)
     axes.finish(
         ax,
         "Where the errors are" if is_cut else "Where each class went",
-        axes.some_of(across, corner.shape[1], "cluster"),
-        axes.some_of(down, corner.shape[0], "class"),
+        axes.some_of(across, excerpt.shape[1], "cluster"),
+        axes.some_of(down, excerpt.shape[0], "class"),
     )
     axes.add_colour_bar(ax, cells, "share of the class", **ticks)
 

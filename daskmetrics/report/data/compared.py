@@ -1,0 +1,100 @@
+"""The data of a comparison."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from statistics import fmean
+from typing import Any, Self
+
+from daskmetrics._display import label, percent
+from daskmetrics._io.files import redact
+from daskmetrics.errors import InputError
+from daskmetrics.metrics._catalogue import DEFINITIONS, find
+from daskmetrics.report.data import ranking
+from daskmetrics.report.data.scores import S
+
+
+def public_name(name: Any) -> Any:
+    """A clustering may be named by its URL, credentials and all."""
+    return redact(name) if isinstance(name, str) else name
+
+
+class ComparedScores(Mapping[Any, S]):
+    """The scores of each clustering, by its name."""
+
+    def __init__(self, reports: Mapping[Any, S]) -> None:
+        self._reports = {public_name(name): report for name, report in reports.items()}
+        names = dict.fromkeys(name for report in reports.values() for name in report)
+        # A later release's metric stays in its reports, but has no known direction to rank by.
+        self._metrics = [name for name in names if name in DEFINITIONS]
+
+    def __getitem__(self, name: Any) -> S:
+        return self._reports[public_name(name)]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._reports)
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def _computed(self, metric: str) -> str:
+        if (name := find(metric).name) not in self._metrics:
+            raise InputError(f"{name} was not computed. Pass one of: {', '.join(self._metrics)}.")
+        return name
+
+    def _different_rows(self) -> list[str]:
+        """A caution, if there is cause for one."""
+        rivals = ranking.on_same_rows(self)
+        if not (
+            others := [key for key, report in self.items() if report.n_rows and key not in rivals]
+        ):
+            return []
+        least = min(others, key=lambda name: self[name].scored_share)
+        unranked = "Only those with the most rows are" if rivals else "None is"
+        return [
+            "The clusterings were scored on different rows, so one could win by leaving out the "
+            f"hard ones: {label(least)} was scored on {percent(self[least].scored_share)}. "
+            f"{unranked} ranked. {ranking.SCORE_ALL_ROWS}"
+        ]
+
+    def _ranks(self, name: str) -> dict[Any, int]:
+        return ranking.ranks(self, name)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every clustering meets every condition in `require`."""
+        return all(report.passed for report in self.values())
+
+    @property
+    def ordered_by(self) -> list[str]:
+        """The metrics that order the table: if possible, those that chance does not reward."""
+        return ranking.deciding(self, self._metrics)
+
+    @cached_property
+    def groups(self) -> Mapping[Any, Self]:
+        """With `by`, the comparison within each group."""
+        labels = dict.fromkeys(group for report in self.values() for group in report.groups)
+        return {
+            group: type(self)({k: r.groups[group] for k, r in self.items() if group in r.groups})
+            for group in labels
+        }
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """A record for each clustering, the best first."""
+        ranks, rivals = (
+            list(map(self._ranks, voters := self.ordered_by)),
+            ranking.on_same_rows(self),
+        )
+        weighs = ranking.weighs_batches(voters)
+        rows = [
+            {
+                "clustering": key,
+                "n_clusters": report.n_clusters,
+                "mean_rank": fmean(rank.get(key, len(self)) for rank in ranks),
+                **({"overall": ranking.overall(report, voters)} if weighs else {}),
+                **{name: report.get(name, math.nan) for name in self._metrics},
+                "scored_share": report.scored_share,
+            }
+            for key, report in self.items()
+        ]
+        return sorted(rows, key=lambda row: (row["clustering"] not in rivals, ranking.place(row)))

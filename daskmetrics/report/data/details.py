@@ -1,0 +1,166 @@
+"""What the computed statistics say about single clusters. No data is read for this."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from daskmetrics._core.columns import CLASS, CLUSTER, SIZE, Columns, Coverage, Describes
+from daskmetrics._core.table import total_by
+from daskmetrics._geometry.silhouette.profiles import N_BINS, Silhouettes
+from daskmetrics._kernels import Array
+from daskmetrics._objects.matching import Objects
+from daskmetrics._tables.excerpt import Excerpt, largest
+from daskmetrics._tables.matches import MAX_LISTED, faults
+from daskmetrics._tables.summaries import Matched
+from daskmetrics.metrics.objects import by_threshold
+from daskmetrics.report.data.listing import Listing, Side, too_few
+
+_PLOTTED = 24
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """The silhouettes of the worst and the largest clusters, in equal bins from -1 to 1."""
+
+    labels: list[Any]
+    counts: list[list[int]]
+    means: list[float]
+    mean: float
+
+
+@dataclass(frozen=True)
+class Details:
+    clusters: Listing | None = None
+    classes: Listing | None = None
+    excerpt: Excerpt | None = None
+    histograms: Histograms | None = None
+    size_by_rank: list[list[int]] | None = None
+    """Some ranks, and the sizes of the clusters at them."""
+    worst_rows: Listing | None = None
+    objects: Listing | None = None
+    thresholds: dict[str, list[float]] | None = None
+    of_all_clusters: Sequence[Columns] = ()
+    """The columns that are known of every cluster, listed or not. They are not saved."""
+
+    @classmethod
+    def of(cls, described: Sequence[Describes], true: Side, pred: Side) -> Self:
+        matched = next((value for value in described if isinstance(value, Matched)), None)
+        silhouettes = next((value for value in described if isinstance(value, Silhouettes)), None)
+        objects = [value for value in described if isinstance(value, Objects)]
+        # The truth's columns come first, then those of all clusters, and then each metric's own.
+        parts = [pred.as_shown(own) for value in described if (own := value.cluster_columns())]
+        parts.sort(key=lambda part: (part.coverage != Coverage.COUNTED, -part.coverage))
+        clusters, classes = pred.listing(CLUSTER, parts), None
+        if matched:
+            of_objects = [found.class_columns() for found in objects[:1]]
+            classes = true.listing(CLASS, [matched.class_columns(), *of_objects])
+        listed_objects, thresholds = _objects(objects)
+        details = cls(
+            clusters=clusters, classes=classes, objects=listed_objects, thresholds=thresholds
+        )
+        if not clusters:
+            return details
+        table = matched.shown_table() if matched else None
+        sizes = matched and matched.size_counts()
+        return replace(
+            details,
+            excerpt=Excerpt.around(table, _suspects(clusters, classes), _PLOTTED)
+            if table
+            else None,
+            histograms=_histograms(silhouettes, pred) if silhouettes else None,
+            size_by_rank=_size_by_rank(
+                *sizes or np.unique(clusters.columns[SIZE.name], return_counts=True)
+            ),
+            worst_rows=_worst_rows(silhouettes, pred) if silhouettes else None,
+            of_all_clusters=[part for part in parts if part.coverage != Coverage.COUNTED],
+        )
+
+    def to_dict(self, most: int = MAX_LISTED) -> dict[str, Any]:
+        return {
+            "clusters": None if self.clusters is None else self.clusters.to_dict(most),
+            "classes": None if self.classes is None else self.classes.to_dict(most),
+            "corner": self.excerpt and asdict(self.excerpt),
+            "histograms": self.histograms and asdict(self.histograms),
+            "size_by_rank": self.size_by_rank,
+            "worst_rows": None if self.worst_rows is None else self.worst_rows.to_dict(most),
+            "objects": None if self.objects is None else self.objects.to_dict(most),
+            "thresholds": self.thresholds,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        def listing(name: str) -> Listing | None:
+            return Listing.from_dict(saved[name]) if saved.get(name) else None
+
+        return cls(
+            clusters=listing("clusters"),
+            classes=listing("classes"),
+            excerpt=saved["corner"] and Excerpt(**saved["corner"]),
+            histograms=saved["histograms"] and Histograms(**saved["histograms"]),
+            size_by_rank=saved["size_by_rank"],
+            worst_rows=listing("worst_rows"),
+            objects=listing("objects"),
+            thresholds=saved.get("thresholds"),
+        )
+
+
+def _suspects(clusters: Listing, classes: Listing | None) -> list[Any]:
+    """The classes that show the worst merges and splits, each beside its partner."""
+    found = []
+    for listing, partners in ((clusters, ("best_class", "second_class")), (classes, ("class",))):
+        if listing is None or "second_share" not in listing.columns:
+            continue
+        places = listing.worst(_PLOTTED)
+        places = places[~listing.is_background[places]]
+        weights = faults(listing.columns["size"][places], listing.columns["second_share"][places])
+        labels = (listing.columns[name][places].tolist() for name in partners)
+        found += [fault for fault in zip(weights, *labels, strict=True) if fault[0] > 0]
+    found.sort(key=lambda fault: -fault[0])
+    return list(dict.fromkeys(name for _, *names in found for name in names if name is not None))
+
+
+def _objects(found: Sequence[Objects]) -> tuple[Listing | None, dict[str, list[float]] | None]:
+    if not found:
+        return None, None
+    listed = found[0].listed()
+    return Listing(listed, len(listed["iou"])), by_threshold(found)
+
+
+def _size_by_rank(sizes: Array, repeats: Array) -> list[list[int]]:
+    """The sizes ascend, and `repeats` says how many clusters have each."""
+    ranks = np.unique(np.geomspace(1, repeats.sum(), 200).round().astype(np.int64))
+    return [ranks.tolist(), sizes[::-1][np.searchsorted(np.cumsum(repeats[::-1]), ranks)].tolist()]
+
+
+def _worst_rows(silhouettes: Silhouettes, side: Side) -> Listing:
+    worst, labels = silhouettes.profile.worst, side.named(silhouettes.labels)
+    columns = {
+        "row": worst.positions,
+        "cluster": labels[worst.own],
+        "nearest_cluster": labels[worst.nearest],
+        "silhouette": worst.values,
+    }
+    return Listing(columns, len(worst.values))
+
+
+def _histograms(silhouettes: Silhouettes, side: Side) -> Histograms | None:
+    bins = silhouettes.profile.histogram
+    sizes = silhouettes.sizes[bins.true_labels]
+    singles = side.are_single(silhouettes.labels[bins.true_labels])
+    known = np.flatnonzero(~too_few(bins.true_sizes(), sizes) & ~singles)
+    if not len(known):
+        return None
+    below = bins.counts * (bins.pred_labels[bins.columns] < N_BINS // 2)
+    misplaced = (total_by(bins.rows, below, len(sizes)) * (sizes / bins.true_sizes()))[known]
+    worst = largest(misplaced, min(_PLOTTED // 2, int(np.count_nonzero(misplaced))))
+    by_size = largest(sizes[known], len(known))
+    is_worst = np.isin(by_size, worst)
+    rows = known[by_size[is_worst | (np.cumsum(~is_worst) <= _PLOTTED - len(worst))]]
+    clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), np.int64)
+    counts[:, bins.pred_labels] = bins.sparse()[rows].toarray()
+    means = silhouettes.cluster_means[clusters]
+    return Histograms(
+        silhouettes.labels[clusters].tolist(), counts.tolist(), means.tolist(), silhouettes.mean
+    )

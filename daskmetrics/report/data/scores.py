@@ -1,0 +1,132 @@
+"""The data of a report, and of its groups."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from daskmetrics.errors import InputError
+from daskmetrics.metrics._catalogue import DEFINITIONS, spelt
+from daskmetrics.report.data.details import Details
+from daskmetrics.report.data.gates import Gate
+
+S = TypeVar("S", bound="Scores")
+INTERVALS = "intervals"
+"""The key of the note on intervals that are not given."""
+_NO_GROUPS = "This report has no groups. Pass by (--by) to evaluate."
+
+
+class _ByMetric(dict[str, Any]):
+    """By full name, and to be looked up by any spelling too."""
+
+    def __missing__(self, name: str) -> Any:
+        if (known := spelt(name)) and known.name in self:
+            return self[known.name]
+        raise KeyError(name)
+
+
+class GroupScores(Mapping[Any, S]):
+    """The scores of each group, by its label."""
+
+    def __init__(self, reports: Mapping[Any, S] | None = None) -> None:
+        self._reports: dict[Any, S] = dict(reports or {})
+        names = dict.fromkeys(name for report in self._reports.values() for name in report)
+        self._metrics: list[str] = [name for name in names if name in DEFINITIONS]
+
+    def __getitem__(self, group: Any) -> S:
+        return self._reports[group]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._reports)
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        if not self:
+            raise InputError(_NO_GROUPS)
+        has_gates = any(report.gates for report in self.values())
+        return [
+            {
+                "group": group,
+                "n_rows": report.n_rows,
+                "n_clusters": report.n_clusters,
+                **{name: report.get(name, math.nan) for name in self._metrics},
+                "scored_share": report.scored_share,
+                "note": "; ".join(dict.fromkeys(report.notes.values())),
+                **({"passed": report.passed} if has_gates else {}),
+            }
+            for group, report in self.items()
+        ]
+
+    @property
+    def _leading(self) -> str:
+        if not self:
+            raise InputError(_NO_GROUPS)
+        return next((m for m in self._metrics if DEFINITIONS[m].chance_proof), self._metrics[0])
+
+    def _worst_first(self, metric: str) -> list[Any]:
+        """Those without a score come last."""
+        sign = 1 if DEFINITIONS[metric].better == "higher" else -1
+        values = {group: sign * report.get(metric, math.nan) for group, report in self.items()}
+        return sorted(values, key=lambda g: math.inf if math.isnan(values[g]) else values[g])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scores(Mapping[str, float]):
+    """`Report` describes the attributes."""
+
+    _scores: Mapping[str, float]
+    notes: Mapping[str, str]
+    intervals: Mapping[str, tuple[float, float]]
+    row_error: float | None = None
+    n_rows: int
+    n_dropped: int
+    n_unmatched: Mapping[str, int] = field(default_factory=dict)
+    n_noise: Mapping[str, int] = field(default_factory=dict)
+    n_labelled: int | None = None
+    n_clusters: int
+    absent_chunks: Mapping[str, int]
+    pairs_computed: float | None
+    inputs: Mapping[str, Any]
+    options: Mapping[str, Any]
+    seed: int | None
+    timings: Mapping[str, float]
+    package_version: str
+    created: str
+    gates: tuple[Gate, ...] = ()
+    groups: "GroupScores[Any]" = field(default_factory=GroupScores)
+    _shifts: Mapping[str, list[float]] = field(default_factory=dict)
+    _shifts_pair: bool = True
+    _rows: int | None = None
+    _noise_rows: int | None = None
+    _make_details: Callable[[], Details] = field(default=Details)
+
+    def __post_init__(self) -> None:
+        for name in ("_scores", "intervals", "notes"):
+            object.__setattr__(self, name, _ByMetric(getattr(self, name)))
+
+    def __getitem__(self, name: str) -> float:
+        """It is found by any spelling that `metrics` takes, such as "ARI"."""
+        return self._scores[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    @property
+    def scored_share(self) -> float:
+        """The share of the rows that were scored, and not left out."""
+        return self.n_rows / (self.n_rows + self.n_dropped)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every condition in `require` holds."""
+        return all(gate.passed for gate in self.gates)
+
+    @cached_property
+    def _details(self) -> Details:
+        return self._make_details()
