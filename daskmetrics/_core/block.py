@@ -47,7 +47,7 @@ class Block:
     box: tuple[tuple[int, ...], tuple[int, ...]] | None = None
     """Its shape and that of the input, if it is a box whose rows are not consecutive."""
     as_given: "Block | None" = None
-    """Before the labels of different groups were told apart, if they were."""
+    """The block before the labels of different groups were told apart, if they were."""
 
     @cached_property
     def noise_rows(self) -> tuple[Array | None, Array | None]:
@@ -80,7 +80,7 @@ class Block:
         return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered))
 
     def with_ignored(self) -> Self:
-        """With the rows that were left out for an ignored label, or for want of a true one."""
+        """The block with the rows that were left out for an ignored or a missing true label."""
         return replace(self, keep=self.keep_unignored, true=self.true and self.true.filled())
 
     def with_classes_spelt_out(self) -> Self:
@@ -88,7 +88,7 @@ class Block:
         return replace(self, true=true, singletons=((), self.singletons[1]))
 
     def spelt_out(self) -> Self:
-        """With a label of its own for each singleton."""
+        """The block with a label of its own for each singleton."""
         pred = self._spelt_out(self.pred, self.singletons[1])
         return replace(self.with_classes_spelt_out(), pred=pred, singletons=NO_SINGLETONS)
 

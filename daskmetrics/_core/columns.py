@@ -89,5 +89,5 @@ class Describes:
         return {}
 
     def at(self, positions: Array) -> Self:
-        """With rows renumbered, if its rows are those at some positions of a larger input."""
+        """It renumbers its rows, which are those at some positions of a larger input."""
         return self

@@ -64,7 +64,7 @@ def stack(parts: list[Features]) -> Features:
 
 
 def joined_fields(records: Sequence[Any]) -> Iterator[Array]:
-    """Of records that hold only arrays: each field over them all."""
+    """It concatenates each field of some records that hold only arrays."""
     return map(np.concatenate, zip(*(vars(record).values() for record in records), strict=True))
 
 

@@ -30,7 +30,7 @@ class Labels:
 
     @classmethod
     def of_texts(cls, texts: Texts, missing: Array | None) -> Self:
-        """From the texts of the rows that have one."""
+        """`texts` holds those of the rows that are not missing."""
         names: Vocabulary
         names, codes = texts.encode()
         names, codes = in_order(names, codes) if len(names) <= FEW_TEXTS else (names, codes)
@@ -56,7 +56,7 @@ class Labels:
         return np.zeros(len(self.keys), bool) if self.missing is None else self.missing
 
     def coded(self) -> Self:
-        """With just the labels that occur as names, and -1 for those that are missing."""
+        """The same labels, with just those that occur as names, and -1 where one is missing."""
         if self.missing is None:
             return type(self)(*self.encode()[::-1])
         codes = np.full(len(self.keys), -1, np.int32)
@@ -70,7 +70,7 @@ class Labels:
         return some if self.names is None else some.coded()
 
     def renamed(self, rows: Array, labels: Array) -> Self:
-        """With reserved `labels`, in order, for the marked rows: one for all, or one each."""
+        """It gives the marked rows reserved `labels`, in order: one for all, or one each."""
         rest = type(self)(self.keys, self.names, self.gaps | rows).coded()
         names, (old, new) = union([rest.names, labels])
         keys = np.append(old, np.int32(-1))[rest.keys]
@@ -79,14 +79,14 @@ class Labels:
         return type(self)(keys, names, missing if missing.any() else None)
 
     def filled(self, rows: Array | None = None) -> Self:
-        """With the reserved label for the rows that lack one, or for some of them."""
+        """It gives the reserved label to the rows that lack one, or to some of them."""
         rows = self.missing if rows is None else rows
         if rows is None or not rows.any():
             return self
         return self.renamed(rows, np.array([reserved.MISSING]))
 
     def hashes(self) -> Array:
-        """For each row. They depend on its label alone, in any block and process."""
+        """A hash for each row. It depends on the row's label alone, in any block and process."""
         if self.names is None or not len(self.names):
             return hashed(self.keys)
         return hashed(self.names).take(self.keys, mode="clip")
@@ -212,7 +212,7 @@ def is_text(labels: Vocabulary) -> bool:
 
 
 def in_order(labels: Vocabulary, codes: Array) -> tuple[Array, Array]:
-    """As a sorted array, and with indexes into that."""
+    """It gives the vocabulary as a sorted array, and the codes as indexes into that."""
     if not isinstance(labels, Texts):
         return labels, codes
     order, ranks = labels.alphabetical_order(), np.empty(len(labels), np.int32)
@@ -229,7 +229,7 @@ def hashed(labels: Vocabulary, salt: int = 0) -> Array:
 
 
 def mixed(hashes: Array) -> Array:
-    """In place."""
+    """It scrambles the bits of the hashes in place."""
     for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.uint64(multiplier)
@@ -237,7 +237,7 @@ def mixed(hashes: Array) -> Array:
 
 
 def homes(hashes: Array, n_shards: int) -> Array:
-    """By the middle bits, which are even also among the least of several hashes."""
+    """Each hash's shard, by its middle bits, which are even also among the least of several."""
     shares = hashes >> np.uint64(16) & np.uint64(2**32 - 1)
     shares *= np.uint64(n_shards)
     return (shares >> np.uint64(32)).astype(np.int32)

@@ -37,7 +37,7 @@ def spelt(label: Any) -> str:
 
 
 def shown(labels: Array) -> Array:
-    """For people to read, among labels that are numbers too."""
+    """It spells out the label of missing rows for people, also among numbers."""
     if labels.dtype.kind not in "iO" or not (missing := labels == MISSING).any():
         return labels
     return np.where(missing, np.array(MISSING_TEXT, object), labels.astype(object))

@@ -16,7 +16,7 @@ class Role:
     blank_is_missing: bool = True
     """Whether empty text counts as a missing value."""
     help: str = ""
-    """For the flag of an extra column."""
+    """What the command says of the flag of an extra column."""
 
 
 TRUE, PRED, FEATURES, BY, BATCH = "labels_true", "labels_pred", "X", "by", "batch"

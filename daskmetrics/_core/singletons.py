@@ -24,7 +24,7 @@ def joint(parts: Sequence[Singletons]) -> Singletons:
 
 
 def spelt_out(labels: Labels, singletons: Sequence[Any], positions: Array) -> Labels:
-    """With a label of its own for each singleton, for a statistic that needs one per cluster."""
+    """It gives each singleton a label of its own, for a statistic that needs one per cluster."""
     if not (rows := labels.isin(singletons)).any():
         return labels
     return labels.renamed(rows, reserved.of_rows(positions[rows]))

@@ -78,7 +78,7 @@ class Table:
         return int(np.where(singles, self.pred_sizes(), 1).sum()) if singles.any() else len(singles)
 
     def shown(self) -> "Table":
-        """Only to be displayed, once it is in order."""
+        """The table with labels that people can read. It must be in order already."""
         true, pred = (
             reserved.shown(labels) if alone else labels
             for labels, alone in zip(
@@ -96,7 +96,7 @@ class Table:
         return Table(*labels, cells[order], self.counts[order], alone)
 
     def in_order(self) -> "Table":
-        """With its labels as sorted arrays, which is how people see them."""
+        """The table with its labels as sorted arrays, which is how people see them."""
         true, rows = in_order(self.true_labels, np.arange(self.shape[0], dtype=np.int32))
         pred, columns = in_order(self.pred_labels, np.arange(self.shape[1], dtype=np.int32))
         if true is self.true_labels and pred is self.pred_labels:

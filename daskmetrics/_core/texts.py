@@ -24,7 +24,7 @@ class Texts:
 
     @classmethod
     def of_arrow(cls, column: Any) -> Self:
-        """From `large_string` or `large_binary`."""
+        """The column is of Arrow's `large_string` or `large_binary`."""
         _, offsets, data = column.buffers()
         offsets = np.frombuffer(offsets or bytes(8), np.int64)[column.offset :][: len(column) + 1]
         data = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]].copy()

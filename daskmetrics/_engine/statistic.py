@@ -159,7 +159,7 @@ class Statistic(Generic[T]):
         return list(inspect.signature(self.recipe).parameters.values())[1:]
 
     def given(self, **options: Any) -> "Statistic[T]":
-        """With those of some options that are its parameters."""
+        """The statistic for those of the options that are its parameters."""
         own = {p.name: options.get(p.name, p.default) for p in self.parameters}
         if not own:
             return self

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Arguments:
-    """As the user gave them. `_help/parameters.py` describes them."""
+    """The arguments as the user gave them. `_help/parameters.py` describes them."""
 
     labels_true: Any = None
     labels_pred: Any = None

@@ -24,7 +24,7 @@ class Selection:
     metrics: list[Definition]
     options: dict[str, dict[str, Any]]
     optional: frozenset[str]
-    """Those that only "all" asked for."""
+    """The names of the metrics that only "all" asked for."""
 
     @classmethod
     def parse(

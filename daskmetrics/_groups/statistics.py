@@ -145,7 +145,7 @@ def _groups(statistics: list[Statistic[Any]], scope: Scope) -> Recipe[dict[Any, 
 def _from_tables(
     scope: Scope, statistics: list[Statistic[Any]], reads_ignored: bool
 ) -> Recipe[dict[Any, Findings]]:
-    """Empty if the groups' tables have too many cells between them."""
+    """It gives nothing if the groups' tables have too many cells between them."""
     yield StartEarly(BY_GROUP)
     wider = yield from (BY_GROUP_WITH_IGNORED if reads_ignored else BY_GROUP)
     scored = yield from BY_GROUP
@@ -172,7 +172,7 @@ def _of_ignored(statistics: list[Statistic[Any]]) -> list[Statistic[Any]]:
 
 
 def with_removed(groups: dict[Any, Findings], removed: Mapping[Any, int]) -> dict[Any, Findings]:
-    """With the rows that a join left out, which may be all of a group's."""
+    """It adds the rows that a join left out, which may be all of a group's."""
     whole = {
         label: groups.get(label, Findings({}, 0))
         for label in sorted({*groups, *removed}, key=_last_if_missing)

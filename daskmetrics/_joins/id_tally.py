@@ -103,7 +103,7 @@ class IdTally:
 
     @property
     def same_ids(self) -> bool:
-        """In any order."""
+        """Whether both inputs hold the same ids, in any order."""
         return self.left.total == self.right.total
 
     @property

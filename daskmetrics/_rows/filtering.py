@@ -30,7 +30,7 @@ class RowFilter:
     singletons_pred: Listed = ()
     noise_true: Listed | None = ()
     noise_pred: Listed | None = ()
-    """None while the labels themselves are yet to tell."""
+    """They are None while the labels themselves are yet to tell which are noise."""
     fills_gaps: bool = False
     """Whether an extra column that may be missing gets the reserved label where it is."""
     digests: bool = False

@@ -28,7 +28,7 @@ class Join:
     keeps_ids: bool = False
     """Whether they are a column of the joined rows."""
     reads_features: bool = True
-    """Otherwise X only has a say in which rows are scored."""
+    """Whether a metric reads X. Otherwise X only has a say in which rows are scored."""
 
     def only(self, keys: Iterable[str]) -> Self:
         return replace(self, ids={key: self.ids[key] for key in keys})
@@ -37,7 +37,7 @@ class Join:
 @dataclass(frozen=True)
 class Inputs:
     sources: Mapping[str, Source]
-    """By argument name. All but the `SHARED` ones are clusterings."""
+    """Each input by its key. All but the `SHARED` ones are clusterings."""
     row_filter: RowFilter
     join: Join | None = None
     """If there is one, the sources may differ in length, and only passes of the join read them."""

@@ -34,7 +34,7 @@ class BlockMaker:
     names: Mapping[str, str]
     shape: tuple[int, ...]
     rules: Mapping[str, RowFilter]
-    """By clustering."""
+    """The filter of each clustering."""
     keep_sparse: bool
     views: Mapping[str, View]
     restart: bool

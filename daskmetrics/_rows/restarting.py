@@ -33,7 +33,7 @@ def among_given(names: Vocabulary, labels: Sequence[Any], restart: bool) -> Arra
 
 
 def _ending(label: Any) -> str:
-    """Of a label's name in any group. Quotes keep a slash in it apart from one in the group."""
+    """How a label's name ends in any group. Quotes keep its slashes apart from the group's."""
     text = reserved.spelt(label)
     return "/" + (json.dumps(text, ensure_ascii=False) if {"/", '"'} & set(text) else text)
 

@@ -57,7 +57,7 @@ class Contingency(Displayed):
 
     @cached_property
     def _spelt_out(self) -> Table:
-        """With a label of its own for each unmatched row."""
+        """The table with a label of its own for each unmatched row."""
         return (
             _classes_spelt_out(_classes_spelt_out(self._table).transposed()).transposed()
             if any(self._table.singletons)

@@ -21,7 +21,7 @@ class Examples:
     ranks: Array
     """Random, but lower in the second part than in the smaller ones."""
     rows: Array
-    """Ids if the rows have them, and otherwise positions."""
+    """They are ids if the rows have them, and otherwise positions."""
 
     def first(self, most: int) -> Self:
         chosen = _first(self.owners, self.ranks, most)

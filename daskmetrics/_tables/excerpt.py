@@ -39,7 +39,7 @@ class Excerpt:
     counts: list[list[int]]
     true_sizes: list[int]
     shape: list[int]
-    """Of the whole table."""
+    """The shape of the whole table."""
     worst_first: bool = False
     """Whether the classes were chosen for their errors, and not only for their size."""
 

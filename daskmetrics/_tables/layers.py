@@ -46,7 +46,7 @@ class Layers:
 
     @classmethod
     def dealt(cls, table: Table) -> Self:
-        """Dealing each cell's rows gives what dealing the rows themselves would."""
+        """It deals each cell's rows into folds, for a table whose rows are not at hand."""
         counts = np.random.default_rng(0).multinomial(table.counts, [1 / N_FOLDS] * N_FOLDS).T
         folds, cells = np.nonzero(counts)
         used, folds = np.unique(folds, return_inverse=True)

@@ -96,7 +96,7 @@ class Settled:
 
 
 def route_to_clusters(classes: Table) -> tuple[Settled, Routed]:
-    """From a shard of whole classes, which tells their sizes."""
+    """The shard holds whole classes, and so tells their sizes."""
     keys = hashed(classes.pred_labels)[classes.columns]
     return Settled(n_open=len(keys)), Routed(Patch.whole(classes), keys)
 

@@ -181,7 +181,7 @@ class Side:
 
     @cached_property
     def entropy(self) -> float:
-        """In nats."""
+        """It is in nats."""
         n = self.n
         return (
             math.fsum(self.repeats * (self.sizes * _surprise(self.sizes, np.array(n)))) / n
@@ -216,7 +216,7 @@ class Overlap:
 
     @property
     def mutual_information(self) -> float:
-        """In nats."""
+        """It is in nats."""
         simpler, other = self.simpler_first
         return max(0.0, simpler.entropy - other.mixed / self.n) if self.n else 0.0
 

@@ -35,7 +35,7 @@ class ShardSummary:
     """The clusters that are spread over all shards."""
     pairs_in_cells: int
     n_singletons: int
-    """Those that a label stands for, which are not listed."""
+    """How many singletons there are. They are not listed."""
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:

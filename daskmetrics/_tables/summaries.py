@@ -16,7 +16,7 @@ class Matched(Describes, ABC):
 
     @abstractmethod
     def matches(self, by_true: bool) -> Matches:
-        """Those of the classes, or those of the clusters."""
+        """How the classes are divided, or how the clusters are."""
 
     @abstractmethod
     def shown_table(self) -> Table | None:

@@ -33,7 +33,7 @@ class Jackknife:
 
     @classmethod
     def of(cls, shifts: Sequence[float]) -> Self:
-        """From what leaving out each fold adds to the score."""
+        """A shift is what leaving out one fold adds to the score."""
         m = len(shifts)
         mean = math.fsum(shifts) / m
         variance = math.fsum((shift - mean) ** 2 for shift in shifts) * (m - 1) / m

@@ -100,7 +100,7 @@ def describe_bounds(metric: Metric) -> str:
 
 
 def by_family(metrics: Iterable[Metric]) -> Iterator[tuple[str, list[Metric]]]:
-    """In the catalogue's order."""
+    """The families and their metrics come in the catalogue's order."""
     ordered = sorted(metrics, key=lambda metric: list(DEFINITIONS).index(metric.name))
     for family, members in groupby(ordered, lambda metric: metric.family):
         yield family.capitalize(), list(members)

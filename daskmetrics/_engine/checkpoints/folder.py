@@ -60,7 +60,7 @@ class Checkpoint:
                 self._saved.add(f"{name}.npz")
 
     def drop_parts(self, name: str) -> None:
-        """For when their merge is saved under `name`."""
+        """It removes the parts whose merge is saved under `name`."""
         if f"{name}.npz" in self._saved:
             self._drop([saved for saved in self._saved if saved.startswith(f"{name}-")])
 

@@ -41,7 +41,7 @@ _LATER_FIELDS: dict[str, Any] = {
     **{"gates": [], "groups": {}, "shifts": {}, "rows_digest": None},
     **{"n_noise": {}, "noise_digest": None},
 }
-"""For what earlier releases saved."""
+"""These stand in for the fields that earlier formats lack."""
 _LISTED_OF_EACH, _LISTED_OF_ALL = 20, 200_000
 
 

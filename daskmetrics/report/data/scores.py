@@ -18,7 +18,7 @@ _NO_GROUPS = "This report has no groups. Pass by (--by) to evaluate."
 
 
 class _ByMetric(dict[str, Any]):
-    """By full name, and to be looked up by any spelling too."""
+    """Its keys are full names, but any spelling finds them."""
 
     def __missing__(self, name: str) -> Any:
         if (known := spelt(name)) and known.name in self:

@@ -30,7 +30,7 @@ def font_size(ax: Any) -> int:
 
 
 def _name_width(ax: Any) -> int:
-    """In characters."""
+    """It is counted in characters."""
     return max(10, int(0.45 * _points(ax.xaxis) / (_CHARACTER * font_size(ax))))
 
 

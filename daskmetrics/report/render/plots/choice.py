@@ -55,7 +55,7 @@ class Choice:
 
 
 def _natural(name: Any) -> list[Any]:
-    """So that k=9 comes before k=10."""
+    """It sorts k=9 before k=10."""
     if isinstance(name, Real):
         return ["", name]
     parts = re.split(r"(\d+(?:\.\d+)?)", str(name).casefold())

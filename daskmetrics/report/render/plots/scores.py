@@ -28,7 +28,7 @@ class Mark(NamedTuple):
     value: float
     interval: tuple[float, float] | None
     size: int
-    """Of a group, its rows; of a clustering, its clusters."""
+    """The size of a group is its rows, and that of a clustering is its clusters."""
     is_best: bool = False
 
 
@@ -176,7 +176,7 @@ def of_comparison(
 
 
 def panel(n_clusterings: int) -> tuple[float, float]:
-    """In inches, with a line for each name."""
+    """The size is in inches, and leaves a line for each name."""
     return PANEL[0], min(PANEL[1], max(2.8, 1.2 + 0.16 * n_clusterings))
 
 
