@@ -13,6 +13,7 @@ from daskmetrics._core.table import Table
 from daskmetrics._engine.statistic import (
     Recipe,
     Scope,
+    StartEarly,
     statistic_of_ignored_too,
 )
 from daskmetrics._objects.matching import Extent, Objects
@@ -21,6 +22,7 @@ from daskmetrics._rows.restarting import among_given
 from daskmetrics._tables.counts import ByLabel
 from daskmetrics._tables.statistics import (
     COUNTS_WITH_IGNORED,
+    SUMMARY_IF_FREE,
     with_ignored,
 )
 
@@ -75,6 +77,7 @@ def OBJECTS(
         )
         for by_true, side in ((True, true_side), (False, pred_side))
     ]
+    yield StartEarly(SUMMARY_IF_FREE)  # for the listings
     true, pred = yield from (yield from COUNTS_WITH_IGNORED).by_label(scope, works)
     if true.has_singletons or pred.has_singletons:
         raise Unavailable("single rows are no objects. List such labels as background")

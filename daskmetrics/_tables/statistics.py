@@ -14,7 +14,7 @@ from daskmetrics._engine.grid import spans
 from daskmetrics._engine.memory import CELL_BYTES
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
 from daskmetrics._io.held import Kept
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._rows.restarting import restarted
@@ -163,7 +163,6 @@ def with_ignored(restart: bool, block: Block) -> Block:
 def COUNTS_WITH_IGNORED(scope: Scope) -> Recipe[Counts]:
     """They include the ignored rows, since an object may lie partly on background or on void."""
     inputs = scope.inputs
-    yield StartEarly(SUMMARY_IF_FREE)  # for the listings
     if not inputs.row_filter.drops_rows and inputs.restart == inputs.objects_restart:
         return (yield from COUNTS)
     choice = partial(with_ignored, inputs.objects_restart)

@@ -288,3 +288,14 @@ def test_bins_name_their_groups():
         labels_true=TRUE, labels_pred=PRED, by=pd.cut(np.arange(300), [-1, 99, 999])
     )
     assert list(report.groups) == ["(-1, 99]", "(99, 999]"]
+
+
+@pytest.mark.parametrize("metric", ["OF1", "ARI", "VI", "purity_score"])
+@pytest.mark.parametrize("ignore_true", [None, 1])
+def test_a_group_lists_its_clusters_as_it_would_alone(metric, ignore_true):
+    choices = {"metrics": metric, "ignore_true": ignore_true}
+    group = dm.evaluate(labels_true=TRUE, labels_pred=PRED, by=BY, **choices).groups["FR"]
+    report, _ = alone(BY == "FR", **choices)
+    assert group.n_clusters == report.n_clusters
+    pd.testing.assert_frame_equal(group.clusters(), report.clusters())
+    assert "purity" in group.clusters()

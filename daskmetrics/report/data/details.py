@@ -49,9 +49,8 @@ class Details:
         matched = next((value for value in described if isinstance(value, Matched)), None)
         silhouettes = next((value for value in described if isinstance(value, Silhouettes)), None)
         objects = [value for value in described if isinstance(value, Objects)]
-        # The truth's columns come first, then those of all clusters, and then each metric's own.
         parts = [pred.as_shown(own) for value in described if (own := value.cluster_columns())]
-        parts.sort(key=lambda part: (part.coverage != Coverage.COUNTED, -part.coverage))
+        parts.sort(key=_place_in_listing)
         clusters, classes = pred.listing(CLUSTER, parts), None
         if matched:
             of_objects = [found.class_columns() for found in objects[:1]]
@@ -104,6 +103,12 @@ class Details:
             objects=listing("objects"),
             thresholds=saved.get("thresholds"),
         )
+
+
+def _place_in_listing(part: Columns) -> tuple[bool, int, bool]:
+    """The truth's columns come first, then those of all clusters, and then each metric's own."""
+    may_be_sampled = any(column.is_of_sample for column in part.values)
+    return part.coverage != Coverage.COUNTED, -part.coverage, may_be_sampled
 
 
 def _suspects(clusters: Listing, classes: Listing | None) -> list[Any]:
