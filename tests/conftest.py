@@ -6,6 +6,7 @@ import dask
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.internals import internals  # noqa: F401 (a fixture)
 from tests.support import ROOT, local_cluster
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "MPLBACKEND": "agg"}

@@ -9,7 +9,6 @@ import pytest
 from click.testing import CliRunner
 
 import daskmetrics as dm
-from daskmetrics._evaluate import api
 from daskmetrics.cli import main
 from tests.support import (
     COMMAND,
@@ -80,8 +79,8 @@ def test_output_takes_its_form_from_its_name(here, evaluate, name, start):
 
 
 @pytest.mark.parametrize("target", ["absent/a.json", "run.zarr", "run.zarr/X/zarr.json"])
-def test_a_bad_output_is_refused_before_the_work(here, evaluate, monkeypatch, target):
-    monkeypatch.setattr(api, "evaluate", lambda **_: pytest.fail("the work began"))
+def test_a_bad_output_is_refused_before_the_work(here, evaluate, internals, target):
+    internals.forbid("evaluate_for_command")
     before = snapshot(here)
     assert evaluate("--output", target).exit_code == 2
     assert snapshot(here) == before
@@ -148,8 +147,10 @@ def test_damage_has_status_3(here, evaluate):
     assert evaluate().exit_code == 3
 
 
-def test_a_bug_has_status_1(evaluate, monkeypatch):
-    monkeypatch.setattr(api, "evaluate", lambda **_: {}["https://me:secret@example.invalid/a"])
+def test_a_bug_has_status_1(evaluate, internals):
+    internals.around(
+        "evaluate_for_command", lambda *_, **__: {}["https://me:secret@example.invalid/a"]
+    )
     result = evaluate()
     assert result.exit_code == 1
     assert "a bug" in result.stderr

@@ -1,4 +1,4 @@
-"""Merge laws: an identity, associativity, and the same result as one block."""
+"""Merged tables and moments, for any cut and grouping, against brute force."""
 
 from collections import Counter
 from functools import partial

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pytest
 
 import daskmetrics as dm
-from daskmetrics._core import texts
 from tests.support import configured, store
 
 RNG = np.random.default_rng(0)
@@ -73,9 +72,8 @@ def test_missing_ignored_and_listed_texts(tmp_path):
     pd.testing.assert_frame_equal(found.clusters()[columns], listed[columns])
 
 
-def test_labels_whose_hashes_collide_stay_apart(monkeypatch):
-    hash_texts = texts.hash_texts
-    monkeypatch.setattr(texts, "hash_texts", lambda *given: hash_texts(*given) % np.uint32(999))
+def test_labels_whose_hashes_collide_stay_apart(internals):
+    internals.around("hash_texts", lambda hashes, *given: hashes(*given) % np.uint32(999))
     with configured(block_size="1MB"):
         table = dm.contingency(pa.array(TRUE), pa.array(PRED))
     assert cells(table) == Counter(zip(TRUE, PRED, strict=True))

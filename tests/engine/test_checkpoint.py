@@ -14,9 +14,6 @@ import zarr
 from fsspec.implementations.local import LocalFileSystem
 
 import daskmetrics as dm
-from daskmetrics._engine.passes.sweep import SweepPass
-from daskmetrics._engine.reading import Reader
-from daskmetrics._job.checks import Checks
 from tests.support import (
     COMMAND,
     ROOT,
@@ -31,42 +28,34 @@ from tests.support import (
 pytestmark = pytest.mark.usefixtures("small_blocks")
 
 
-def count_calls(monkeypatch, owner, method):
-    calls, original = [], getattr(owner, method)
+KILLED_AFTER_THREE_PARTS_OF_THE_SECOND_PASS = f"""
+import os, runpy, signal, sys
+import pytest
 
-    def counting(*arguments):
-        calls.append(arguments)
-        return original(*arguments)
+sys.path.insert(0, {str(ROOT)!r})
+from tests.internals import Internals
 
-    monkeypatch.setattr(owner, method, counting)
-    return calls
+is_part = []
 
-
-KILLED_AFTER_THREE_PARTS_OF_THE_SECOND_PASS = """
-import os, runpy, signal
-from daskmetrics._engine.checkpoint import Checkpoint
-
-save, is_part = Checkpoint.save, []
-
-def save_and_die(checkpoint, name, *rest):
+def save_and_die(save, checkpoint, name, *rest):
     save(checkpoint, name, *rest)
     is_part.append("-" in name)
     if is_part[-4:] == [False, True, True, True]:
         os.kill(os.getpid(), signal.SIGKILL)
 
-Checkpoint.save = save_and_die
+Internals(pytest.MonkeyPatch()).around("save_checkpoint", save_and_die)
 runpy.run_module("daskmetrics", run_name="__main__")
 """
 
 
-def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, monkeypatch):
+def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, internals):
     given, folder = stored_run(tmp_path, 400, d=8), tmp_path / "checkpoint"
     command = sys.executable, "-c", KILLED_AFTER_THREE_PARTS_OF_THE_SECOND_PASS, "evaluate"
     flags = *as_flags(given), "--metrics", "SI", "--checkpoint", folder
     environment = os.environ | {"DASK_DASKMETRICS__BLOCK_SIZE": "4096"}
     with running([*command, *flags], env=environment) as process:
         assert process.wait() == -signal.SIGKILL, process.stderr.read()
-    begun = count_calls(monkeypatch, SweepPass, "begin")
+    begun = internals.calls("begin_panel")
     resumed = dm.evaluate(**given, metrics="SI", checkpoint=folder)
     redone = len(begun)
     begun.clear()
@@ -74,7 +63,7 @@ def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, monkeypatch):
     assert 0 < redone == len(begun) - 3
 
 
-def test_every_state_that_a_crash_can_leave_resumes(tmp_path, monkeypatch):
+def test_every_state_that_a_crash_can_leave_resumes(tmp_path, monkeypatch, internals):
     given, folder = stored_run(tmp_path, d=8), tmp_path / "checkpoint"
     states = []
 
@@ -92,7 +81,7 @@ def test_every_state_that_a_crash_can_leave_resumes(tmp_path, monkeypatch):
         patch.setattr(Path, "replace", copying(Path.replace))
         patch.setattr(LocalFileSystem, "rm_file", copying(LocalFileSystem.rm_file))
         calm = dm.evaluate(**given, metrics="SI", checkpoint=folder)
-    read, reads_with = count_calls(monkeypatch, Reader, "visit"), {}
+    read, reads_with = internals.calls("read_block"), {}
     parts = set()
     for state in states:
         parts |= {name for name in saved(state) if "-" in name}
@@ -110,11 +99,11 @@ def test_every_state_that_a_crash_can_leave_resumes(tmp_path, monkeypatch):
     [{"metrics": "all"}, {"sample_size": 40}, {"distance": "cosine", "ignore_pred": [1]}],
     ids=str,
 )
-def test_a_finished_run_reads_nothing_again(tmp_path, monkeypatch, choices, scheduler):
+def test_a_finished_run_reads_nothing_again(tmp_path, internals, choices, scheduler):
     arguments = stored_run(tmp_path, d=6) | choices | {"checkpoint": tmp_path / "checkpoint"}
     with configured(skip=True, max_cells=10):
         first = dm.evaluate(**arguments)
-        read = count_calls(monkeypatch, Reader, "visit")
+        read = internals.calls("read_block")
         with dask.config.set(scheduler="threads"):
             second = dm.evaluate(**arguments)
     assert dict(second) == pytest.approx(dict(first), abs=0, rel=0, nan_ok=True)
@@ -184,16 +173,16 @@ def test_parts_from_other_code_are_computed_again(tmp_path):
 
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("fate", ["removed", "replaced by a file"])
-def test_a_folder_that_another_job_takes_away(tmp_path, monkeypatch, fate):
+def test_a_folder_that_another_job_takes_away(tmp_path, internals, fate):
     given, folder = stored_run(tmp_path), tmp_path / "checkpoint"
     calm = dm.evaluate(**given)
 
-    def take_away(_):
+    def take_away():
         shutil.rmtree(folder, ignore_errors=True)
         if fate != "removed":
             folder.touch()
 
-    monkeypatch.setattr(Checks, "after_pass", take_away)
+    internals.after_each_pass(take_away)
     with warnings.catch_warnings(record=True, action="always") as warned:
         assert dm.evaluate(**given, checkpoint=folder) == calm
     assert len(warned) == (fate != "removed")

@@ -14,7 +14,6 @@ from scipy import sparse
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
-from daskmetrics._geometry.silhouette import row_values
 from tests.benchmarks.harness import peak_memory
 from tests.support import configured, counted, local_cluster, reads, store
 
@@ -82,9 +81,9 @@ def test_uneven_blocks_give_the_same_silhouettes(tmp_path, metric):
 
 
 @pytest.mark.parametrize("chunk_rows", [1, 7, 333, 1000])
-def test_row_values_have_chunks_of_their_own_size(tmp_path, monkeypatch, chunk_rows):
+def test_row_values_have_chunks_of_their_own_size(tmp_path, internals, chunk_rows):
     X, labels = top_heavy(1000, 1500), np.arange(1000) % 4
-    monkeypatch.setattr(row_values, "_chunk_rows", lambda _: chunk_rows)
+    internals.set(output_chunk_rows=chunk_rows)
     with configured(block_size=50_000):
         out = dm.silhouette_samples(X, labels, metric="cosine", out=tmp_path / "out")
         np.testing.assert_array_equal(out[:], dm.silhouette_samples(X, labels, metric="cosine"))

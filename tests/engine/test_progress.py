@@ -23,9 +23,9 @@ def test_without_a_terminal_progress_is_a_few_timestamped_lines(tmp_path, capsys
 
 
 @pytest.mark.usefixtures("scheduler", "small_blocks")
-def test_each_part_advances_its_stage(tmp_path, monkeypatch):
+def test_each_part_advances_its_stage(tmp_path, internals):
     steps = []
-    monkeypatch.setattr(Stage, "advance", lambda s, n, computed=True: steps.append((s.name, n)))
+    internals.around("advance_progress", lambda _, s, n, computed=True: steps.append((s.name, n)))
     dm.evaluate(**stored_run(tmp_path), metrics="CHI", progress=True)
     assert [step for step in steps if step[1]] == [("moments", 1)] * 4
 

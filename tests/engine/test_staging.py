@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import daskmetrics as dm
-from daskmetrics._engine.memory import Resources
 from tests.support import clustered, configured, counted, reads, store
 
 pytestmark = pytest.mark.usefixtures("scheduler")
@@ -33,11 +32,11 @@ def test_crossing_volumes_are_decoded_once(tmp_path, kind):
 
 
 @pytest.mark.usefixtures("small_blocks")
-def test_features_stored_by_column_are_decoded_once_a_pass_or_once_a_wave(tmp_path, monkeypatch):
+def test_features_stored_by_column_are_decoded_once_a_pass_or_once_a_wave(tmp_path, internals):
     X, _, labels = clustered(1500, 5)
     given, reports = {"labels_pred": labels, "metrics": ["CHI", "DBI"]}, []
     for waves in (1, 3):
-        monkeypatch.setattr(Resources, "shared_bytes", X.nbytes // waves + 2000)
+        internals.set(shared_bytes=X.nbytes // waves + 2000)
         columns = counted(store(tmp_path / f"X{waves}", X, chunks=(1500, 1)))
         planned = sum(step.n_bytes for step in dm.plan(X=columns, **given).passes)
         reports.append(dm.evaluate(X=columns, **given))

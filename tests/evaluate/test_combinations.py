@@ -14,9 +14,7 @@ from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._groups import gathering
 from daskmetrics._io.files import Location
-from daskmetrics._tables import matches
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
 from tests import oracles
 from tests.support import configured
@@ -166,11 +164,11 @@ def check(report, rows, listing=None):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_scores_groups_and_listings(seed, monkeypatch, tmp_path):
+def test_scores_groups_and_listings(seed, internals, tmp_path):
     given, rows, settings, spell = draw(seed)
-    monkeypatch.setattr(matches, "MAX_LISTED", 3)
+    internals.set(listed_clusters=3)
     if seed % 3 == 0:
-        monkeypatch.setattr(gathering, "_LONG", 10)
+        internals.set(rows_of_a_gathered_group=10)
     with configured(**settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The report holds the worst")
         report, findings = evaluate_with_shards(Arguments(**given))

@@ -114,8 +114,8 @@ def test_a_sampled_truth_keeps_its_columns_beside_features():
         assert "worst first" in own.to_html()
 
 
-def test_a_split_listing_has_each_clusters_own_match(here, monkeypatch):
-    monkeypatch.setattr("daskmetrics._tables.matches.MAX_LISTED", 10)
+def test_a_split_listing_has_each_clusters_own_match(here, internals):
+    internals.set(listed_clusters=10)
     true = 1 + ROWS // 4
     np.save("t.npy", true), np.save("p.npy", np.where(ROWS % 8 == 0, true + 1, true))
     with configured(max_cells=60, block_size=4000):

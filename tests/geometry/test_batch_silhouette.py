@@ -3,7 +3,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
-from daskmetrics._groups import gathering
 from tests import oracles
 from tests.support import clustered, store
 
@@ -15,8 +14,8 @@ X[BATCH == "donor B"] += 1
 
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize("longest", [10, 70, 1000], ids=["large", "mixed", "small"])
-def test_against_brute_force_by_label_and_by_group(monkeypatch, longest, tmp_path):
-    monkeypatch.setattr(gathering, "_LONG", longest)
+def test_against_brute_force_by_label_and_by_group(internals, longest, tmp_path):
+    internals.set(rows_of_a_gathered_group=longest)
     data = {
         "X": store(tmp_path / "X", X),
         "labels_pred": LABELS,

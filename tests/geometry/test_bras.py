@@ -4,7 +4,6 @@ import pytest
 from scipy.sparse import csr_array
 
 import daskmetrics as dm
-from daskmetrics._groups import gathering
 from tests import oracles
 from tests.support import clustered, configured, counted, reads, same, store
 
@@ -26,8 +25,8 @@ def evaluate(**more):
 
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize("longest", [10, 1000], ids=["large", "small"])
-def test_against_brute_force_by_label_and_by_group(monkeypatch, longest, tmp_path):
-    monkeypatch.setattr(gathering, "_LONG", longest)
+def test_against_brute_force_by_label_and_by_group(internals, longest, tmp_path):
+    internals.set(rows_of_a_gathered_group=longest)
     given = {"X": store(tmp_path / "X", X), "by": np.arange(240) % 2}
     for _ in range(2):
         report = evaluate(**given, checkpoint=tmp_path / "saved")

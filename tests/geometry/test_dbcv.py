@@ -8,7 +8,6 @@ from sklearn.cluster import HDBSCAN
 from sklearn.datasets import make_moons
 
 import daskmetrics as dm
-from daskmetrics._geometry.dbcv import statistics as density
 from tests import oracles
 from tests.support import clustered, configured, counted, reads, same, store
 
@@ -112,17 +111,16 @@ def test_noise_by_any_name_and_sparse_features():
 
 
 @pytest.mark.usefixtures("scheduler")
-def test_rivals_in_many_shards_with_a_plan_and_a_checkpoint(tmp_path, monkeypatch):
+def test_rivals_in_many_shards_with_a_plan_and_a_checkpoint(tmp_path, internals):
     X, labels = scattered(1, n=600, k=40)
-    runs = density._runs
-    monkeypatch.setattr(density, "_runs", lambda sizes, most: runs(sizes, 70))
-    monkeypatch.setattr(density, "_CLUSTERS_ON_CLIENT", 10)
+    internals.around("cut_dbcv_runs", lambda runs, sizes, most: runs(sizes, 70))
+    internals.set(clusters_compared_on_client=10)
     paths = {"X": store(tmp_path / "X", X, 100), "labels_pred": store(tmp_path / "y", labels, 100)}
     given = paths | {"metrics": "DBCV", "options": NOISE, "checkpoint": tmp_path / "saved"}
     with configured(block_size=8000):
         report = dm.evaluate(**given)
         assert [step.stages[0] for step in dm.plan(**given).passes] == list(report.timings)
-        monkeypatch.setattr("daskmetrics._engine.run.Runner._run_round", None)
+        internals.forbid_passes()
         assert dm.evaluate(**given) == report
     assert report["DBCV"] == pytest.approx(oracles.Internal(X, labels).dbcv_score())
 

@@ -9,9 +9,6 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import daskmetrics as dm
-from daskmetrics._geometry.dbcv import statistics as density
-from daskmetrics._geometry.dbcv import tiles as density_tiles
-from daskmetrics._groups import gathering
 from tests import oracles
 from tests.geometry.test_dbcv import scattered
 from tests.support import configured, store
@@ -96,23 +93,22 @@ def test_cosines_of_zero_rows_and_of_rows_with_one_direction():
 @pytest.mark.parametrize(
     ("data", "distance"), [(X, "manhattan"), (D, "precomputed")], ids=["X", "D"]
 )
-def test_many_blocks_and_shards_with_a_plan_and_a_checkpoint(data, distance, tmp_path, monkeypatch):
-    monkeypatch.setattr(density, "_SHORTEST_RUN", 15)
+def test_many_blocks_and_shards_with_a_plan_and_a_checkpoint(data, distance, tmp_path, internals):
+    internals.set(dbcv_shortest_run=15)
     paths = {"X": store(tmp_path / "X", data, 20), "labels_pred": store(tmp_path / "y", LABELS, 20)}
     given = paths | {"metrics": "DBCV", "distance": distance, "singletons_pred": -1}
     with configured(block_size=2000):
         report = dm.evaluate(**given, checkpoint=tmp_path / "saved")
         assert [", ".join(step.stages) for step in dm.plan(**given).passes] == list(report.timings)
-        monkeypatch.setattr("daskmetrics._engine.run.Runner._run_round", None)
+        internals.forbid_passes()
         assert dm.evaluate(**given, checkpoint=tmp_path / "saved") == report
     assert report["DBCV"] == same(oracles.dbcv(D, LABELS, 2))
 
 
 @pytest.mark.parametrize("ties", ["density", "order"])
-def test_clusters_of_many_tiles(ties, monkeypatch):
+def test_clusters_of_many_tiles(ties, internals):
     expected = dm.dbcv_score(X, LABELS, ties=ties, metric="manhattan")
-    monkeypatch.setattr(density_tiles, "_MOST_ROWS_OF_ONE_TILE", 5)
-    monkeypatch.setattr(density_tiles, "_TILE_SIDE", 7)
+    internals.set(dbcv_rows_of_one_tile=5, dbcv_tile_side=7)
     assert dm.dbcv_score(X, LABELS, ties=ties, metric="manhattan") == expected
 
 
@@ -120,8 +116,8 @@ def test_clusters_of_many_tiles(ties, monkeypatch):
 @pytest.mark.parametrize(
     ("data", "distance"), [(X, "manhattan"), (D, "precomputed")], ids=["X", "D"]
 )
-def test_groups_and_ignored_rows(data, distance, longest, monkeypatch):
-    monkeypatch.setattr(gathering, "_LONG", longest)
+def test_groups_and_ignored_rows(data, distance, longest, internals):
+    internals.set(rows_of_a_gathered_group=longest)
     by, kept = np.arange(120) % 2, LABELS != 3
     rules = {"by": by, "ignore_pred": 3, "singletons_pred": -1}
     report = dm.evaluate(X=data, labels_pred=LABELS, metrics="DBCV", distance=distance, **rules)

@@ -14,12 +14,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
-from daskmetrics._engine import tiling, worker
 from daskmetrics._engine.grid import Grid
 from daskmetrics._engine.memory import Resources
-from daskmetrics._engine.passes import mirror, sweep
 from daskmetrics._engine.tiling import Demand, Tiling
-from daskmetrics._geometry.pairs import mirroring
 from daskmetrics._job.opening import open_inputs
 from tests import oracles
 from tests.support import cases, clustered, configured, counted, reads, store
@@ -67,15 +64,13 @@ def test_a_million_rows_are_planned_in_many_tasks_and_few_reads(tmp_path, choice
 
 
 @pytest.fixture
-def mirrored_tiles(monkeypatch):
-    monkeypatch.setattr(tiling, "_count_tiles", lambda *_: 64)
-    monkeypatch.setattr(tiling, "_FEWEST_MEMBERS", 1)
-    monkeypatch.setattr(mirroring, "_SHORTEST_MIRRORED", 2)
+def mirrored_tiles(internals):
+    internals.set(n_tiles=64, members_per_stripe=1, shortest_mirrored_run=2)
 
 
 @pytest.fixture
-def fine_tiles(mirrored_tiles, monkeypatch):
-    monkeypatch.setattr(mirror, "mirrored_panels", lambda *_: None)
+def fine_tiles(mirrored_tiles, internals):
+    internals.set(mirrored_panels=None)
 
 
 def brute_force(X, labels):
@@ -167,12 +162,12 @@ def test_mirrored_tiles_resume_and_give_the_same_bits_on_any_threads(tmp_path):
 
 
 @pytest.mark.usefixtures("fine_tiles")
-def test_neither_rounds_nor_staging_nor_threads_change_a_bit(tmp_path, monkeypatch):
+def test_neither_rounds_nor_staging_nor_threads_change_a_bit(tmp_path, internals):
     X, _, labels = clustered(900, 6)
     given = {"X": store(tmp_path / "X", X), "labels_pred": labels, "metrics": ["SI", "DHI"]}
     graphs, reports = [], []
     for threads, leaves in ((1, 10**4), (32, 10**4), (2, 100), (2, 10)):
-        monkeypatch.setattr(sweep, "MAX_LEAVES", leaves)
+        internals.set(sweep_leaves=leaves)
         graphs.append(0)
         with (
             dask.config.set(num_workers=threads),
@@ -209,9 +204,9 @@ def test_few_panels_are_open_at_once_on_threads():
 
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("method", ["measure", "meet"])
-def test_no_task_changes_what_another_returned(tmp_path, monkeypatch, method):
+def test_no_task_changes_what_another_returned(tmp_path, internals, method):
     panels = Grid((1200,), (300,)) if method == "meet" else None
-    monkeypatch.setattr(mirror, "mirrored_panels", lambda *_: panels)
+    internals.set(mirrored_panels=panels)
 
     def frozen(value):
         """Its arrays, which a cached property may add to but nothing may write to."""
@@ -219,14 +214,14 @@ def test_no_task_changes_what_another_returned(tmp_path, monkeypatch, method):
         cloudpickle.dumps(value, 5, arrays.append)
         return [(array, array.raw().tobytes()) for array in arrays]
 
-    def checked(one_blas, job, method, *arguments, run=worker._run):
+    def checked(run, one_blas, job, method, *arguments):
         before, result = frozen(arguments), run(one_blas, job, method, *arguments)
         assert all(array.raw().tobytes() == content for array, content in before), method
         methods.add(method)
         return result
 
     methods, (X, true, pred) = set(), clustered(1200 if panels else 500, 6)
-    monkeypatch.setattr(worker, "_run", checked)
+    internals.around("run_task", checked)
     with configured(skip=True, max_cells=8):
         features = store(tmp_path / "X", X, chunks=(len(X), 1))
         dm.evaluate(X=features, labels_true=true, labels_pred=pred, metrics="all")

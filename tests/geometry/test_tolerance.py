@@ -10,7 +10,6 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
-from daskmetrics._geometry.silhouette import estimates
 from tests.benchmarks.data import AWKWARD
 from tests.support import clustered, configured, counted, reads, store
 
@@ -36,8 +35,8 @@ def brute_force(X, labels, rows, metric="euclidean"):
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_the_interval_and_the_row_error_are_true(kind, monkeypatch):
-    monkeypatch.setattr(estimates, "_FIRST_AUDIT", 400)
+def test_the_interval_and_the_row_error_are_true(kind, internals):
+    internals.set(audited_rows=400)
     X, labels = AWKWARD[kind](8000, 3)
     given = {"X": X, "labels_pred": labels}
     exact, rows = estimate(**given, tolerance=None), dm.silhouette_samples(X, labels)
@@ -72,9 +71,8 @@ def test_wide_sparse_features_are_estimated_from_members():
     assert report.pairs_computed < 0.4
 
 
-def test_a_missed_tolerance_takes_another_turn(monkeypatch):
-    monkeypatch.setattr(estimates, "_FIRST_CELLS", 4)
-    monkeypatch.setattr(estimates, "_FIRST_AUDIT", 300)
+def test_a_missed_tolerance_takes_another_turn(internals):
+    internals.set(stand_ins_per_cluster=4, audited_rows=300)
     first = estimate(tolerance=0.1)
     low, high = first.intervals["silhouette_score"]
     closer = estimate(tolerance=(high - low) / 6)
@@ -193,8 +191,8 @@ def test_outliers_do_not_shift_the_listing_of_clusters(distance):
     np.testing.assert_allclose(listed, expected, atol=found.row_error / 3)
 
 
-def test_many_wide_clusters_still_get_members(monkeypatch):
-    monkeypatch.setattr(estimates, "_STAND_IN_BYTES", 1000)
+def test_many_wide_clusters_still_get_members(internals):
+    internals.set(stand_in_bytes=1000)
     assert estimate(distance="manhattan", tolerance=0.1).pairs_computed < 0.2
 
 

@@ -9,7 +9,6 @@ import tifffile
 from PIL import Image
 
 import daskmetrics as dm
-from daskmetrics._groups import gathering
 from tests import oracles
 from tests.support import (
     EXTERNAL,
@@ -41,8 +40,8 @@ def alone(rows, X=None, **choices):
     [{}, {"ignore_pred": 4}, {"singletons_pred": 4}],
     on_cluster=[(100, {"ignore_pred": 4}), (100, {"singletons_pred": 4})],
 )
-def test_each_group_scores_as_its_rows_alone(monkeypatch, longest, choices):
-    monkeypatch.setattr(gathering, "_LONG", longest)
+def test_each_group_scores_as_its_rows_alone(internals, longest, choices):
+    internals.set(rows_of_a_gathered_group=longest)
     choices = choices | {"metrics": "ARI,AMI,NPA,SI,DBI,DRI"}
     report = dm.evaluate(X=X, labels_true=TRUE, labels_pred=PRED, by=BY, **choices)
     assert dict(report) == same(alone(..., X, **choices)[0])

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import daskmetrics as dm
-from daskmetrics._io.csv import rows as csv_rows
 from tests.support import clustered
 
 pytestmark = pytest.mark.filterwarnings("error::daskmetrics.DataWarning")
@@ -102,8 +101,8 @@ def with_row(frame, place, *cells):
 
 
 @pytest.fixture(params=[200, 2**22], ids=["many batches", "one batch"])
-def batches(request, monkeypatch):
-    monkeypatch.setattr(csv_rows, "_BATCH_BYTES", request.param)
+def batches(request, internals):
+    internals.set(csv_batch_bytes=request.param)
 
 
 @pytest.mark.usefixtures("batches")
@@ -267,8 +266,8 @@ def test_one_column_needs_no_name(tmp_path, text):
 
 
 @pytest.mark.parametrize("header", ["cluster", "id,cluster,note"])
-def test_untidy_rows_across_many_batches_keep_their_order(tmp_path, monkeypatch, header):
-    monkeypatch.setattr(csv_rows, "_BATCH_BYTES", 64)
+def test_untidy_rows_across_many_batches_keep_their_order(tmp_path, internals, header):
+    internals.set(csv_batch_bytes=64)
     rng = random.Random(0)
     labels = [rng.choice([None, None, 1, 2, 30]) for _ in range(400)] + [1]
     cells = ["" if label is None else str(label) for label in labels]

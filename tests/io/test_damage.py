@@ -28,12 +28,10 @@ def test_an_open_array_whose_store_is_gone_is_not_read_as_zeros(tmp_path):
 
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("change", ["removed", "resized", "relabelled"])
-def test_a_store_that_changes_during_the_run(tmp_path, change, monkeypatch):
-    from daskmetrics._job.checks import Checks
-
+def test_a_store_that_changes_during_the_run(tmp_path, change, internals):
     path = store(tmp_path / "a", TRUE)
 
-    def meddle(self):
+    def meddle():
         if change == "removed":
             shutil.rmtree(path, ignore_errors=True)
         elif change == "resized":
@@ -41,7 +39,7 @@ def test_a_store_that_changes_during_the_run(tmp_path, change, monkeypatch):
         else:
             zarr.open_array(path)[0] = 99
 
-    monkeypatch.setattr(Checks, "after_pass", meddle)  # it runs between passes
+    internals.after_each_pass(meddle)
     with pytest.raises(dm.StorageError, match=r"not there|changed"):
         dm.davies_bouldin_score(X, path)
 

@@ -16,7 +16,6 @@ from click.testing import CliRunner
 from deltalake import write_deltalake
 
 import daskmetrics as dm
-from daskmetrics._job.checks import Checks
 from daskmetrics.cli import main
 from tests.support import as_flags, clustered, configured, stored_run
 
@@ -90,17 +89,17 @@ def test_results_go_to_s3(options):
 
 
 @pytest.mark.parametrize("form", ["url", "open array"])
-def test_an_object_rewritten_during_the_run(options, monkeypatch, form):
+def test_an_object_rewritten_during_the_run(options, internals, form):
     url = f"s3://bucket/rewritten-{form[0]}"
     array = zarr.create_array(url, data=X, chunks=(50, 3), storage_options=options)
-    monkeypatch.setattr(Checks, "after_pass", lambda _: array.set_basic_selection(70, 0))
+    internals.after_each_pass(lambda: array.set_basic_selection(70, 0))
     with pytest.raises(dm.DamagedDataError, match="changed during the run"):
         dm.evaluate(X=url if form == "url" else array, labels_pred=TRUE, storage_options=options)
 
 
-def test_a_served_store_rewritten_during_the_run(folder, address, monkeypatch):
+def test_a_served_store_rewritten_during_the_run(folder, address, internals):
     array = zarr.create_array(folder / "rewritten.zarr", data=X, chunks=(50, 3))
-    monkeypatch.setattr(Checks, "after_pass", lambda _: array.set_basic_selection(..., 1))
+    internals.after_each_pass(lambda: array.set_basic_selection(..., 1))
     with pytest.raises(dm.DamagedDataError, match="changed during the run"):
         dm.davies_bouldin_score(f"http://{address}/rewritten.zarr?token={SECRET}", TRUE)
 
@@ -118,16 +117,14 @@ def test_a_missing_key_on_s3_lists_its_neighbours(options):
         dm.contingency("s3://bucket/run.zarr/typo", PRED, storage_options=options)
 
 
-def test_secrets_show_in_no_task(options, client, monkeypatch):
-    from daskmetrics._engine.schedulers.distributed import DistributedScheduler
+def test_secrets_show_in_no_task(options, client, internals):
+    shown = []
 
-    shown, run = [], DistributedScheduler.run
-
-    def spy(self, graph, *rest):
+    def spy(run, self, graph, *rest):
         shown.append(repr(graph.tasks))
         return run(self, graph, *rest)
 
-    monkeypatch.setattr(DistributedScheduler, "run", spy)
+    internals.around("run_graph", spy)
     dm.evaluate(**ON_S3, storage_options=options, metrics="ARI")
     assert shown
     assert SECRET not in str(shown) + str(client.get_scheduler_logs())

@@ -9,8 +9,6 @@ from deltalake import DeltaTable, write_deltalake
 
 import daskmetrics as dm
 from daskmetrics._io.versions import one_version
-from daskmetrics._job import opening
-from daskmetrics._joins import id_columns
 from tests.support import clustered
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -20,17 +18,16 @@ SHUFFLED = FRAME.sample(frac=1, random_state=0)
 
 
 @pytest.fixture
-def after_first_opening(monkeypatch):
-    changes, open_source = [], opening.open_source
+def after_first_opening(internals):
+    changes = []
 
-    def open_and_change(*arguments, **keywords):
+    def open_and_change(open_source, *arguments, **keywords):
         source = open_source(*arguments, **keywords)
         if changes:
             changes.pop()()
         return source
 
-    for module in (opening, id_columns):
-        monkeypatch.setattr(module, "open_source", open_and_change)
+    internals.around("open_source", open_and_change)
     return changes.append
 
 

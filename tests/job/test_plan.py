@@ -11,9 +11,6 @@ from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
 from daskmetrics._distances.base import Distance
-from daskmetrics._engine.run import Runner
-from daskmetrics._engine.schedulers.distributed import DistributedScheduler
-from daskmetrics._engine.schedulers.threads import LocalScheduler
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._geometry.batches.batch_silhouette import MIXED
 from daskmetrics._geometry.dbcv.statistics import DENSITIES
@@ -49,24 +46,22 @@ def test_a_plan_reads_no_chunk_and_names_the_passes_that_run(tmp_path, choices):
 
 
 @pytest.fixture
-def graphs(monkeypatch):
+def graphs(internals):
     """The size of each graph that a scheduler is given, by pass. Tiny passes need none."""
     sizes, runners = [], []
 
-    def serve(self, *given, serve=Runner.serve):
+    def note_pass(serve, self, *given):
         runners.append(self)
         if self is runners[0]:  # a task may have a runner of its own
             sizes.append(0)
         return serve(self, *given)
 
-    monkeypatch.setattr(Runner, "serve", serve)
-    for scheduler in (LocalScheduler, DistributedScheduler):
+    def note_graph(run, self, graph, *rest):
+        sizes[-1] += len(graph.tasks)
+        return run(self, graph, *rest)
 
-        def run(self, graph, *rest, run=scheduler.run):
-            sizes[-1] += len(graph.tasks)
-            return run(self, graph, *rest)
-
-        monkeypatch.setattr(scheduler, "run", run)
+    internals.around("run_pass", note_pass)
+    internals.around("run_graph", note_graph)
     return sizes
 
 

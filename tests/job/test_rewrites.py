@@ -12,7 +12,6 @@ import pytest
 import zarr
 
 import daskmetrics as dm
-from daskmetrics._job.checks import Checks
 from tests.support import clustered, counted, store
 
 X, LABELS, _ = clustered()
@@ -89,49 +88,47 @@ LAYOUTS = {
 }
 
 
-def after_the_first_pass(monkeypatch, action):
+def after_the_first_pass(internals, action):
     actions = [action]
-    monkeypatch.setattr(Checks, "after_pass", lambda _: actions and actions.pop()())
+    internals.after_each_pass(lambda: actions and actions.pop()())
 
 
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_features_rewritten_between_two_passes(tmp_path, monkeypatch, layout):
+def test_features_rewritten_between_two_passes(tmp_path, internals, layout):
     features, rewrite = LAYOUTS[layout](tmp_path)
-    after_the_first_pass(monkeypatch, rewrite)
+    after_the_first_pass(internals, rewrite)
     with pytest.raises(dm.DamagedDataError, match=r"^X .*changed during the run"):
         dm.evaluate(X=features, labels_pred=LABELS, metrics="SI", checkpoint=tmp_path / "parts")
     assert not list((tmp_path / "parts").rglob("*.npz"))
     assert dm.silhouette_score(features, LABELS) < 0
 
 
-def test_rewritten_labels_leave_no_row_values_behind(tmp_path, monkeypatch):
+def test_rewritten_labels_leave_no_row_values_behind(tmp_path, internals):
     path = store(tmp_path / "labels", LABELS)
-    after_the_first_pass(
-        monkeypatch, lambda: zarr.open_array(path).set_basic_selection(0, LABELS[1])
-    )
+    after_the_first_pass(internals, lambda: zarr.open_array(path).set_basic_selection(0, LABELS[1]))
     with pytest.raises(dm.DamagedDataError, match="changed during the run"):
         dm.silhouette_samples(X, path, out=tmp_path / "values")
     assert [entry.name for entry in tmp_path.iterdir()] == ["labels"]
 
 
-def test_hdf5_behind_a_dask_array(tmp_path, monkeypatch):
+def test_hdf5_behind_a_dask_array(tmp_path, internals):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["X"] = X
         file.flush()
-        after_the_first_pass(monkeypatch, lambda: (file["X"].write_direct(-X), file.flush()))
+        after_the_first_pass(internals, lambda: (file["X"].write_direct(-X), file.flush()))
         with pytest.raises(dm.DamagedDataError, match="changed during the run"):
             dm.davies_bouldin_score(da.from_array(file["X"], (50, 3)), LABELS)
 
 
-def test_a_change_of_rights_is_no_rewrite(tmp_path, monkeypatch):
+def test_a_change_of_rights_is_no_rewrite(tmp_path, internals):
     np.save(tmp_path / "X.npy", X)
-    after_the_first_pass(monkeypatch, lambda: (tmp_path / "X.npy").chmod(0o400))
+    after_the_first_pass(internals, lambda: (tmp_path / "X.npy").chmod(0o400))
     assert dm.silhouette_score(tmp_path / "X.npy", LABELS) > 0
 
 
-def test_a_neighbour_in_the_same_group_may_be_written(tmp_path, monkeypatch):
+def test_a_neighbour_in_the_same_group_may_be_written(tmp_path, internals):
     group = zarr.create_group(tmp_path / "run.zarr")
     group.create_array("X", data=X)
-    after_the_first_pass(monkeypatch, lambda: group.create_array("X2", data=X))
+    after_the_first_pass(internals, lambda: group.create_array("X2", data=X))
     assert dm.silhouette_score(group["X"], LABELS) == pytest.approx(dm.silhouette_score(X, LABELS))

@@ -12,8 +12,6 @@ import zarr
 from deltalake import write_deltalake
 
 import daskmetrics as dm
-from daskmetrics._io.csv import rows as csv_rows
-from daskmetrics._joins import alignment
 from tests.support import configured
 
 pytestmark = [
@@ -174,9 +172,8 @@ def saved(save, name, order=ROWS, **columns):
 
 
 @pytest.fixture
-def small_steps(monkeypatch):
-    monkeypatch.setattr(alignment, "_STEP", 700)
-    monkeypatch.setattr(csv_rows, "_BATCH_BYTES", 4000)
+def small_steps(internals):
+    internals.set(ids_per_step=700, csv_batch_bytes=4000)
     with configured(block_size="500kB"):
         yield
 
@@ -280,8 +277,8 @@ def test_coordinates_in_single_precision():
     assert dm.phi_score(zones, zones.assign_coords(x=zones.x.astype("f4"))) == 1
 
 
-def test_columns_of_one_table_are_not_compared(monkeypatch):
-    monkeypatch.delattr(alignment, "_tally")
+def test_columns_of_one_table_are_not_compared(internals):
+    internals.forbid("compare_ids")
     frame = FRAME.assign(b=FRAME.a)
     lazy, path = dd.from_pandas(frame, 3), in_parquet(frame, "a")
     for columns in ((frame.a, frame.b), (lazy.a, lazy.b), (path, "./a.parquet#b")):

@@ -16,7 +16,6 @@ import zarr
 from click.testing import CliRunner
 
 import daskmetrics as dm
-from daskmetrics._engine.run import Runner
 from daskmetrics.cli import main
 from tests.support import cases, clustered, configured, local_cluster, store
 
@@ -295,17 +294,17 @@ def test_on_threads_a_large_join_goes_to_disk_and_leaves_nothing(tmp_path):
 
 
 @pytest.mark.usefixtures("many_shards")
-def test_joined_rows_outlive_a_killed_worker(tmp_path, monkeypatch):
-    given, serve = stored(tmp_path, *tables()) | {"on": "id"}, Runner.serve
+def test_joined_rows_outlive_a_killed_worker(tmp_path, internals):
+    given = stored(tmp_path, *tables()) | {"on": "id"}
     with local_cluster() as client:
         calm, pids = dm.evaluate(**given), client.run(os.getpid)
 
-        def serve_after_a_kill(runner, asked):
+        def serve_after_a_kill(serve, runner, asked):
             if asked[0][1].stage == "contingency":
                 held = client.has_what()
                 os.kill(pids[max(held, key=lambda worker: len(held[worker]))], signal.SIGKILL)
             return serve(runner, asked)
 
-        monkeypatch.setattr(Runner, "serve", serve_after_a_kill)
+        internals.around("run_pass", serve_after_a_kill)
         assert dm.evaluate(**given) == calm
         assert client.run(os.getpid) != pids

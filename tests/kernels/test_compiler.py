@@ -56,11 +56,11 @@ with configured(skip=True):
         dm.evaluate(labels_true=(rows % 200 - 100).astype("i1"), labels_pred=rows % 7 * 1.0),
         dm.evaluate(labels_true=rows % 9 * 2**59, labels_pred=rows // 2 * 1000),
     ]
-from daskmetrics._recipes import estimates
-estimates._FEWEST_AUDITED = estimates._FIRST_AUDIT = 30
-estimates._FIRST_CELLS, estimates._READING = 8, 0
+from tests.internals import changed_internals
 X, _, pred = clustered(700, 6, 2)
-with configured(skip=True):
+with configured(skip=True), changed_internals(
+    fewest_audited_rows=30, audited_rows=30, stand_ins_per_cluster=8, estimate_reading_cost=0
+):
     reports.append(dm.evaluate(X=X, labels_pred=pred, metrics="SI", tolerance=1, random_state=0))
 assert reports[-1].row_error
 print(json.dumps([score for report in reports for score in report.values()]))

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 from scipy.optimize import linear_sum_assignment
 
 import daskmetrics as dm
-from daskmetrics._tables import matching_recipe as matching
 from daskmetrics.cli import main
 from tests.support import configured
 
@@ -52,8 +51,8 @@ def records(n, seed=0):
 
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("kind", [int, str])
-def test_small_connected_parts_are_matched_across_shards(kind, monkeypatch):
-    monkeypatch.setattr(matching, "_SMALL_PART", 200)
+def test_small_connected_parts_are_matched_across_shards(kind, internals):
+    internals.set(small_part_cells=200)
     true, pred = records(7000)
     table = dm.contingency_matrix(true, pred)
     (m, n), a, b = (max(table.shape), 7000), table.sum(axis=1)[:, None], table.sum(axis=0)

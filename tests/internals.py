@@ -1,0 +1,135 @@
+"""The one place that spells the private names which tests replace.
+
+Tests take the fixture `internals`. A name that has moved raises when a test asks for it. Changes
+hold in this process only, and until the test ends.
+"""
+
+from contextlib import contextmanager
+from functools import partial
+from pkgutil import resolve_name
+
+import pytest
+
+LIMITS = {
+    "audited_rows": "_geometry.silhouette.estimates:_FIRST_AUDIT",
+    "clusters_compared_on_client": "_geometry.dbcv.statistics:_CLUSTERS_ON_CLIENT",
+    "csv_batch_bytes": "_io.csv.rows:_BATCH_BYTES",
+    "dbcv_rows_of_one_tile": "_geometry.dbcv.tiles:_MOST_ROWS_OF_ONE_TILE",
+    "dbcv_shortest_run": "_geometry.dbcv.statistics:_SHORTEST_RUN",
+    "dbcv_tile_side": "_geometry.dbcv.tiles:_TILE_SIDE",
+    "estimate_reading_cost": "_geometry.silhouette.estimates:_READING",
+    "fewest_audited_rows": "_geometry.silhouette.estimates:_FEWEST_AUDITED",
+    "ids_per_step": "_joins.alignment:_STEP",
+    "listed_clusters": "_tables.matches:MAX_LISTED",
+    "machine_memory": "_engine.schedulers.clients:MEMORY_LIMIT",
+    "members_per_stripe": "_engine.tiling:_FEWEST_MEMBERS",
+    "result_bytes": "_engine.memory:Resources.result_bytes",
+    "rows_of_a_gathered_group": "_groups.gathering:_LONG",
+    "rows_per_join_shard": "_joins.pairing:_FEWEST_SHARD_ROWS",
+    "shared_bytes": "_engine.memory:Resources.shared_bytes",
+    "shortest_mirrored_run": "_geometry.pairs.mirroring:_SHORTEST_MIRRORED",
+    "small_part_cells": "_tables.matching_recipe:_SMALL_PART",
+    "stand_in_bytes": "_geometry.silhouette.estimates:_STAND_IN_BYTES",
+    "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_CELLS",
+    "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
+}
+CHOICES = {
+    "mirrored_panels": "_engine.passes.mirror:mirrored_panels",
+    "n_tiles": "_engine.tiling:_count_tiles",
+    "output_chunk_rows": "_geometry.silhouette.row_values:_chunk_rows",
+}
+"""Limits that a function works out. Once set, it gives that value whatever it is asked."""
+STEPS = {
+    "advance_progress": ["_engine.progress:Stage.advance"],
+    "begin_panel": ["_engine.passes.sweep:SweepPass.begin"],
+    "check_after_pass": ["_job.checks:Checks.after_pass"],
+    "compare_ids": ["_joins.alignment:_tally"],
+    "cut_dbcv_runs": ["_geometry.dbcv.statistics:_runs"],
+    "evaluate_for_command": ["_evaluate.api:evaluate"],
+    "hash_texts": ["_core.texts:hash_texts"],
+    "open_source": ["_job.opening:open_source", "_joins.id_columns:open_source"],
+    "read_block": ["_engine.reading:Reader.visit"],
+    "run_graph": [
+        "_engine.schedulers.threads:LocalScheduler.run",
+        "_engine.schedulers.distributed:DistributedScheduler.run",
+    ],
+    "run_pass": ["_engine.run:Runner.serve"],
+    "run_round": ["_engine.run:Runner._run_round"],
+    "run_task": ["_engine.worker:_run"],
+    "save_checkpoint": ["_engine.checkpoints.folder:Checkpoint.save"],
+}
+
+
+def locate(path):
+    """The module or class that holds a name, and that name."""
+    module, _, qualified = path.partition(":")
+    holder, _, name = qualified.rpartition(".")
+    owner = resolve_name(f"daskmetrics.{module}:{holder}")
+    if name not in vars(owner):
+        raise LookupError(f"{path} has moved. Correct it in tests/internals.py.")
+    return owner, name
+
+
+class Internals:
+    def __init__(self, monkeypatch):
+        self._monkeypatch = monkeypatch
+
+    def set(self, **limits):
+        """Change entries of `LIMITS` or `CHOICES`, so that small data takes the routes of large."""
+        for name, value in limits.items():
+            if name in CHOICES:
+                self._monkeypatch.setattr(*locate(CHOICES[name]), lambda *_, value=value: value)
+            else:
+                self._monkeypatch.setattr(*locate(LIMITS[name]), value)
+
+    def around(self, step, hook):
+        """Call `hook(original, *arguments)` in place of one of `STEPS`."""
+        for path in STEPS[step]:
+            self.wrap(*locate(path), hook)
+
+    def wrap(self, owner, name, hook):
+        """The same for a function or method that a test has discovered."""
+        original = vars(owner)[name]
+        is_decorated = isinstance(original, classmethod | staticmethod)
+        hooked = partial(hook, original.__func__ if is_decorated else original)
+
+        def call(*arguments, **keywords):
+            return hooked(*arguments, **keywords)
+
+        self._monkeypatch.setattr(owner, name, type(original)(call) if is_decorated else call)
+
+    def calls(self, step):
+        """A list that gets the arguments of each call from now on."""
+        calls = []
+
+        def record(original, *arguments, **keywords):
+            calls.append(arguments)
+            return original(*arguments, **keywords)
+
+        self.around(step, record)
+        return calls
+
+    def forbid(self, step):
+        self.around(step, lambda *_, **__: pytest.fail(f"{step} was not to be called"))
+
+    def forbid_passes(self):
+        """A pass may still be loaded from a checkpoint."""
+        self.forbid("run_round")
+
+    def after_each_pass(self, action):
+        """Call `action()` in place of the checks between passes. Those at the end still run."""
+        self.around("check_after_pass", lambda *_: action())
+
+
+@contextmanager
+def changed_internals(**limits):
+    """For where the fixture cannot serve: a wider scope, or another process."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        changed = Internals(monkeypatch)
+        changed.set(**limits)
+        yield changed
+
+
+@pytest.fixture
+def internals(monkeypatch):
+    return Internals(monkeypatch)
