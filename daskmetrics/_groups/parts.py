@@ -100,8 +100,8 @@ def score_parts(
         )
     large = np.flatnonzero(~small & (sizes > 0))
     views = {
-        f"{scope.key}, {division.stage} {label!r}": scope.view._replace(
-            part=partial(division.only, label)
+        f"{scope.key}, {division.stage} {label!r}": scope.view.narrowed(
+            partial(division.only, label)
         )
         for label in labels[large].tolist()
     }

@@ -23,8 +23,11 @@ class View(NamedTuple):
 
     pred: str
     true: str = TRUE
-    part: Callable[[Block], Block] | None = None
-    """It narrows each block to the rows that count, such as those of one group."""
+    parts: tuple[Callable[[Block], Block], ...] = ()
+    """Each in turn narrows a block to the rows that count, as of one group and then one label."""
+
+    def narrowed(self, part: Callable[[Block], Block]) -> "View":
+        return self._replace(parts=(*self.parts, part))
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ class BlockMaker:
             )
             if self.restart:
                 block = restarted(block)
-            return view.part(block) if view.part else block, omissions
+            for part in view.parts:
+                block = part(block)
+            return block, omissions
 
         return make
 

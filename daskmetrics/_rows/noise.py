@@ -41,7 +41,10 @@ class NoiseEvidence:
             return cls(refuted=True)
         if labels.names is None and least >= 0:
             return cls(has_one=least == 1, has_others=least != 1 or bool(labels.keys.max() > 1))
-        names = labels.encode()[0]
+        if labels.names is None and least == -1 and (greatest := labels.keys.max()) != 1:
+            names: Vocabulary = np.unique([least, greatest])  # those in between change nothing
+        else:
+            names = labels.encode()[0]
         odd = [label for label in _not_plain(names) if label not in listed]
         if any(map(_refutes, odd)):
             return cls(refuted=True)

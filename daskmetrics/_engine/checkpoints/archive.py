@@ -98,5 +98,9 @@ def _restore(outline: Any, arrays: Any) -> Any:
         return csr_array(tuple(items[:3]), shape=items[3])
     record = resolve_name(kind) if kind.startswith(_RECORDS) else None
     if isinstance(record, type) and _is_record(record) and _name(record) == kind:
+        if is_dataclass(record):  # some take only keywords
+            return record(
+                **{field.name: item for field, item in zip(fields(record), items, strict=True)}
+            )
         return record(*items)
     return {"dict": dict, "list": list, "tuple": tuple}[kind](items)
