@@ -1,1 +1,1 @@
-"""The distances between rows, a file for each."""
+"""The distances between rows. Each is a subclass of `base.Distance` in a file of this folder."""

@@ -1,8 +1,9 @@
-"""Distances by name, and the tiles for those that have no kernel."""
+"""What every distance tells the metrics that use it."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,116 +12,97 @@ from daskmetrics._core.features import dense
 from daskmetrics._kernels import Array
 from daskmetrics.errors import InputError
 
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "matching": "hamming"}
-_OWN = ("euclidean", "sqeuclidean", "cosine", "manhattan", "haversine", "precomputed")
-_OF_EVALUATE = {
-    "by",
-    "singletons_pred",
-    "missing",
-    "ignore_true",
-    "ignore_pred",
-    "strict",
-    "checkpoint",
-    "storage_options",
-}
-_ON_BOOLEANS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
-_OTHERS = (
-    "braycurtis",
-    "canberra",
-    "chebyshev",
-    "correlation",
-    "hamming",
-    "jensenshannon",
-    "mahalanobis",
-    "minkowski",
-    "seuclidean",
-)
-
 
 @dataclass(frozen=True)
-class Distance:
-    metric: str | Callable[..., float] = "euclidean"
+class Distance(ABC):
+    """A distance with its options. It is pickled and sent to the workers.
+
+    A subclass needs only `names` and `between`. The defaults of everything else are right for any
+    symmetric distance, and a subclass overrides them to open a faster route.
+    """
+
+    name: str
     options: Mapping[str, Any] = field(default_factory=dict)
 
+    names: ClassVar[tuple[str, ...]] = ()
+    """The names under which users ask for this class. Subclasses do not inherit them."""
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Further names, each with the one of `names` that it stands for."""
+    list_position: ClassVar[int] = 10
+    """Messages list the distances in this order, and then alphabetically."""
+
+    dtype: ClassVar[type] = np.float64
+    """The type of the rows that `between` receives."""
+    is_matrix: ClassVar[bool] = False
+    """Whether X holds the distances themselves."""
+    is_symmetric: ClassVar[bool] = True
+    """Whether one distance may count for both of its rows, which is called mirroring."""
+    accepts_nan: ClassVar[bool] = False
+    """Whether rows may hold NaN or infinity."""
+    may_be_negative: ClassVar[bool] = False
+    """Whether the silhouette must check that it was not given a similarity."""
+    has_bounds: ClassVar[bool] = False
+    """Whether the bounds hold that let a row skip far clusters."""
+    has_zones: ClassVar[bool] = False
+    """Whether an estimate may replace a cluster's zones by their means and variances."""
+    follows_from_moments: ClassVar[bool] = False
+    """Whether it is a multiple of the squared Euclidean distance, for a linear-time silhouette."""
+    moments_of_unit_rows: ClassVar[bool] = False
+    """Whether that holds only once the rows are scaled to length 1."""
+
     @classmethod
-    def parse(cls, metric: str | Callable[..., float], options: Mapping[str, Any]) -> Self:
-        # scikit-learn's tuning arguments, which change no value.
-        options = {k: v for k, v in options.items() if k not in ("n_jobs", "working_memory")}
-        if callable(metric):
-            return cls(metric, options)
-        name = _ALIASES.get(metric, metric)
-        if name not in (known := (*_OWN, *_OTHERS, *_ON_BOOLEANS)):
-            raise InputError(
-                f"Unknown distance {metric!r}. Pass a callable or one of: {', '.join(known)}."
-            )
-        if misplaced := sorted(options.keys() & _OF_EVALUATE):
-            raise InputError(
-                f"{misplaced[0]} is no option of a distance. Pass it to "
-                "evaluate(X=..., labels_pred=..., metrics='silhouette_score')."
-            )
-        if name == "minkowski" and options.keys() <= {"p"} and options.get("p", 2) in (1, 2):
-            return cls("manhattan" if options.get("p") == 1 else "euclidean")
-        if name == "euclidean" and options.keys() == {"squared"}:
-            return cls("sqeuclidean" if options["squared"] else name)
-        if name in ("haversine", "precomputed") and options:
+    def create(cls, name: str, options: Mapping[str, Any]) -> "Distance":
+        """Checks a user's options. It may return another class that serves them better."""
+        if options:
             raise InputError(f"The {name} distance has no options. Remove {', '.join(options)}.")
-        return cls(name, options)
+        return cls(name)
 
-    @property
-    def name(self) -> str:
-        if isinstance(self.metric, str):
-            return self.metric
-        return getattr(self.metric, "__name__", type(self.metric).__name__)
+    def identity(self) -> tuple[str, Mapping[str, Any]]:
+        """The name and the values by which a checkpoint recognises this distance."""
+        return self.name, self.options
 
-    @property
-    def is_matrix(self) -> bool:
-        """Whether X holds the distances themselves."""
-        return self.metric == "precomputed"
+    @abstractmethod
+    def between(self, first: Array, second: Array) -> Array:
+        """A new matrix of the distances from each row of `first` to each row of `second`."""
 
-    def is_plain(self, *names: str) -> bool:
-        """Whether this is one of `names`, without options such as weights."""
-        return self.metric in names and not self.options
+    def tile(self, first: Features, second: Features) -> Array:
+        """Calls `between` for rows of any type, dense or sparse."""
+        return self.between(
+            dense(first).astype(self.dtype, copy=False),
+            dense(second).astype(self.dtype, copy=False),
+        )
 
-    @property
-    def estimated_option(self) -> str | None:
-        """The option that SciPy would estimate from each tile, unless it is given."""
-        option = {"seuclidean": "V", "mahalanobis": "VI"}.get(self.name)
-        return option if isinstance(self.metric, str) and option not in self.options else None
+    def kernel_method(self, n_features: int) -> int | None:
+        """The method of `_kernels.banks` that sums this distance, or None to sum its tiles."""
+        return None
 
-    def effort(self, n_features: int, sparse: bool) -> float:
+    def effort(self, n_features: int, *, sparse: bool) -> float:
         """Roughly what one distance costs, where a Euclidean one of many features costs 1."""
-        if callable(self.metric):
-            return 1000.0
-        compiled = self.is_plain("euclidean", "manhattan") and not sparse
-        return min(1.0, (n_features + 16) / 64) if compiled else 16.0
+        if sparse or self.kernel_method(n_features) is None:
+            return 16.0
+        return min(1.0, (n_features + 16) / 64)
 
-    def tile(self, queries: Features, members: Features) -> Array:
-        from scipy.spatial.distance import cdist
+    @property
+    def needs_covariance(self) -> bool:
+        """Whether `with_covariance` must be called before any distance is computed."""
+        return False
 
-        if self.is_plain("haversine"):
-            return _haversine(dense(queries), dense(members))
-        dtype = bool if self.metric in _ON_BOOLEANS else np.float64
-        sides = (dense(side).astype(dtype, copy=False) for side in (queries, members))
-        metric = "cityblock" if self.metric == "manhattan" else self.metric
-        try:
-            distances: Array = cdist(*sides, metric, **self.options)
-        except (TypeError, ValueError) as error:
-            if callable(metric) or not self.options:
-                raise
-            raise InputError(
-                f"The {metric} distance does not take the options {', '.join(self.options)} as "
-                "given. Check their names and shapes against scipy.spatial.distance.cdist."
-            ) from error
-        return distances
+    def with_covariance(self, covariance: Array) -> "Distance":
+        """This distance, completed by the covariance of all the rows that are scored."""
+        return self
 
+    def has_dbcv_kernels(self, *, by_order: bool) -> bool:
+        """Whether DBCV may use its Euclidean kernels. `by_order` stands for ties="order"."""
+        return False
 
-def _haversine(queries: Array, members: Array) -> Array:
-    if queries.shape[1] != 2:
-        raise InputError("The haversine distance needs two features: latitude and longitude.")
-    first, second = queries.astype(np.float64)[:, None], members.astype(np.float64)
-    if max(abs(first[..., 0]).max(), abs(second[:, 0]).max()) > np.pi / 2 + 1e-6:
-        raise InputError("The haversine distance needs latitude, then longitude, in radians.")
-    halves = np.sin((first - second) / 2) ** 2
-    squares = halves[..., 0] + np.cos(first[..., 0]) * np.cos(second[:, 0]) * halves[..., 1]
-    angles: Array = 2 * np.arcsin(np.sqrt(np.clip(squares, 0, 1)))
-    return angles
+    def from_euclidean(self, lengths: Array) -> Array:
+        """Converts the lengths that DBCV's kernels give into this distance's own unit."""
+        return lengths
+
+    def dbcv_rows(self, X: Features) -> Array:
+        """The rows as `dbcv_tile` takes them. DBCV prepares them once for many tiles."""
+        return dense(X).astype(np.float64, copy=False)
+
+    def dbcv_tile(self, first: Array, second: Array) -> Array:
+        """The distances between rows that come from `dbcv_rows`."""
+        return self.tile(first, second)

@@ -13,6 +13,7 @@ import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._distances.base import Distance
+from daskmetrics._distances.euclidean import EUCLIDEAN
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.passes.base import Request
 from daskmetrics._rows.filtering import RowFilter
@@ -29,7 +30,7 @@ Recipe = Generator["Statistic[Any] | StartEarly | Work", Any, T]
 class Options:
     """The user's choices that change a statistic."""
 
-    distance: Distance = field(default_factory=Distance)
+    distance: Distance = EUCLIDEAN
     sample_size: int | None = None
     seed: int | None = None
     tolerance: float | None = None

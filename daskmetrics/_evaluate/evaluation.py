@@ -14,7 +14,7 @@ from daskmetrics._core.schema import (
     TRUE,
     clustering_key,
 )
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.arguments import Arguments
@@ -73,7 +73,7 @@ class Evaluation:
         roles = {name for name in ROLES if getattr(given, name) is not None}
         if given.contingency is not None:
             roles.add(TRUE)
-        distance = Distance.parse(given.distance, given.distance_options or {})
+        distance = parse_distance(given.distance, given.distance_options or {})
         options = Options.parse(distance, given.sample_size, given.random_state, given.tolerance)
         check_choices(given, has_truth=TRUE in roles)
         conditions = parse_conditions(given.require)

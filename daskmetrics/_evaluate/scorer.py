@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._core.schema import ROLES
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._evaluate.api import evaluate
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import NoRows
@@ -54,7 +54,7 @@ def scorer(metric: str, /, **arguments: Any) -> Callable[..., float]:
     definition.check(own := {key: v for key, v in arguments.items() if key not in general})
     shared = {key: value for key, value in arguments.items() if key in general}
     parse_filter(given := Arguments(**shared))  # now, since a search would turn errors into NaN
-    Distance.parse(given.distance, given.distance_options or {})
+    parse_distance(given.distance, given.distance_options or {})
     return partial(_score, name, {"options": {name: own}} | shared)
 
 

@@ -15,8 +15,8 @@ from daskmetrics._geometry.dbcv.trees import Trees
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.candidates import Workload
 from daskmetrics._geometry.pairs.queries import Queries
-from daskmetrics._geometry.silhouette.audit import Draw
-from daskmetrics._geometry.silhouette.stand_ins import Cells, Members
+from daskmetrics._geometry.silhouette.audit import AuditRows
+from daskmetrics._geometry.silhouette.stand_ins import Members, Zones
 from daskmetrics._kernels import Array
 
 N_CLUSTERS = 100
@@ -24,23 +24,31 @@ _MOST_MEAN_VALUES = 2**24
 
 
 def moments(scope: Scope) -> Moments:
-    """Equal clusters, evenly spaced on a line."""
+    """The clusters are equal, and evenly spaced on a line."""
     n, d = scope.inputs.sources[FEATURES].shape
     k = max(1, min(N_CLUSTERS, n // 2, max(2, _MOST_MEAN_VALUES // d)))
     sizes, zeros = np.full(k, n // k), np.broadcast_to(0.0, (k, d))
     sizes[: n % k] += 1
     centres = np.broadcast_to(np.arange(k, dtype=float)[:, None], (k, d))
-    blocks = np.diff(linear_grid(scope.inputs, scope.resources, True).row_edges())
-    return Moments(np.arange(k), sizes, centres, zeros, sizes * 1.0, sizes * 0, blocks)
+    blocks = np.diff(linear_grid(scope.inputs, scope.resources, features=True).row_edges())
+    return Moments(
+        labels=np.arange(k),
+        sizes=sizes,
+        centres=centres,
+        residuals=zeros,
+        scatters=sizes.astype(np.float64),
+        zero_rows=np.zeros_like(sizes),
+        block_sizes=blocks,
+    )
 
 
-def listed_rows(scope: Scope) -> Table:
+def cluster_rows(scope: Scope) -> Table:
     rows = np.arange(scope.inputs.shape[0])
     return tabulate(Labels(rows % max(1, min(N_CLUSTERS, len(rows) // 2))), Labels(rows))
 
 
 def batches(scope: Scope) -> Table:
-    """Equal labels in two batches, and so few that their means fit."""
+    """The labels are equal, lie in two batches, and are so few that their means fit."""
     n, d = scope.inputs.sources[FEATURES].shape
     k = max(1, min(N_CLUSTERS, n // 4, scope.resources.max_mean_values // (2 * d)))
     cells = pack(*np.divmod(np.arange(2 * k), 2))
@@ -48,16 +56,28 @@ def batches(scope: Scope) -> Table:
 
 
 def trees(sizes: Array, d: int) -> list[tuple[int, Trees]]:
-    """Clusters on a line, each the rival of its neighbours. One row stands for each one's."""
+    """The clusters lie on a line as rivals of their neighbours. Each lists one internal row."""
     k, ones = len(sizes), np.ones(len(sizes))
     centres = np.broadcast_to(np.arange(k, dtype=float)[:, None], (k, d))
-    return [(0, Trees(ones, centres, ones, ones / 2, sizes // 2, np.arange(k), ones))]
+    guess = Trees(
+        sparseness=ones,
+        centres=centres,
+        radii=ones,
+        least_cores=ones / 2,
+        n_internal=sizes // 2,
+        positions=np.arange(k),
+        cores=ones,
+    )
+    return [(0, guess)]
 
 
 def tiled_trees(sizes: Array) -> list[tuple[int, TiledTrees]]:
-    """Half the rows are internal. One row stands for each cluster's."""
+    """Half the rows count as internal, but each cluster lists only one."""
     ones = np.ones(len(sizes))
-    return [(0, TiledTrees(ones, sizes // 2, np.arange(len(sizes)), ones))]
+    guess = TiledTrees(
+        sparseness=ones, n_internal=sizes // 2, positions=np.arange(len(sizes)), cores=ones
+    )
+    return [(0, guess)]
 
 
 def rivals(sets: Sequence[range]) -> list[tuple[Array, Array]]:
@@ -68,7 +88,7 @@ def rivals(sets: Sequence[range]) -> list[tuple[Array, Array]]:
 
 
 def packed_scatter(moments: Moments) -> Array:
-    """Of features that are independent."""
+    """The features are independent."""
     packed = np.zeros(moments.d * (moments.d + 1) // 2)
     packed[np.cumsum(np.arange(1, moments.d + 1)) - 1] = moments.n * moments.k**2
     return packed
@@ -87,9 +107,11 @@ def members(scope: Scope, moments: Moments, size: int) -> Members:
     return Members(sample(scope, 0), np.empty(0), np.minimum(moments.sizes, size))
 
 
-def cells() -> list[Cells]:
-    return [Cells(*np.ones((4, 1)))]
+def zones() -> list[Zones]:
+    one = np.ones(1)
+    return [Zones(means=one, shares=one, variances=one, counts=one)]
 
 
-def estimates(scope: Scope, n_audited: int) -> tuple[None, Draw]:
-    return None, Draw(sample(scope, n_audited), *np.zeros((3, n_audited)))
+def estimates(scope: Scope, n_audited: int) -> tuple[None, AuditRows]:
+    zeros = np.zeros(n_audited)
+    return None, AuditRows(sample(scope, n_audited), estimates=zeros, draws=zeros, risks=zeros)

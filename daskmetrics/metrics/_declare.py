@@ -1,4 +1,7 @@
-"""The decorators of formulas: one for each kind of metric, with the signature that it gives."""
+"""Decorators that turn a formula into a public metric, one for each kind of signature.
+
+Each has a *front*: the function that takes the user's arguments and opens the inputs.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -13,7 +16,8 @@ from typing import (
     cast,
 )
 
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
+from daskmetrics._distances.function import name_of
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._job.job import compute
 from daskmetrics._job.opening import open_inputs
@@ -53,12 +57,12 @@ class SklearnExternal(Protocol[P]):
 def sklearn_external(
     statistic: Statistic[S], **facts: Unpack[Facts]
 ) -> Callable[[Formula[S, P]], SklearnExternal[P]]:
-    """Compares two labelings, with scikit-learn's signature and degenerate values."""
+    """The metric compares two labelings, with scikit-learn's signature and degenerate values."""
 
     def front(definition: Definition, labels_true: Any, labels_pred: Any, **options: Any) -> float:
         return score(definition, labelings(labels_true, labels_pred), **options)
 
-    return publisher(front, statistic, True, "convention", facts)
+    return publisher(front, statistic, external=True, fallback="convention", facts=facts)
 
 
 class External(Protocol[P]):
@@ -76,7 +80,7 @@ class External(Protocol[P]):
 def external(
     statistic: Statistic[S], **facts: Unpack[Facts]
 ) -> Callable[[Formula[S, P]], External[P]]:
-    """Compares two labelings, and gives `finite_value` where it is undefined."""
+    """The metric compares two labelings, and gives `finite_value` where it is undefined."""
 
     def front(
         definition: Definition,
@@ -89,7 +93,7 @@ def external(
         options |= {"force_finite": force_finite, "finite_value": finite_value}
         return score(definition, labelings(labels_true, labels_pred), **options)
 
-    return publisher(front, statistic, True, "finite_value", facts)
+    return publisher(front, statistic, external=True, fallback="finite_value", facts=facts)
 
 
 class Segmentation(Protocol[P]):
@@ -108,7 +112,7 @@ class Segmentation(Protocol[P]):
 def segmentation(
     statistic: Statistic[S], **facts: Unpack[Facts]
 ) -> Callable[[Formula[S, P]], Segmentation[P]]:
-    """Like `external`, with scikit-image's `ignore_labels` for true labels to leave out."""
+    """This is `external` with scikit-image's `ignore_labels`, the true labels to leave out."""
 
     def front(
         definition: Definition,
@@ -122,7 +126,7 @@ def segmentation(
         options |= {"force_finite": force_finite, "finite_value": finite_value}
         return score(definition, labelings(labels_true, labels_pred, ignore_labels), **options)
 
-    return publisher(front, statistic, True, "finite_value", facts)
+    return publisher(front, statistic, external=True, fallback="finite_value", facts=facts)
 
 
 class Internal(Protocol[P]):
@@ -132,12 +136,14 @@ class Internal(Protocol[P]):
 def internal(
     statistic: Statistic[S], *, sklearn: bool = False, **facts: Unpack[Facts]
 ) -> Callable[[Formula[S, P]], Internal[P]]:
-    """Judges one labeling by the features."""
+    """The metric judges one labeling by the features."""
 
     def front(definition: Definition, X: Any, labels: Any, **options: Any) -> float:
         return score(definition, open_inputs({"labels": labels, "X": X}), **options)
 
-    return publisher(front, statistic, False, "convention" if sklearn else "none", facts)
+    return publisher(
+        front, statistic, external=False, fallback="convention" if sklearn else "none", facts=facts
+    )
 
 
 def internal_behind(
@@ -145,8 +151,8 @@ def internal_behind(
     statistic: Statistic[S],
     **facts: Unpack[Facts],
 ) -> Callable[[Callable[[S], float]], Callable[P, float]]:
-    """Like `internal`, for a metric with a front of its own."""
-    return publisher(front, statistic, False, "none", facts)
+    """This is `internal` for a metric that brings its own front, and so its own signature."""
+    return publisher(front, statistic, external=False, fallback="none", facts=facts)
 
 
 class ByDistance(Protocol):
@@ -166,7 +172,7 @@ class ByDistance(Protocol):
 def by_distance(
     statistic: Statistic[S], **facts: Unpack[Facts]
 ) -> Callable[[Callable[[S], float]], ByDistance]:
-    """Like `internal`, for any distance, and with the choice of an estimate."""
+    """This is `internal` for a metric that takes any distance, and can be estimated."""
 
     def front(
         definition: Definition,
@@ -179,10 +185,10 @@ def by_distance(
         random_state: Any = None,
         **kwds: Any,
     ) -> float:
-        choices = Options.parse(Distance.parse(metric, kwds), sample_size, random_state, tolerance)
+        choices = Options.parse(parse_distance(metric, kwds), sample_size, random_state, tolerance)
         return score(definition, open_inputs({"labels": labels, "X": X}), choices)
 
-    declare = publisher(front, statistic, False, "none", facts)
+    declare = publisher(front, statistic, external=False, fallback="none", facts=facts)
     return lambda formula: callables_take("tolerance")(declare(formula))
 
 
@@ -195,19 +201,21 @@ def _takes(function: Any, keyword: str) -> bool:
 
 
 def callables_take(*names: str) -> Callable[[F], F]:
-    """Keywords that belong to the `metric` if it is a callable, as all unknown ones do."""
+    """If `metric` is a callable, it receives these keywords, as it does all unknown ones."""
 
     def decorate(function: F) -> F:
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:
             metric = keywords.get("metric")
             # None is also the default here, which a caller may spell out for any metric.
-            its = [
-                n for n in names if n in keywords and (keywords[n] is not None or _takes(metric, n))
+            passed_on = [
+                name
+                for name in names
+                if name in keywords and (keywords[name] is not None or _takes(metric, name))
             ]
-            if callable(metric) and its:
-                bound = partial(metric, **{name: keywords.pop(name) for name in its})
-                vars(bound)["__name__"] = Distance(metric).name
+            if callable(metric) and passed_on:
+                bound = partial(metric, **{name: keywords.pop(name) for name in passed_on})
+                vars(bound)["__name__"] = name_of(metric)
                 keywords["metric"] = bound
             return function(*arguments, **keywords)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._core.schema import BATCH
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options
 from daskmetrics._geometry.batches.batch_silhouette import MIXING
 from daskmetrics._geometry.batches.bras_recipe import COSINE_MIXING
@@ -37,7 +37,7 @@ def _front(
     **kwds: Any,
 ) -> float:
     inputs = open_inputs({"labels": labels, "batch": batch, "X": X})
-    return score(definition, inputs, Options(Distance.parse(metric, kwds)))
+    return score(definition, inputs, Options(parse_distance(metric, kwds)))
 
 
 @internal_behind(_front, MIXING, code="BSI", better="higher", bounds=(0, 1), offers=_OF_SILHOUETTE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options
 from daskmetrics._geometry.dbcv.statistics import DENSITIES, largest_cluster
 from daskmetrics._geometry.dbcv.trees import COLUMNS, Densities
@@ -24,10 +25,11 @@ _BY_CHANCE = 0.05
 
 
 def _is_quick(inputs: Inputs, distance: Distance) -> bool:
-    """Whether it is quick and within its limits, whatever the clusters."""
+    """Whether DBCV is quick and within its limits, whatever the clusters and the options."""
     n, d = inputs.sources[FEATURES].shape
     is_small = n**2 * (d + 16) <= _QUICK_STEPS and n * d <= _QUICK_VALUES
-    return is_small and n <= largest_cluster() and distance.is_plain("euclidean")
+    has_kernels = distance.has_dbcv_kernels(by_order=True)  # the stricter of the rules for ties
+    return is_small and n <= largest_cluster() and has_kernels
 
 
 def _caution(scores: Sequence[float]) -> str | None:
@@ -65,7 +67,8 @@ def _front(
     dimension: int | None = None,
     **kwds: Any,
 ) -> float:
-    inputs, choices = open_inputs({"labels": labels, "X": X}), Options(Distance.parse(metric, kwds))
+    inputs = open_inputs({"labels": labels, "X": X})
+    choices = Options(parse_distance(metric, kwds))
     return score(definition, inputs, choices, noise=noise, ties=ties, dimension=dimension)
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from daskmetrics._core.degenerate import Unavailable
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options
 from daskmetrics._geometry.pairs.extents import Extents
 from daskmetrics._geometry.pairs.extents_recipe import EXTENTS, EXTENTS_FROM_MEANS
@@ -138,7 +138,7 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [1], [4], [9]], [7, 7, 8, 9], return_nearest=True)[1]
     array([8, 8, 7, 8])
     """
-    options = Options.parse(Distance.parse(metric, kwds), None, random_state, tolerance)
+    options = Options.parse(parse_distance(metric, kwds), None, random_state, tolerance)
     row_filter = RowFilter.parse(missing, ignore_pred=ignore_pred, singletons_pred=singletons_pred)
     inputs = open_inputs({"labels": labels, "X": X}, row_filter, storage_options)
     paths = {"out": out} | ({"nearest_out": nearest_out} if return_nearest or nearest_out else {})

@@ -10,7 +10,7 @@ import zarr
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers.distributed import DistributedScheduler
 from daskmetrics._engine.schedulers.threads import LocalScheduler
@@ -120,14 +120,16 @@ def test_plan_and_run_agree_for_all_at_once(hundred_clusters, distance, sample_s
     given = hundred_clusters | {"another": np.arange(3000) % 100}
     given["X"] = da.from_zarr(given["X"]) + 1
     with configured(block_size=100_000):
-        check_agreement(given, every_statistic(), graphs, Options(Distance(distance), sample_size))
+        check_agreement(
+            given, every_statistic(), graphs, Options(parse_distance(distance, {}), sample_size)
+        )
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
 @pytest.mark.parametrize("tolerance", [None, 0.1])
 def test_plan_and_run_agree_for_estimates_and_mirrored_tiles(graphs, distance, tolerance):
     X, labels, _ = clustered(80_000, 3, 100)
-    options = Options(Distance(distance), tolerance=tolerance)
+    options = Options(parse_distance(distance, {}), tolerance=tolerance)
     check_agreement({"labels_pred": labels, "X": X.astype("f4")}, [SILHOUETTES], graphs, options)
 
 
@@ -135,7 +137,7 @@ def test_plan_and_run_agree_for_estimates_and_mirrored_tiles(graphs, distance, t
 @pytest.mark.parametrize("sample_size", [None, 20])
 def test_plan_and_run_agree_for_precomputed_distances(graphs, sample_size):
     X, labels, _ = clustered(60)
-    options = Options(Distance("precomputed"), sample_size)
+    options = Options(parse_distance("precomputed", {}), sample_size)
     check_agreement({"labels_pred": labels, "X": cdist(X, X)}, [SILHOUETTES], graphs, options)
 
 

@@ -16,7 +16,6 @@ from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._io.files import Location, check_apart
-from daskmetrics.errors import InputError
 
 
 def attach_checkpoint(
@@ -26,13 +25,9 @@ def attach_checkpoint(
     options: Options,
     marks: object,
 ) -> int:
-    """Returns a seed that is the same whenever this run is resumed."""
-    distance, resources = options.distance, runner.scheduler.resources
-    if callable(distance.metric):
-        raise InputError(
-            "A checkpoint cannot tell whether a callable distance has changed. Name the "
-            "distance, or run without a checkpoint."
-        )
+    """Gives the runner its checkpoint, and returns a seed that every resumption shares."""
+    distance_name, distance_options = options.distance.identity()
+    resources = runner.scheduler.resources
     check_apart(root / "run", runner.inputs.paths, "checkpoint")
     identity = digest(
         _data_identity(runner),
@@ -44,8 +39,8 @@ def attach_checkpoint(
             runner.inputs.views,
         ),
         [statistic.name for statistic in statistics],
-        distance.metric,
-        sorted((name, _hash(np.asarray(value))) for name, value in distance.options.items()),
+        distance_name,
+        sorted((name, _hash(np.asarray(value))) for name, value in distance_options.items()),
         (options.sample_size, options.tolerance, options.seed, options.intervals, switch("skip")),
         (resources.block_bytes, resources.result_bytes, resources.max_cells),
     )
@@ -56,13 +51,14 @@ def attach_checkpoint(
 def _data_identity(runner: Runner) -> object:
     sources = runner.inputs.sources
     shapes = [(key, source.name, source.shape, source.dtype) for key, source in sources.items()]
-    prints = [source.fingerprint() for source in sources.values()]
-    if None not in prints:
-        return shapes, prints
+    fingerprints = [source.fingerprint() for source in sources.values()]
+    if None not in fingerprints:
+        return shapes, fingerprints
     reductions = [Reduction(stage="fingerprint", leaf=_hash_block, merge=_hash_all, features=False)]
     if FEATURES in sources:
         reductions.append(Reduction(stage="fingerprint", leaf=_hash_block, merge=_hash_all))
-    return shapes, runner.serve([(key, f) for key in runner.inputs.clusterings for f in reductions])
+    requests = [(key, reduction) for key in runner.inputs.clusterings for reduction in reductions]
+    return shapes, runner.serve(requests)
 
 
 def _hash(array: Any) -> str:

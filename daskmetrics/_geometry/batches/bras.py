@@ -28,13 +28,13 @@ def _without_singletons(block: Block) -> Block:
 
 
 def count_cells(block: Block) -> Table:
-    """Labels against batches."""
+    """Counts the rows of each label in each batch."""
     block = _without_singletons(block)
     return tabulate(block.pred, block.columns[BATCH], block.keep)
 
 
 def _by_cell(table: Table, block: Block) -> Block:
-    """With the cells of `table` as its clusters."""
+    """Relabels the block so that the cells of `table` are its clusters."""
     block = _without_singletons(block)
     labels = block.codes(table.true_labels)
     batches = replace(block, pred=block.columns[BATCH]).codes(table.pred_labels)
@@ -42,7 +42,7 @@ def _by_cell(table: Table, block: Block) -> Block:
 
 
 def cell_moments(max_values: int, table: Table, block: Block) -> Moments:
-    return block_moments(max_values, True, _by_cell(table, block))
+    return block_moments(max_values, unit=True, block=_by_cell(table, block))
 
 
 def _sum_distances(moments: Moments, X: Features, zero: Array, own: Array) -> Array:
@@ -56,12 +56,12 @@ def _sum_distances(moments: Moments, X: Features, zero: Array, own: Array) -> Ar
 @dataclass(frozen=True)
 class BatchMoments:
     table: Table
-    """Labels against batches, both in order."""
+    """Its rows are the labels and its columns the batches, both in order."""
     cells: Moments
 
     @cached_property
     def _labels(self) -> Moments:
-        """The cells of each label, pooled."""
+        """Pools the cells of each label."""
         cells, owners = self.cells, self.table.rows
         firsts = np.unique(owners, return_index=True)[1]
         sizes, means = self.table.true_sizes(), cells.centres + cells.residuals

@@ -69,20 +69,15 @@ def _check_distances(scope: Scope, n_distances: float) -> None:
         )
 
 
-def _is_euclidean(distance: Distance, by_order: bool) -> bool:
-    """Whether the Euclidean kernels apply. By default both names stand for the squares."""
-    return distance.is_plain("euclidean") or (distance.is_plain("sqeuclidean") and not by_order)
-
-
 def _usual_dimension(distance: Distance, by_order: bool, n_features: int) -> int:
     """The authors and hdbscan take the number of features. A matrix does not tell that, so the
     other distances take a constant, and score the same from features as from their matrix."""
-    if by_order and distance.metric == "precomputed":
+    if by_order and distance.is_matrix:
         raise InputError(
             "ties='order' follows hdbscan, which needs the number of features behind precomputed "
             "distances. Pass it as the option dimension."
         )
-    return n_features if by_order or _is_euclidean(distance, by_order) else _PLANE
+    return n_features if by_order or distance.has_dbcv_kernels(by_order=by_order) else _PLANE
 
 
 @statistic
@@ -92,8 +87,9 @@ def DENSITIES(
     n, d = scope.inputs.sources[FEATURES].shape
     distance, by_order = scope.options.distance, ties == "order"
     dimension = int(dimension or _usual_dimension(distance, by_order, d))
-    _check_rows(scope, 0 if scope.inputs.row_filter.drops_rows else n)
-    if distance.metric == "precomputed":
+    if not scope.inputs.row_filter.drops_rows:
+        _check_rows(scope, n)
+    if distance.is_matrix:
         yield StartEarly(CENSUS)  # it refuses a matrix that is not square, or only a graph
     clusters = yield from CLUSTER_SIZES
     labels, sizes, n = clusters.labels, clusters.sizes, clusters.n_rows
@@ -102,10 +98,10 @@ def DENSITIES(
         raise Degenerate("there are not two clusters of several rows, apart from the noise")
     _check_rows(scope, n)
     _check_clusters(scope, sizes[scored], _row_bytes(scope))
-    is_euclidean = _is_euclidean(distance, by_order)
+    has_kernels = distance.has_dbcv_kernels(by_order=by_order)
     # The authors' code squares the Euclidean distance, and hdbscan does not.
-    exponent = 2 if is_euclidean and not by_order else 1
-    measure = _by_kernels if is_euclidean else _by_tiles
+    exponent = 2 if has_kernels and not by_order else 1
+    measure = _by_kernels if has_kernels else _by_tiles
     gaps = np.full((2, len(sizes)), np.nan)
     gaps[:, scored] = yield from measure(
         scope, labels, np.where(scored, sizes, 0), exponent * dimension, by_order
@@ -113,9 +109,9 @@ def DENSITIES(
     larger = gaps.max(axis=0)
     inside, between = np.divide(gaps, larger, np.zeros_like(gaps), where=larger > 0) ** exponent
     validities = np.where(is_noise, np.nan, between - inside)
-    if is_euclidean and distance.metric == "sqeuclidean":
-        gaps **= 2
-    return Densities(labels, sizes, validities, gaps[0], gaps[1], n)
+    if has_kernels:
+        gaps = distance.from_euclidean(gaps)
+    return Densities(labels, sizes, validities, sparseness=gaps[0], separations=gaps[1], n=n)
 
 
 def _row_bytes(scope: Scope) -> int:
@@ -142,12 +138,13 @@ def _by_kernels(
 def _by_tiles(
     scope: Scope, labels: Array, sizes: Array, power: int, by_order: bool
 ) -> Recipe[tuple[Array, Array]]:
-    """The same for any other distance."""
+    """Gives the sparseness and the separations for a distance that has no kernels."""
     distance = scope.options.distance
-    if distance.metric != "precomputed":  # no bound applies, so any two internal rows meet
+    if not distance.is_matrix:  # no bound applies, so any two internal rows meet
         _check_distances(scope, float(sizes.sum()) ** 2 / 2)
-    if distance.estimated_option:
-        distance = (yield from distance_sums.prepare(scope, (yield from MOMENTS))).distance
+    if distance.needs_covariance:
+        moments = yield from MOMENTS
+        distance = (yield from distance_sums.prepare(scope, moments)).distance
     build = partial(TiledTrees.of, distance, power, by_order)
     request = gathering(scope, "trees", by_cluster, labels, sizes, build)
     built = yield from run(request, partial(guesses.tiled_trees, sizes[sizes > 0]))
@@ -159,7 +156,7 @@ def _separate_all(scope: Scope, distance: Distance, trees: TiledTrees) -> Recipe
     n = int(trees.n_internal.sum())
     run_length = min(_rows_per_side(scope), max(_SHORTEST_RUN, -(-n // _RUNS_TO_SHARE)))
     pairs = InternalPairs.of(distance, trees, run_length)
-    if distance.metric == "precomputed":
+    if distance.is_matrix:
         return run(Reduction(stage="separation", leaf=pairs.separate_in_matrix, merge=least_of))
     n_items = math.ceil(n * math.ceil(n / run_length) * _row_bytes(scope) / ITEM_BYTES)
     return run(
@@ -178,7 +175,7 @@ def _separate_all(scope: Scope, distance: Distance, trees: TiledTrees) -> Recipe
 
 
 def _runs(sizes: Array, most: int) -> list[range]:
-    """Of consecutive items, whose sizes add up to about `most`."""
+    """Cuts the items into ranges whose sizes add up to about `most`."""
     starts = np.unique((np.cumsum(sizes) - sizes) // max(1, most), return_index=True)[1]
     return [range(*ends) for ends in pairwise([*starts.tolist(), len(sizes)])]
 
@@ -200,12 +197,17 @@ def _separate_rivals(scope: Scope, trees: Trees) -> Recipe[Array]:
     limits = np.concatenate([own for own, _ in found])
     sides = np.array([(counts[own].sum(), counts[rivals].sum()) for own, rivals in shards], float)
     _check_distances(scope, float(sides.prod(axis=1).sum()) if shards else 0)
-    order, owners = (
-        np.argsort(trees.positions),
-        np.repeat(np.arange(len(counts), dtype="i4"), counts),
+    order = np.argsort(trees.positions)
+    owners = np.repeat(np.arange(len(counts), dtype="i4"), counts)
+    meetings = Meetings(
+        balls=balls,
+        limits=limits,
+        shards=shards,
+        positions=trees.positions[order],
+        cores=trees.cores[order],
+        owners=owners[order],
     )
-    rows = trees.positions[order], trees.cores[order], owners[order]
-    meetings, least = Meetings(balls, limits, shards, *rows), limits.copy()
+    least = limits.copy()
     n_items = math.ceil(sides.sum() * _row_bytes(scope) / ITEM_BYTES)
     request = Regroup(
         stage="separation",
@@ -218,7 +220,8 @@ def _separate_rivals(scope: Scope, trees: Trees) -> Recipe[Array]:
         features=True,
         rows=True,
     )
-    for clusters, values in (yield from run(request)) if shards else ():
-        least[clusters] = np.minimum(least[clusters], values)
+    if shards:
+        for clusters, values in (yield from run(request)):
+            least[clusters] = np.minimum(least[clusters], values)
     least *= balls.unit
     return np.asarray(least)

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from daskmetrics._core.block import Block, Features
-from daskmetrics._core.features import are_zero, dense, joined_fields, slabs, unit_rows
+from daskmetrics._core.block import Block
+from daskmetrics._core.features import dense, joined_fields, slabs
 from daskmetrics._core.labels import mixed
 from daskmetrics._distances.base import Distance
 from daskmetrics._geometry.dbcv.trees import densest_first, without_leaves
@@ -22,28 +22,11 @@ _MOST_ROWS_OF_ONE_TILE = 1024
 _TILE_SIDE = 512
 
 Distances = Callable[[slice], Array]
-"""From some rows of a cluster to all its rows."""
-
-
-def _prepared(distance: Distance, X: Features) -> Array:
-    rows = dense(X).astype(np.float64, copy=False)
-    prepared: Array = unit_rows(rows) if distance.is_plain("cosine") else rows
-    return prepared
-
-
-def _tile(distance: Distance, first: Array, second: Array) -> Array:
-    """Between prepared rows."""
-    if not distance.is_plain("cosine"):
-        return distance.tile(first, second)
-    # Unlike 1 - x·y, this keeps the digits of small angles.
-    tile = Distance("sqeuclidean").tile(first, second) / 2
-    tile[are_zero(first)] = 1
-    tile[:, are_zero(second)] = 1
-    return tile
+"""Gives the distances from some rows of a cluster to all its rows."""
 
 
 def _checked(distance: Distance, tile: Array, rows: Array, columns: Array) -> Array:
-    """`rows` and `columns` are positions in the input."""
+    """Refuses invalid distances. `rows` and `columns` are positions in the input."""
     if not (valid := np.isfinite(tile) & (tile >= -_ROUNDING)).all():
         row, column = np.argwhere(~valid)[0]
         raise InputError(
@@ -55,16 +38,16 @@ def _checked(distance: Distance, tile: Array, rows: Array, columns: Array) -> Ar
 
 
 def _within(distance: Distance, X: Array, positions: Array, rows: slice) -> Array:
-    tile = _tile(distance, X[rows], X)
+    tile = distance.dbcv_tile(X[rows], X)
     np.fill_diagonal(tile[:, rows], 0)
     return _checked(distance, tile, positions[rows], positions)
 
 
 def _from_features(distance: Distance, by_order: bool, rows: Gathered) -> tuple[Array, Distances]:
-    """The positions of a cluster's rows, in an order that is not the input's unless `by_order`."""
-    if not callable(distance.metric):  # a callable may know what to do with NaN
+    """Gives a cluster's positions and distances, sorted by the features unless `by_order`."""
+    if not distance.accepts_nan:
         rows.check_finite()
-    X = _prepared(distance, rows.X)
+    X = distance.dbcv_rows(rows.X)
     order = np.arange(len(X)) if by_order else np.lexsort(X.T)
     positions = rows.positions[order]
     distances = partial(_within, distance, X[order], positions)
@@ -74,7 +57,7 @@ def _from_features(distance: Distance, by_order: bool, rows: Gathered) -> tuple[
 
 
 def _from_matrix(distance: Distance, by_order: bool, rows: Gathered) -> tuple[Array, Distances]:
-    """The same for rows of a distance matrix, which are ordered by a hash of their values."""
+    """Gives a cluster's positions and distances, sorted by a hash of rows unless `by_order`."""
     X = dense(rows.X)
     order = np.arange(len(X))
     if not by_order:
@@ -111,7 +94,7 @@ def _cores(distances: Distances, n: int, power: int) -> Array:
 def _spanning_tree(
     distances: Distances, order: Array, cores: Array, by_order: bool
 ) -> tuple[Array, Array]:
-    """Of the rows in `order`, which `cores` are in already."""
+    """Gives each row's parent and the edge to it. These and `cores` follow `order`."""
     n, row = len(order), 0
     edges, parents, outside = np.full((n, 3), np.inf), np.zeros(n, np.int64), np.ones(n, bool)
     for _ in range(n):
@@ -133,12 +116,12 @@ class TiledTrees:
 
     @classmethod
     def of(cls, distance: Distance, power: int, by_order: bool, place: int, rows: Gathered) -> Self:
-        arrange = _from_matrix if distance.metric == "precomputed" else _from_features
+        arrange = _from_matrix if distance.is_matrix else _from_features
         positions, distances = arrange(distance, by_order, rows)
         cores = _cores(distances, len(positions), power)
         order = densest_first(cores, by_order)
-        tree = _spanning_tree(distances, order, cores[order], by_order)
-        internal, longest = without_leaves(*tree, by_order)
+        parents, weights = _spanning_tree(distances, order, cores[order], by_order)
+        internal, longest = without_leaves(parents, weights, by_order)
         kept = order[internal]
         return cls(np.array([longest]), np.array([len(kept)]), positions[kept], cores[kept])
 
@@ -153,7 +136,7 @@ class Piece:
 
     shard: int
     places: Array
-    """Among all internal rows."""
+    """Their places among all internal rows."""
     X: Array
 
     @classmethod
@@ -169,7 +152,7 @@ class InternalPairs:
     distance: Distance
     n_clusters: int
     positions: Array
-    """Ascending."""
+    """The positions of all internal rows, ascending."""
     cores: Array
     owners: Array
     run_length: int
@@ -182,15 +165,22 @@ class InternalPairs:
         owners = np.repeat(np.arange(k, dtype=np.int32), trees.n_internal)
         n_runs = -(-len(owners) // run_length)
         shards = [(first, second) for second in range(n_runs) for first in range(second + 1)]
-        rows = trees.positions[order], trees.cores[order], owners[order]
-        return cls(distance, k, *rows, run_length, shards)
+        return cls(
+            distance=distance,
+            n_clusters=k,
+            positions=trees.positions[order],
+            cores=trees.cores[order],
+            owners=owners[order],
+            run_length=run_length,
+            shards=shards,
+        )
 
     def _places_in(self, block: Block) -> Array:
         ends = block.start, block.start + len(block.pred.keys)
         return np.arange(*self.positions.searchsorted(ends))
 
     def _reachabilities(self, tile: Array, rows: Array, columns: Array) -> Array:
-        """From the distances between internal rows. Those within a cluster become infinite."""
+        """Raises each distance to its rows' core distances, or to infinity within a cluster."""
         together = self.owners[rows, None] == self.owners[columns]
         tile[together] = 0
         tile = _checked(self.distance, tile, self.positions[rows], self.positions[columns])
@@ -214,7 +204,7 @@ class InternalPairs:
         places, pieces = self._places_in(block), []
         for shard in shards:
             own = places[np.isin(places // self.run_length, self.shards[shard])]
-            X = _prepared(self.distance, block.features[self.positions[own] - block.start])
+            X = self.distance.dbcv_rows(block.features[self.positions[own] - block.start])
             pieces.append(Piece(shard, own, X))
         return pieces
 
@@ -227,7 +217,7 @@ class InternalPairs:
             for across in slabs(len(second), 1, _TILE_SIDE):
                 ours, theirs = first[down], second[across]
                 rows, columns = piece.places[ours], piece.places[theirs]
-                tile = _tile(self.distance, piece.X[ours], piece.X[theirs])
+                tile = self.distance.dbcv_tile(piece.X[ours], piece.X[theirs])
                 reach = self._reachabilities(tile, rows, columns)
                 np.minimum.at(least, self.owners[rows], reach.min(axis=1))
                 np.minimum.at(least, self.owners[columns], reach.min(axis=0))

@@ -20,7 +20,7 @@ from daskmetrics._kernels.spanning_trees import (
 
 
 def _unit(length: float) -> float:
-    """A power of two near it. Dividing by that rounds nothing, and keeps squares in range."""
+    """Gives a power of two near `length`. Dividing by it keeps squares in range, and is exact."""
     return float(np.ldexp(1.0, np.frexp(length)[1])) if length else 1.0
 
 
@@ -45,7 +45,7 @@ def densest_first(cores: Array, by_order: bool) -> Array:
 
 @dataclass(frozen=True)
 class Trees:
-    """Of some clusters' spanning trees. Their internal rows are those that are no leaves."""
+    """What is kept of some clusters' spanning trees. A row that is no leaf is *internal*."""
 
     sparseness: Array
     """The longest edge between internal rows."""
@@ -55,12 +55,12 @@ class Trees:
     least_cores: Array
     n_internal: Array
     positions: Array
-    """Of the internal rows, cluster by cluster."""
+    """The positions of the internal rows, cluster by cluster."""
     cores: Array
 
     @classmethod
     def of(cls, power: int, by_order: bool, place: int, rows: Gathered) -> Self:
-        """By Euclidean distances. A core distance is their mean of the power -`power`."""
+        """Builds one Euclidean tree. A core distance is a power mean, of exponent -`power`."""
         rows.check_finite()
         given = dense(rows.X).astype(np.float64)
         # Sorted, so that not even exact ties depend on the order of the rows.
@@ -70,13 +70,20 @@ class Trees:
         ranked = densest_first(squares, by_order)
         order, squares = order[ranked], squares[ranked]
         X = given[order] / unit
-        internal, longest = without_leaves(*spanning_tree(X, squares, by_order), by_order)
+        parents, weights = spanning_tree(X, squares, by_order)
+        internal, longest = without_leaves(parents, weights, by_order)
         cores = np.sqrt(squares[internal]) * unit
         centre = internal[cores.argmin()]
         radius = np.linalg.norm(X[internal] - X[centre], axis=1).max()
-        facts = np.sqrt(longest) * unit, X[centre] * unit, radius * unit, cores.min(), len(cores)
-        sparseness, centres, radii, least, count = (np.array([fact]) for fact in facts)
-        return cls(sparseness, centres, radii, least, count, rows.positions[order][internal], cores)
+        return cls(
+            sparseness=np.array([np.sqrt(longest) * unit]),
+            centres=np.array([X[centre] * unit]),
+            radii=np.array([radius * unit]),
+            least_cores=np.array([cores.min()]),
+            n_internal=np.array([len(cores)]),
+            positions=rows.positions[order][internal],
+            cores=cores,
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -85,7 +92,7 @@ class Trees:
 
 @dataclass(frozen=True)
 class Balls:
-    """Around each cluster's internal rows, in a unit that suits them all."""
+    """A ball encloses each cluster's internal rows. Lengths are multiples of `unit`."""
 
     centres: Array
     radii: Array
@@ -98,7 +105,7 @@ class Balls:
         return cls(trees.centres / unit, trees.radii / unit, trees.least_cores / unit, unit)
 
     def rivals(self, clusters: range) -> tuple[Array, Array]:
-        """A separation that each of some clusters has at most, and which ones may give less."""
+        """Gives an upper limit on each one's separation, and the *rivals* that may lower it."""
         from scipy.spatial.distance import cdist
 
         limits, needed = np.empty(len(clusters)), np.zeros(len(self.radii), bool)
@@ -137,7 +144,7 @@ class Meetings:
     limits: Array
     shards: Sequence[tuple[range, Array]]
     positions: Array
-    """Of all internal rows, ascending."""
+    """The positions of all internal rows, ascending."""
     cores: Array
     owners: Array
 
@@ -164,7 +171,7 @@ class Meetings:
             np.append(starts, len(order)),
             self.balls.centres[clusters],
             self.balls.radii[clusters],
-            self.limits[clusters] * is_own,
+            np.where(is_own, self.limits[clusters], 0.0),
         )
         return [(clusters[is_own], least[is_own])]
 
@@ -191,10 +198,10 @@ class Densities(Describes):
     validities: Array
     """NaN for noise, and 0 for a cluster of one row."""
     sparseness: Array
-    """In the distance's own unit, like the separations, even where validities take squares."""
+    """It and the separations are in the distance's unit, even where validities take squares."""
     separations: Array
     n: int
-    """With the noise."""
+    """The number of rows, including the noise."""
 
     def cluster_columns(self) -> Columns:
         values = {

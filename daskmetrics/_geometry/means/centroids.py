@@ -60,12 +60,13 @@ def sum_radii(moments: Moments, block: Block) -> Array:
 
 def separate(moments: Moments, radii: Array, clusters: range) -> Array:
     """The gaps and ratios of some clusters, as two rows."""
-    means = moments.centres, moments.residuals
-    return np.stack(compare_means(*means, radii, clusters.start, clusters.stop))
+    return np.stack(
+        compare_means(moments.centres, moments.residuals, radii, clusters.start, clusters.stop)
+    )
 
 
 def pool_scatter(moments: Moments, block: Block) -> Array:
-    """The upper triangle, packed, since each block sends one."""
+    """Gives the block's scatter as a packed upper triangle, which halves what is sent."""
     from scipy.linalg import blas, lapack
 
     codes, within = block.codes(moments.labels), np.zeros((moments.d, moments.d), order="F")

@@ -47,7 +47,7 @@ class Moments(Describes):
     scatters: Array
     """The sum of squared distances to the mean."""
     zero_rows: Array
-    """Counted only among unit rows, where they have no direction."""
+    """How many rows are all zeros and so have no direction. Only unit rows count them."""
     block_sizes: Array
     """How many rows each block contributed, in order."""
     n_noise: int = 0
@@ -100,11 +100,17 @@ class Moments(Describes):
 
     def squares_to_means(self, X: Features, rows: Array, clusters: Array) -> Array:
         """The squared distance from each listed row to the mean of the cluster listed with it."""
-        means = self.centres, self.residuals
         if is_dense(X):
-            return kernels.squares_to_means(X, rows, clusters, *means)
+            return kernels.squares_to_means(X, rows, clusters, self.centres, self.residuals)
         return kernels.sparse_squares_to_means(
-            X.data, X.indices, X.indptr, rows, clusters, *means, self._centre_norms
+            X.data,
+            X.indices,
+            X.indptr,
+            rows,
+            clusters,
+            self.centres,
+            self.residuals,
+            self._centre_norms,
         )
 
     def check_scale(self) -> None:
@@ -132,13 +138,21 @@ def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
     if not np.isfinite(scatters).all():
         raise not_finite(block.X, block.positions)
     zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
-    means = _split_means(anchors, offsets)
+    centres, residuals = _split_means(anchors, offsets)
     return Moments(
-        labels, sizes, *means, scatters, zero_rows, np.array([len(codes)]), block.n_noise, unit
+        labels=labels,
+        sizes=sizes,
+        centres=centres,
+        residuals=residuals,
+        scatters=scatters,
+        zero_rows=zero_rows,
+        block_sizes=np.array([len(codes)]),
+        n_noise=block.n_noise,
+        are_of_unit_rows=unit,
     )
 
 
-def gapped_moments(max_values: int, unit: bool, block: Block) -> Moments:
+def moments_with_nan(max_values: int, unit: bool, block: Block) -> Moments:
     """A cluster with values that are not finite gets a scatter of NaN."""
     X = block.features
     if not is_dense(X) or (finite := np.isfinite(X)).all():
@@ -193,8 +207,15 @@ def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
         scatters[place] += part.scatters + before * share * squared_norms(shift)
         sizes[place] += part.sizes
         zero_rows[place] += part.zero_rows
-    block_sizes = np.concatenate([part.block_sizes for part in parts])
-    means, n_noise = _split_means(anchors, offsets), sum(part.n_noise for part in parts)
+    centres, residuals = _split_means(anchors, offsets)
     return Moments(
-        labels, sizes, *means, scatters, zero_rows, block_sizes, n_noise, parts[0].are_of_unit_rows
+        labels=labels,
+        sizes=sizes,
+        centres=centres,
+        residuals=residuals,
+        scatters=scatters,
+        zero_rows=zero_rows,
+        block_sizes=np.concatenate([part.block_sizes for part in parts]),
+        n_noise=sum(part.n_noise for part in parts),
+        are_of_unit_rows=parts[0].are_of_unit_rows,
     )

@@ -26,8 +26,8 @@ from daskmetrics._geometry.means.moments import (
     Moments,
     block_moments,
     check_size_of_means,
-    gapped_moments,
     merge_moments,
+    moments_with_nan,
 )
 from daskmetrics._kernels import Array
 
@@ -37,7 +37,7 @@ _DIFFERENCES_PER_TASK = 2 * 10**8
 
 
 def _moments(
-    scope: Scope, unit: bool, leaf: Callable[..., Moments] = block_moments
+    scope: Scope, *, unit: bool, leaf: Callable[..., Moments] = block_moments
 ) -> Recipe[Moments]:
     most, (n, d) = scope.resources.max_mean_values, scope.inputs.sources[FEATURES].shape
     check_size_of_means(1, d, most)
@@ -63,14 +63,14 @@ def MOMENTS(scope: Scope) -> Recipe[Moments]:
 
 @statistic
 def UNIT_MOMENTS(scope: Scope) -> Recipe[Moments]:
-    """Of the rows scaled to length 1."""
+    """The rows are first scaled to length 1."""
     return _moments(scope, unit=True)
 
 
 @statistic
-def GAPPED_MOMENTS(scope: Scope) -> Recipe[Moments]:
-    """Of rows that may hold NaN, for a callable distance, which may know what to do with them."""
-    return _moments(scope, False, gapped_moments)
+def MOMENTS_WITH_NAN(scope: Scope) -> Recipe[Moments]:
+    """The rows may hold NaN, for a distance that accepts it."""
+    return _moments(scope, unit=False, leaf=moments_with_nan)
 
 
 def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separation]:
@@ -80,12 +80,13 @@ def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separati
         found = [scope.on_client(compare, parts[0])]
     else:
         found = yield from run(Map(stage="gaps", function=compare, items=parts))
-    return Separation(moments, *np.concatenate(found, axis=1))
+    gaps, ratios = np.concatenate(found, axis=1)
+    return Separation(moments, gaps, ratios)
 
 
 @statistic
 def GAPS(scope: Scope) -> Recipe[Separation]:
-    """With root-mean-square radii, which need no second pass."""
+    """A cluster's radius is here the root of its variance, which needs no second pass."""
     moments = yield from MOMENTS
     if moments.k == 1:
         raise Degenerate("there is only one cluster")
@@ -94,7 +95,7 @@ def GAPS(scope: Scope) -> Recipe[Separation]:
 
 @statistic
 def SEPARATION(scope: Scope) -> Recipe[Separation]:
-    """With each cluster's mean distance to its mean as its radius."""
+    """A cluster's radius is here its rows' mean distance to its mean."""
     moments = yield from MOMENTS
     check_cluster_count(moments.k, moments.n)
     totals = yield from run(
@@ -109,7 +110,9 @@ def SCATTER(scope: Scope) -> Recipe[Scatter]:
     d = scope.inputs.sources[FEATURES].shape[1]
     fitting = math.isqrt(scope.resources.task_memory // SCATTER_VALUE_BYTES)
     if d > (most := min(MAX_SCATTER_FEATURES, fitting)):
-        cure = "Reduce X first" + ", or give each thread more memory" * (d <= MAX_SCATTER_FEATURES)
+        cure = "Reduce X first"
+        if d <= MAX_SCATTER_FEATURES:
+            cure += ", or give each thread more memory"
         raise Unavailable(f"a scatter matrix is limited to {most:,} features. {cure}")
     moments = yield from MOMENTS
     reduction = Reduction(

@@ -35,7 +35,7 @@ class Bounds:
         return cls(moments, moments.variances, shapes, np.median(moments.centres, axis=0))
 
     @classmethod
-    def for_squares(cls, moments: Moments, variances: Array, sparse: bool) -> Self:
+    def for_squares(cls, moments: Moments, variances: Array, *, sparse: bool) -> Self:
         """The mean of squared distances is known, so only rounding separates its bounds."""
         origin = np.zeros(moments.d) if sparse else np.median(moments.centres, axis=0)
         return cls(moments, variances, Shapes.of_points(moments.k, 0), origin)
@@ -45,8 +45,11 @@ class Bounds:
         return _Screen.of(self)
 
     def candidates(self, X: Features, own: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Slab by slab: each row's own cluster and any that may be nearest, as pairs of row and
-        cluster, and for each row of the slab a bound on the square of its least mean distance."""
+        """Yields each row's own cluster and any that may be nearest, a slab of rows at a time.
+
+        The first two arrays are pairs of a row and a cluster. The third has, for each row of the
+        slab, an upper bound on the square of its least mean distance.
+        """
         screen, shapes, (d, k) = self._screen, self.shapes, self._screen.columns.shape
         width = max(k, d) if is_dense(X) else k
         parts = list(slabs(len(own), width, max(CACHED_VALUES, min(128 * width, 1 << 21))))
@@ -59,7 +62,7 @@ class Bounds:
             ceilings = np.empty(slab.stop - slab.start)
             with np.errstate(over="ignore", invalid="ignore"):
                 products, norms = offsets @ screen.columns, squared_norms(offsets)
-            listed = list_candidates(
+            n_pairs = list_candidates(
                 products,
                 norms,
                 own[slab],
@@ -71,11 +74,14 @@ class Bounds:
                 (rows, clusters, ceilings),
                 self.moments.k,
             )
-            yield rows[:listed] + slab.start, clusters[:listed].copy(), ceilings
+            yield rows[:n_pairs] + slab.start, clusters[:n_pairs].copy(), ceilings
 
     def wanted(self, queries: Queries, most: float = np.inf) -> Iterator[tuple[Wanted, Array]]:
-        """For runs of queries with about `most` candidates: those that remain, and the variance
-        of their squared distances, which is NaN where a cluster's covariance is not kept."""
+        """Yields the entries that the bounds leave, for about `most` candidates at a time.
+
+        With them comes each entry's variance of squared distances, which is NaN where the
+        cluster's covariance is not kept.
+        """
         held: list[tuple[Array, Array, Array]] = []
         first = end = n_held = 0
         for found in self.candidates(queries.X, queries.own):
@@ -83,9 +89,10 @@ class Bounds:
             end, n_held = end + len(found[2]), n_held + len(found[0])
             if n_held >= most or end == len(queries):
                 rows, clusters, ceilings = map(np.concatenate, zip(*held, strict=True))
-                listed = group_rows(clusters, self.moments.k, rows - first)
+                entries, starts = group_rows(clusters, self.moments.k, rows - first)
                 del rows, clusters, held[:]
-                yield self._narrowed(Wanted(queries.select(slice(first, end)), *listed), ceilings)
+                wanted = Wanted(queries.select(slice(first, end)), entries, starts)
+                yield self._narrowed(wanted, ceilings)
                 first, n_held = end, 0
 
     def _narrowed(self, wanted: Wanted, ceilings: Array) -> tuple[Wanted, Array]:
@@ -138,7 +145,7 @@ class _Screen:
 
 @dataclass(frozen=True)
 class Workload:
-    """About what the bounds leave to compute."""
+    """Estimates what the bounds leave to compute."""
 
     n_distances: float
     densest: float
@@ -152,8 +159,8 @@ def block_workload(bounds: Bounds, block: Block) -> Workload:
 
 
 def count_workload(bounds: Bounds, queries: Queries, share: float = 1) -> Workload:
-    """From a share of the rows, since a full count would take as long as the bounds do."""
-    some = queries.select(queries.draws(0, 0) < share) if share < 1 else queries
+    """Counts a share of the rows, since a full count would take as long as the bounds do."""
+    some = queries.select(queries.draws(seed=0, stream=0) < share) if share < 1 else queries
     per_row, n_distances = np.zeros(len(some), np.int64), 0.0
     for rows, clusters, _ in bounds.candidates(some.X, some.own):
         np.add.at(per_row, rows, 1)

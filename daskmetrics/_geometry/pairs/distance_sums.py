@@ -45,7 +45,7 @@ _MOST_FOR_BOUNDS = 0.07  # of the work that they might save
 
 def may_skip(scope: Scope, n: int, d: int) -> bool:
     """Whether bounds apply, and enough rows are scored to repay the pass that they need."""
-    if scope.inputs.keeps_sparse or not scope.options.distance.is_plain("euclidean"):
+    if scope.inputs.keeps_sparse or not scope.options.distance.has_bounds:
         return False
     if (wanted := switch("skip")) is not None:
         return wanted
@@ -74,16 +74,19 @@ def check_size(scope: Scope) -> None:
     inputs = scope.inputs
     n = math.prod(inputs.shape)
     if not inputs.row_filter.drops_rows:
-        skipping = may_skip(scope, n, 1) and scope.options.sample_size is None
+        skipping = may_skip(scope, n, d=1) and scope.options.sample_size is None
         queries = min(n, scope.options.sample_size or n)
         check_distances(scope, queries * n * (_LEAST_SHARE if skipping else 1))
 
 
 def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
-    pairwise = Pairwise(moments, scope.options.distance)
-    if pairwise.distance.estimated_option:
+    """Reads what the sums need first: a covariance for the distance, or shapes for bounds."""
+    distance = scope.options.distance
+    if distance.needs_covariance:
         scatter = yield from SCATTER
-        return pairwise.with_estimate((scatter.within + scatter.between) / (moments.n - 1))
+        covariance = (scatter.within + scatter.between) / (moments.n - 1)
+        return Pairwise(moments, distance.with_covariance(covariance))
+    pairwise = Pairwise(moments, distance)
     estimates = scope.options.tolerance is not None  # they need the shapes even to skip nothing
     if (moments.k <= 2 and not estimates) or not may_skip(scope, moments.n, moments.d):
         return pairwise
@@ -110,7 +113,7 @@ def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
 
 
 def cluster_bundles(scope: Scope, n_bytes: Array) -> list[tuple[range, int]]:
-    """From the size of each cluster's sums: ranges whose sums a task can merge, and their size."""
+    """Cuts the clusters into ranges whose sums a task can merge, and gives each range's bytes."""
     budget = max(1, min(scope.resources.result_bytes, 2**25) // len(scope.inputs.clusterings))
     groups = (np.cumsum(n_bytes) - n_bytes) // budget
     edges = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), len(n_bytes)]
@@ -118,15 +121,21 @@ def cluster_bundles(scope: Scope, n_bytes: Array) -> list[tuple[range, int]]:
 
 
 def _demand(scope: Scope, pairwise: Pairwise, n_queries: int | None = None) -> Demand:
-    """If each query kept a sum for every cluster."""
+    """The work of a sweep in which each query keeps a sum for every cluster."""
     moments = pairwise.moments
-    effort = pairwise.distance.effort(moments.d, scope.inputs.keeps_sparse)
+    effort = pairwise.distance.effort(moments.d, sparse=scope.inputs.keeps_sparse)
     entries = moments.k * (3 if pairwise.track_extremes else 1)
-    return Demand(effort, pairwise.bounds is not None, moments.k, entries, n_queries)
+    return Demand(
+        effort=effort,
+        skips=pairwise.bounds is not None,
+        n_clusters=moments.k,
+        entries=entries,
+        n_queries=n_queries,
+    )
 
 
 def _is_crowded(scope: Scope, demand: Demand, tolerated: int) -> bool:
-    """Whether room for those sums would take over so many times the panels."""
+    """Whether room for the sums takes more than `tolerated` times the fewest panels."""
     crowded = replace(demand, entries=demand.entries * len(scope.inputs.clusterings))
     tilings = (
         Tiling.of(scope.inputs, scope.resources, d) for d in (crowded, replace(demand, entries=1))
@@ -136,7 +145,7 @@ def _is_crowded(scope: Scope, demand: Demand, tolerated: int) -> bool:
 
 
 def _may_lose_mirror(scope: Scope, demand: Demand) -> bool:
-    """Whether only the room for those sums keeps the panels from being held together."""
+    """Whether only the room for the sums keeps the panels from being held together."""
     copies = len(scope.inputs.clusterings)
     many, few = (
         mirrored_panels(scope.inputs, scope.resources, Demand.together([each] * copies), copies)
@@ -146,12 +155,12 @@ def _may_lose_mirror(scope: Scope, demand: Demand) -> bool:
 
 
 def _demand_of_all(scope: Scope, pairwise: Pairwise) -> Recipe[Demand]:
-    """It may take a pass, to count what the bounds leave."""
+    """The work of a sweep of all rows. It may take a pass to count what the bounds leave."""
     moments, bounds, demand = pairwise.moments, pairwise.bounds, _demand(scope, pairwise)
     n_distances = float(moments.n) ** 2
     if bounds and (
         n_distances > max_distances()
-        or _is_crowded(scope, demand, 4)
+        or _is_crowded(scope, demand, tolerated=4)
         or _may_lose_mirror(scope, demand)
     ):
         reduction = Reduction(
@@ -163,9 +172,11 @@ def _demand_of_all(scope: Scope, pairwise: Pairwise) -> Recipe[Demand]:
     return demand
 
 
-def demand_of_sample(scope: Scope, pairwise: Pairwise, queries: Queries, about: int) -> Demand:
-    demand = _demand(scope, pairwise, about)
-    if pairwise.bounds and _is_crowded(scope, demand, 1):
+def demand_of_sample(
+    scope: Scope, pairwise: Pairwise, queries: Queries, nominal_size: int
+) -> Demand:
+    demand = _demand(scope, pairwise, nominal_size)
+    if pairwise.bounds and _is_crowded(scope, demand, tolerated=1):
         workload = count_workload(pairwise.bounds, queries)
         return replace(demand, entries=workload.densest)
     return demand
@@ -173,7 +184,7 @@ def demand_of_sample(scope: Scope, pairwise: Pairwise, queries: Queries, about: 
 
 class Panel(NamedTuple):
     block: Block
-    """Without the features, which the others hold."""
+    """The block has no features here, since `wanted` or `held` has them."""
     wanted: Wanted
     held: HeldPanel | None = None
 
@@ -185,7 +196,7 @@ def sweep_all(
     end: Callable[[Panel, DistanceSums], Any],
     merge: Merge,
 ) -> Recipe[Any]:
-    """Every row against every cluster that it needs. `end` gives the value of a panel."""
+    """Takes every row past every cluster that it needs. `end` gives the value of a panel."""
     demand = yield from _demand_of_all(scope, pairwise)
     return (
         yield from run(
@@ -214,7 +225,8 @@ def _measure(pairwise: Pairwise, panel: Panel, members: Block) -> DistanceSums:
 
 
 def _hold(pairwise: Pairwise, block: Block) -> Panel:
-    held = HeldPanel.of(pairwise, queries := Queries.of(pairwise.moments.labels, block))
+    queries = Queries.of(pairwise.moments.labels, block)
+    held = HeldPanel.of(pairwise, queries)
     return Panel(replace(block, features=None), held.unsorted(queries), held)
 
 

@@ -1,9 +1,10 @@
 """The statistics that need every Euclidean distance."""
 
+from dataclasses import replace
 from functools import partial
 
 from daskmetrics._core.degenerate import Degenerate, Unavailable
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.euclidean import EUCLIDEAN
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.settings import max_distances
 from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
@@ -37,7 +38,7 @@ def _moments_within_limit(scope: Scope) -> Recipe[Moments]:
 @statistic
 def EXTENTS(scope: Scope) -> Recipe[Extents]:
     moments = yield from _moments_within_limit(scope)
-    pairwise = Pairwise(moments, Distance(), track_extremes=True)
+    pairwise = Pairwise(moments, EUCLIDEAN, track_extremes=True)
     end = partial(_end, moments.sizes)
     extents: Extents = yield from sweep_all(scope, "extents", pairwise, end, Extents.merge)
     return extents
@@ -49,11 +50,11 @@ def _end(sizes: Array, panel: Panel, found: DistanceSums) -> Extents:
 
 @statistic
 def EXTENTS_FROM_MEANS(scope: Scope) -> Recipe[Extents]:
-    """With the gap measured from each mean to the rows of clusters that sort after it."""
+    """Here the gap is measured from each mean to the rows of clusters that sort after it."""
     moments = yield from _moments_within_limit(scope)
     yield StartEarly(EXTENTS)
     gap = yield from run(
         Reduction(stage="gaps", leaf=partial(gap_to_earlier_means, moments), merge=min)
     )
     extents = yield from EXTENTS
-    return Extents(extents.sizes, extents.inside, extents.outside, extents.diameter, gap)
+    return replace(extents, gap=gap)

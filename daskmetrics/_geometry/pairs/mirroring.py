@@ -18,7 +18,10 @@ _FARTHEST_MIRRORED = 4
 
 @dataclass(frozen=True)
 class HeldPanel:
-    """Rows in order of cluster. A *run* is the entries of one cluster's rows for one target."""
+    """Holds a panel's rows in order of cluster.
+
+    A *run* is the entries that the rows of one cluster, the source, have for one target cluster.
+    """
 
     wanted: Wanted
     order: Array
@@ -45,12 +48,16 @@ class HeldPanel:
         return cls(wanted, order, targets, sources, edges, whole)
 
     def unsorted(self, queries: Queries) -> Wanted:
-        """The same entries, for the rows as they were given."""
+        """Gives the same entries for the rows in their original order."""
         rows = Queries(None, queries.own, queries.positions)
         return Wanted(rows, self.order[self.wanted.rows], self.wanted.starts)
 
     def _segments(self, served: Array, mirrored: Array, mirrors: Array) -> Array:
-        """For `sum_distances`: the runs that are not served, joined where they are not mirrored."""
+        """Tells `sum_distances` which runs to compute.
+
+        The `served` runs are left out, since their sums come from the other side. The `mirrored`
+        ones also fill the ranges `mirrors` of the other side. The rest are joined with neighbours.
+        """
         table = np.zeros((len(self.targets), 5), np.int64)
         table[:, 0], table[:, 1], table[mirrored, 3:] = self.targets, self.edges[:-1], mirrors
         alone = np.zeros(len(table), bool)
@@ -64,22 +71,23 @@ class HeldPanel:
 def meet(
     pairwise: Pairwise, first: HeldPanel, second: HeldPanel | None
 ) -> tuple[DistanceSums, ...]:
-    """Each one's sums of distances to the other's rows, or those of the first to its own."""
-    other, there = second or first, pairwise.nothing_yet(first.wanted)
-    back = pairwise.nothing_yet(second.wanted) if second else there
-    rows, members, mirror = (
-        first.wanted.queries,
-        other.wanted.queries,
-        (other.wanted.rows, back.sums),
-    )
+    """Sums each panel's distances to the other's rows, or a single panel's to its own."""
+    other = second or first
+    there = pairwise.zero_sums(first.wanted)
+    back = pairwise.zero_sums(second.wanted) if second else there
+    rows, members = first.wanted.queries, other.wanted.queries
+    mirror = other.wanted.rows, back.sums
     if not pairwise.takes_segments(rows.X):
-        symmetric = second and not callable(pairwise.distance.metric)
+        symmetric = second and pairwise.distance.is_symmetric
         pairwise.add(first.wanted, there, members, mirror=mirror if symmetric else None)
         if second and not symmetric:
             pairwise.add(second.wanted, back, rows)
         return there, back
     k, none = np.int64(pairwise.moments.k), np.empty(0, int)
-    mirrored = np.flatnonzero(first.whole & (bool(second) | (first.sources < first.targets)))
+    if second:
+        mirrored = np.flatnonzero(first.whole)
+    else:  # within a panel, only one of two opposite runs serves the other
+        mirrored = np.flatnonzero(first.whole & (first.sources < first.targets))
     served = locate(
         first.sources[mirrored] * k + first.targets[mirrored], other.targets * k + other.sources
     )

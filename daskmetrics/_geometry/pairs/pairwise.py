@@ -1,9 +1,9 @@
 """Sums of distances from some rows to whole clusters, gathered one block of members at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +14,19 @@ from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.candidates import Bounds
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.banks import MANHATTAN, PRODUCTS, SQUARES
+from daskmetrics._kernels.banks import MANHATTAN, PRODUCTS
 from daskmetrics._kernels.moments import group_rows
 from daskmetrics._kernels.sparse_tiles import sum_sparse_distances
 from daskmetrics._kernels.tiles import sum_distances
 from daskmetrics.errors import InputError
 
-_FEW_FEATURES = 4  # up to here, subtracting beats products
 _SPARSE_MEMBERS = 1024  # whose values stay in cache
 _MOST_ENTRIES = 2**19
 
 
 @dataclass(frozen=True)
 class DistanceSums:
-    """One entry for each of `Wanted.rows`."""
+    """The arrays have one entry for each of `Wanted.rows`."""
 
     sums: Array
     extremes: Array | None
@@ -35,7 +34,7 @@ class DistanceSums:
 
 
 def merge_sums(parts: Sequence[DistanceSums]) -> DistanceSums:
-    """From the sums to different members."""
+    """Adds up the same queries' sums of distances to different members."""
     ends = [part.extremes for part in parts if part.extremes is not None]
     extremes = None
     if ends:
@@ -59,7 +58,10 @@ class Pairwise:
         return wanted
 
     def want_in_runs(self, queries: Queries) -> Iterator[tuple[Wanted, Array]]:
-        """Few enough at a time for a task. With the variance of the squared distances, if known."""
+        """Yields as many entries at a time as a task can hold.
+
+        With them comes each entry's variance of squared distances, or NaN if that is unknown.
+        """
         if self.bounds:
             yield from self.bounds.wanted(queries, _MOST_ENTRIES)
             return
@@ -69,42 +71,48 @@ class Pairwise:
 
     def measure(self, wanted: Wanted, block: Block) -> DistanceSums:
         """The sums of distances to the block's rows."""
-        found = self.nothing_yet(wanted)
+        found = self.zero_sums(wanted)
         self.add(wanted, found, Queries.of(self.moments.labels, block))
         return found
 
-    def nothing_yet(self, wanted: Wanted) -> DistanceSums:
+    def zero_sums(self, wanted: Wanted) -> DistanceSums:
         size = len(wanted.rows)
         extremes = np.tile([np.inf, 0.0], (size, 1)) if self.track_extremes else None
         return DistanceSums(np.zeros(size), extremes)
 
+    @property
+    def _method(self) -> int | None:
+        return self.distance.kernel_method(self.moments.d)
+
     def takes_segments(self, X: Features) -> bool:
-        """Otherwise every query meets every member."""
-        return is_dense(X) and self.distance.is_plain("euclidean", "manhattan")
+        """Whether the dense kernel applies. Without it, every query meets every member."""
+        return is_dense(X) and self._method is not None
 
     def add(
         self,
         wanted: Wanted,
         found: DistanceSums,
         members: Queries,
+        *,
         weights: Array | None = None,
         segments: Array | None = None,
         mirror: tuple[Array, Array] | None = None,
     ) -> None:
-        """`mirror` is the members' own entries and sums, which the distances then count for too.
-        Both sides must be in order of cluster for that."""
+        """Adds the distances from the wanted queries to `members` into `found`.
+
+        `mirror` is the members' own entries and sums, which the distances then count for too.
+        Both sides must be in order of cluster for that.
+        """
         if not len(members) or not len(wanted.rows):
             return
         k, weights = self.moments.k, np.ones(len(members)) if weights is None else weights
         order, starts = group_rows(members.own, k, None)
-        if not self.takes_segments(members.X):
-            by_kernel = self.distance.is_plain("euclidean", "manhattan")
+        method = self._method
+        if method is None or not is_dense(members.X):
             back = mirror[1].reshape(k, len(members)) if mirror else None
-            add = self._add_sparse if by_kernel else self._add_tiles
+            add = self._add_tiles if method is None else self._add_sparse
             add(wanted.queries, found, members.select(order), weights[order], back)
             return
-        method = PRODUCTS if self.moments.d > _FEW_FEATURES else SQUARES
-        method = MANHATTAN if self.distance.metric == "manhattan" else method
         centres = self.centres(members.X.dtype)
         sum_distances(
             wanted.queries.X,
@@ -119,14 +127,14 @@ class Pairwise:
         )
 
     def centres(self, given: np.dtype[Any]) -> Array:
-        """In the precision in which rows of the given type are compared."""
+        """The clusters' centres, in the precision in which rows of the given type are compared."""
         if given != np.float32 or self.track_extremes:  # then one distance decides the score
             return self.moments.centres
         return self._narrow_centres
 
     @cached_property
     def _narrow_centres(self) -> Array:
-        """In float32, unless squares would leave its range."""
+        """The centres are in float32, unless squares would leave its range."""
         moments = self.moments
         lengths = np.sqrt(moments.scatters), np.sqrt(moments.variances), abs(moments.centres).max(1)
         scales = np.concatenate(lengths)
@@ -141,16 +149,26 @@ class Pairwise:
         weights: Array,
         back: Array | None,
     ) -> None:
-        """Every query against `members`, which are in order of cluster."""
-        shape, manhattan = (self.moments.k, len(queries)), self.distance.metric == "manhattan"
+        """Takes every query past the sparse `members`, which are in order of cluster."""
+        shape = self.moments.k, len(queries)
         extremes = None if found.extremes is None else found.extremes.reshape(*shape, 2)
         sums = found.sums.reshape(shape)
-        mirror = (queries.own[:0], sums) if back is None else (queries.own, back)
+        mirror_clusters, mirror_sums = (
+            (queries.own[:0], sums) if back is None else (queries.own, back)
+        )
         for slab in slabs(len(members), 1, _SPARSE_MEMBERS):
-            X, own = members.X[slab], members.own[slab]
-            left, right, turned = ((s.data, s.indices, s.indptr) for s in (queries.X, X, X.tocsc()))
-            results = sums, extremes, (*mirror, slab.start)
-            sum_sparse_distances(left, right, turned, own, weights[slab], *results, manhattan)
+            X = members.X[slab]
+            sum_sparse_distances(
+                _compressed(queries.X),
+                _compressed(X),
+                _compressed(X.tocsc()),
+                members.own[slab],
+                weights[slab],
+                sums,
+                extremes,
+                (mirror_clusters, mirror_sums, slab.start),
+                self._method == MANHATTAN,
+            )
 
     def _add_tiles(
         self,
@@ -160,7 +178,7 @@ class Pairwise:
         weights: Array,
         back: Array | None,
     ) -> None:
-        """The same for a distance that has no kernel."""
+        """Takes every query past `members`, in order of cluster, without a kernel."""
         sums = found.sums.reshape(self.moments.k, len(queries))
         side = max(16, min(512, (1 << 21) // self.moments.d))
         for columns in slabs(len(members), 1, side):
@@ -184,7 +202,7 @@ class Pairwise:
                 f"{columns[column]:,} of X is {tile[row, column]}. Leave out such rows, or choose "
                 "another distance."
             )
-        if callable(self.distance.metric) and tile.min() < -max(1e-12, 1e-7 * tile.max()):
+        if self.distance.may_be_negative and tile.min() < -max(1e-12, 1e-7 * tile.max()):
             row, column = np.unravel_index(tile.argmin(), tile.shape)
             raise InputError(
                 f"{self.distance.name} gives {tile.min():.3g} for rows {rows[row]:,} and "
@@ -192,19 +210,6 @@ class Pairwise:
                 "similarity, subtract it from its greatest value."
             )
 
-    def with_estimate(self, covariance: Array) -> Self:
-        """Fix the option that the distance would otherwise estimate anew from each tile."""
-        option = self.distance.estimated_option
-        scales = np.sqrt(covariance.diagonal())
-        singular = not scales.all() or (
-            option == "VI"
-            and np.linalg.matrix_rank(covariance / np.outer(scales, scales)) < len(scales)
-        )
-        if singular:
-            raise InputError(
-                f"The {self.distance.name} distance is undefined, since some features of X are "
-                f"constant or depend on others. Drop them, or pass {option}."
-            )
-        estimate = scales**2 if option == "V" else np.linalg.inv(covariance)
-        options = {**self.distance.options, str(option): estimate}
-        return replace(self, distance=Distance(self.distance.metric, options))
+
+def _compressed(X: Features) -> tuple[Array, Array, Array]:
+    return X.data, X.indices, X.indptr

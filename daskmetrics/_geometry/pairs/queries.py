@@ -15,7 +15,9 @@ from daskmetrics._kernels import Array
 class Queries:
     X: Features
     own: Array
+    """Each row's own cluster."""
     positions: Array
+    """Each row's number in the input."""
 
     @classmethod
     def of(cls, labels: Array, block: Block) -> Self:
@@ -35,9 +37,9 @@ class Queries:
     def select(self, rows: Array | slice) -> Self:
         return type(self)(self.X[rows], self.own[rows], self.positions[rows])
 
-    def draws(self, seed: int | None, draw: int) -> Array:
+    def draws(self, seed: int | None, stream: int) -> Array:
         """A uniform random number for each row, from its position alone, by SplitMix64."""
-        (offset,) = np.random.SeedSequence([seed or 0, draw]).generate_state(1, np.uint64)
+        (offset,) = np.random.SeedSequence([seed or 0, stream]).generate_state(1, np.uint64)
         bits = self.positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + offset
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits = (bits ^ bits >> shift) * np.uint64(factor)
@@ -47,7 +49,10 @@ class Queries:
 
 @dataclass(frozen=True)
 class Wanted:
-    """For each cluster, the queries that need their distances to its members."""
+    """Lists for each cluster the queries that need their distances to its members.
+
+    An *entry* is one query for one cluster. Cluster j has `rows[starts[j] : starts[j + 1]]`.
+    """
 
     queries: Queries
     rows: Array
@@ -64,7 +69,8 @@ class Wanted:
 
     @property
     def segments(self) -> Array:
-        """For `sum_distances`: each cluster that is wanted, with its entries and no mirror."""
+        """Tells `sum_distances` each cluster that is wanted, with its entries and no mirror."""
         clusters = np.flatnonzero(np.diff(self.starts))
-        ends, none = (self.starts[clusters], self.starts[clusters + 1]), 0 * clusters
-        return np.stack([clusters, *ends, none, none], axis=1)
+        firsts, ends = self.starts[clusters], self.starts[clusters + 1]
+        no_mirror = np.zeros_like(clusters)
+        return np.stack([clusters, firsts, ends, no_mirror, no_mirror], axis=1)

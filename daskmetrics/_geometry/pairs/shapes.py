@@ -21,7 +21,7 @@ _MOST_COVARIANCE_VALUES = 2**23
 
 @dataclass(frozen=True)
 class Shapes:
-    """With v a member's offset from its cluster's mean, and Σ = E[v vᵀ]."""
+    """Each cluster has these. Below, v is a member's offset from the mean, and Σ = E[v vᵀ]."""
 
     stretches: Array
     """At least the top eigenvalue of Σ."""
@@ -38,7 +38,14 @@ class Shapes:
     @classmethod
     def of_points(cls, k: int, d: int) -> Self:
         zeros, none = np.zeros(k), np.empty((0, d, d), np.float32)
-        return cls(zeros, np.zeros((k, d)), zeros, zeros, np.zeros(k, bool), none)
+        return cls(
+            stretches=zeros,
+            skews=np.zeros((k, d)),
+            unevenness=zeros,
+            radii=zeros,
+            has_covariance=np.zeros(k, bool),
+            covariances=none,
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -87,9 +94,9 @@ class Survey:
 
     @property
     def n_bytes(self) -> Array:
-        """Of each cluster's part of a `ShapeSums`."""
+        """The bytes that each cluster takes in a `ShapeSums`."""
         sizes, d = self.moments.sizes, self.moments.d
-        n_bytes: Array = 4 * d * np.minimum(sizes, 2 * d) * self.wants_eigenvalue
+        n_bytes: Array = np.where(self.wants_eigenvalue, 4 * d * np.minimum(sizes, 2 * d), 0)
         return n_bytes
 
 
@@ -97,11 +104,12 @@ def sum_shapes(survey: Survey, clusters: range, block: Block) -> ShapeSums:
     moments, span = survey.moments, slice(clusters.start, clusters.stop)
     order, starts = group_rows(block.codes(moments.labels), moments.k, None)
     starts, wanted = starts[clusters.start : clusters.stop + 1], survey.wants_eigenvalue[span]
-    counts = np.diff(starts) * wanted
+    counts = np.where(wanted, np.diff(starts), 0)
     scales = np.where(wanted, moments.scatters[span], np.inf) ** -0.5
     offsets = np.empty((counts.sum(), moments.d), np.float32)
     means = moments.centres[span], moments.residuals[span], moments.variances[span]
-    sums = ShapeSums(*centre_members(block.X, order, starts, means, scales, offsets), {}, {})
+    skews, unevenness, squares = centre_members(block.X, order, starts, means, scales, offsets)
+    sums = ShapeSums(skews, unevenness, squares, offsets={}, outer={})
     places, ends = np.flatnonzero(counts).tolist(), np.cumsum(counts[counts > 0]).tolist()
     for place, first, end in zip(places, [0, *ends], ends, strict=False):
         _include(sums, place, offsets[first:end].copy())
@@ -118,7 +126,7 @@ def _include(sums: ShapeSums, place: int, offsets: Array) -> None:
 def merge_shape_sums(parts: Sequence[ShapeSums]) -> ShapeSums:
     skews, unevenness = sum(p.skews for p in parts), sum(p.unevenness for p in parts)
     squares = np.max([part.greatest_squares for part in parts], axis=0)
-    merged = ShapeSums(np.asarray(skews), np.asarray(unevenness), squares, {}, {})
+    merged = ShapeSums(np.asarray(skews), np.asarray(unevenness), squares, offsets={}, outer={})
     for part in parts:
         for place, outer in part.outer.items():
             merged.outer[place] = merged.outer.get(place, 0) + outer
@@ -139,7 +147,8 @@ def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
         # Room for float32 rounding in the Gram matrix and in its factor.
         slack = 1e-4 / len(gram) + 2e-7 * len(gram) ** 0.5
         shares[place] = certify_top_eigenvalue(gram, slack) * 1.01
-        covariances += [gram] * bool(kept[place])
+        if kept[place]:
+            covariances.append(gram)
     return Shapes(
         shares * moments.variances[span],
         sums.skews / moments.sizes[span, None],

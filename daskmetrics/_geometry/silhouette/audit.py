@@ -14,7 +14,9 @@ _QUANTILE = 2.3
 
 
 @dataclass(frozen=True)
-class Draw:
+class AuditRows:
+    """The rows that may yet be audited, each with its random draw between 0 and 1."""
+
     rows: Queries
     estimates: Array
     draws: Array
@@ -37,11 +39,11 @@ class Correction:
     """What to add to a mean of estimates, and the half-width of its 95% interval after that."""
 
     shift: float = 0.0
-    reach: float = 0.0
+    half_width: float = 0.0
 
     @classmethod
     def of(cls, errors: Array, weights: Array, chances: Array, rounding: float) -> Self:
-        """Hájek's mean. The interval leaves room for one more row like the most telling."""
+        """Takes Hájek's mean. The interval leaves room for one more row of the greatest pull."""
         weights = weights / chances / (weights / chances).sum()
         shift = float(weights @ errors)
         pulls = abs(weights * (errors - shift)) * np.sqrt(1 - chances)
@@ -50,13 +52,13 @@ class Correction:
 
 @dataclass(frozen=True)
 class Verdict:
-    """All zero for values that are exact."""
+    """The errors that an audit found. They are all zero for values that are exact."""
 
     by_row: Correction = Correction()
     by_cluster: Correction = Correction()
-    """For the mean of the means of clusters with several rows."""
+    """It corrects the mean of the means of the clusters that have several rows."""
     squares: Correction = Correction()
-    """Of the rows' squared errors."""
+    """Its shift is the mean of the rows' squared errors."""
     cluster_shifts: Array | float = 0.0
     """What to add to each cluster's mean. Its rows share much of their error."""
     n_distances: float = 0.0
@@ -75,62 +77,68 @@ class Audit:
     size: int
     """About how many rows it takes."""
     seed: int | None
-    turn: int
+    attempt: int
 
-    def draw(self, rows: Queries, estimates: Array, risks: Array) -> Draw:
-        return self._pruned(Draw(rows, estimates, rows.draws(self.seed, self.turn), risks))
+    def pick(self, rows: Queries, estimates: Array, risks: Array) -> AuditRows:
+        return self._pruned(
+            AuditRows(rows, estimates, rows.draws(self.seed, stream=self.attempt), risks)
+        )
 
-    def merge(self, parts: Sequence[Draw]) -> Draw:
-        columns = zip(*((part.estimates, part.draws, part.risks) for part in parts), strict=True)
-        rows = Queries.join([part.rows for part in parts])
-        return self._pruned(Draw(rows, *map(np.concatenate, columns)))
+    def merge(self, parts: Sequence[AuditRows]) -> AuditRows:
+        joined = AuditRows(
+            rows=Queries.join([part.rows for part in parts]),
+            estimates=np.concatenate([part.estimates for part in parts]),
+            draws=np.concatenate([part.draws for part in parts]),
+            risks=np.concatenate([part.risks for part in parts]),
+        )
+        return self._pruned(joined)
 
-    def judge(self, draw: Draw, exact: Array, rounding: float, n_distances: float) -> Verdict:
-        cutoff, plain = self._cutoff(draw), self._plain_chances(draw)
-        by_risk = np.multiply(draw.risks, cutoff, out=np.zeros(len(exact)), where=draw.risks > 0)
-        kept = (draw.draws < plain) | (draw.priorities < cutoff)
-        chances, errors = np.clip(by_risk, plain, 1)[kept], (exact - draw.estimates)[kept]
-        sizes, ones = self.sizes[draw.rows.own[kept]], np.ones(len(errors))
+    def judge(
+        self, picked: AuditRows, exact: Array, rounding: float, n_distances: float
+    ) -> Verdict:
+        cutoff, plain = self._cutoff(picked), self._plain_chances(picked)
+        by_risk = np.multiply(
+            picked.risks, cutoff, out=np.zeros(len(exact)), where=picked.risks > 0
+        )
+        kept = (picked.draws < plain) | (picked.priorities < cutoff)
+        chances, errors = np.clip(by_risk, plain, 1)[kept], (exact - picked.estimates)[kept]
+        sizes, ones = self.sizes[picked.rows.own[kept]], np.ones(len(errors))
         return Verdict(
             Correction.of(errors, ones, chances, rounding),
-            Correction.of(errors, (sizes > 1) / sizes + 1e-300, chances, rounding),
+            Correction.of(errors, np.where(sizes > 1, 1 / sizes, 0.0) + 1e-300, chances, rounding),
             Correction.of(errors**2, ones, chances, 0),
-            self._cluster_shifts(draw.rows.own[kept], errors, chances),
+            self._cluster_shifts(picked.rows.own[kept], errors, chances),
             n_distances,
         )
 
     def _cluster_shifts(self, own: Array, errors: Array, chances: Array) -> Array:
-        """Drawn toward the shift of all rows where a cluster has few audited ones."""
+        """A cluster with few audited rows gets a shift nearer to that of all rows."""
         counts, weights, sums = (
             np.bincount(own, terms, len(self.sizes))
             for terms in (None, 1 / chances, errors / chances)
         )
-        trust, common = (
-            np.maximum(counts / (counts + 2), counts / self.sizes),
-            sums.sum() / weights.sum(),
-        )
-        shifts: Array = trust * sums / np.maximum(weights, 1) + (1 - trust) * common * (
-            self.sizes > 1
-        )
+        trust = np.maximum(counts / (counts + 2), counts / self.sizes)
+        common = np.where(self.sizes > 1, sums.sum() / weights.sum(), 0.0)
+        shifts: Array = trust * sums / np.maximum(weights, 1) + (1 - trust) * common
         return shifts
 
-    def _plain_chances(self, draw: Draw) -> Array:
+    def _plain_chances(self, picked: AuditRows) -> Array:
         """A row alone in its cluster scores 0, so its cluster has no share."""
-        sizes, k = self.sizes[draw.rows.own], np.count_nonzero(self.sizes > 1)
-        shares = np.maximum(2 / self.sizes.sum(), (sizes > 1) / (k * sizes))
+        sizes, k = self.sizes[picked.rows.own], np.count_nonzero(self.sizes > 1)
+        shares = np.maximum(2 / self.sizes.sum(), np.where(sizes > 1, 1 / (k * sizes), 0.0))
         chances: Array = np.minimum(1, self.size / 3 * shares)
         return chances
 
-    def _cutoff(self, draw: Draw) -> float:
+    def _cutoff(self, picked: AuditRows) -> float:
         """The priority of the first row that its risk does not bring in."""
         place = 2 * self.size // 3
         return (
-            float(np.partition(draw.priorities, place)[place])
-            if place < len(draw.draws)
+            float(np.partition(picked.priorities, place)[place])
+            if place < len(picked.draws)
             else np.inf
         )
 
-    def _pruned(self, draw: Draw) -> Draw:
-        priorities = draw.priorities
-        at_risk = np.isfinite(priorities) & (priorities <= self._cutoff(draw))
-        return draw.select(np.flatnonzero(at_risk | (draw.draws < self._plain_chances(draw))))
+    def _pruned(self, picked: AuditRows) -> AuditRows:
+        priorities = picked.priorities
+        at_risk = np.isfinite(priorities) & (priorities <= self._cutoff(picked))
+        return picked.select(np.flatnonzero(at_risk | (picked.draws < self._plain_chances(picked))))

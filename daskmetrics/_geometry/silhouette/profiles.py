@@ -44,7 +44,7 @@ COLUMNS = SAMPLED, SILHOUETTE, NEGATIVE, NEAREST_CLUSTER
 
 @dataclass(frozen=True)
 class WorstRows:
-    """The lowest first, and among equals the earliest."""
+    """The rows with the lowest silhouettes come first, and among equals the earliest."""
 
     positions: Array
     own: Array
@@ -69,20 +69,22 @@ class Profile:
 
     sums: Array
     histogram: Table
-    """Cluster against bin. The bins split -1 to 1 evenly."""
+    """It counts each cluster's rows in bins that split -1 to 1 evenly."""
     neighbours: Table
-    """Cluster against nearest other cluster."""
+    """It counts each cluster's rows by their nearest other cluster."""
     worst: WorstRows
     n_distances: float
     folds: Table
-    """Cluster against random fold, if the rows were dealt."""
+    """It counts each cluster's rows by jackknife fold, and is empty without intervals."""
     fold_sums: Array
     noise_folds: Array
     """How many rows of noise each fold has."""
 
     @classmethod
     def of(cls, k: int, scores: RowScores, positions: Array, folds: Array | None = None) -> Self:
-        dealt, folds = (slice(0), np.empty(0, np.uint8)) if folds is None else (slice(None), folds)
+        in_folds = slice(None)
+        if folds is None:
+            in_folds, folds = slice(0), np.empty(0, np.uint8)
         own, half = Labels(scores.own), N_BINS // 2
         bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
         return cls(
@@ -91,8 +93,8 @@ class Profile:
             tabulate(own, Labels(scores.nearest)),
             WorstRows.among(positions, scores.own, scores.nearest, scores.values),
             scores.n_distances,
-            tabulate(Labels(scores.own[dealt]), Labels(folds)),
-            total_by(folds, scores.values[dealt], N_FOLDS),
+            tabulate(Labels(scores.own[in_folds]), Labels(folds)),
+            total_by(folds, scores.values[in_folds], N_FOLDS),
             np.zeros(N_FOLDS, np.int64),
         )
 
@@ -110,7 +112,7 @@ class Profile:
         )
 
     def shifts(self) -> list[float] | None:
-        """About what leaving out each fold adds to the mean.
+        """Estimates what leaving out each fold adds to the mean.
 
         A row that is further out than is usual in its cluster lowers the others' silhouettes as
         much as its own, so it counts twice.
@@ -154,7 +156,7 @@ class Silhouettes(Describes):
         return self._clustered_share * _clipped(mean + self.verdict.by_row.shift)
 
     def shifts(self) -> list[float] | None:
-        """About what leaving out each fold of rows adds to the mean."""
+        """Estimates what leaving out each fold of rows adds to the mean."""
         shifts = self.profile.shifts()
         if shifts is None or self.sample is None:
             return shifts
@@ -162,14 +164,14 @@ class Silhouettes(Describes):
 
     @property
     def cluster_means(self) -> Array:
-        """NaN where a sample has no row."""
+        """A cluster of which a sample has no row gets NaN."""
         counts = np.where(self.profile.counts, self.profile.counts, np.nan)
         means: Array = np.clip(self.profile.sums / counts + self.verdict.cluster_shifts, -1, 1)
         return means
 
     @property
     def mean_of_clusters(self) -> float:
-        """Of those with several rows."""
+        """Only the clusters with several rows count."""
         counted, profile = self.sizes > 1, self.profile
         mean = (profile.sums[counted] / profile.counts[counted]).mean()
         return _clipped(mean + self.verdict.by_cluster.shift)
@@ -206,24 +208,24 @@ class Silhouettes(Describes):
         return replace(self, profile=replace(self.profile, worst=worst))
 
     def interval(self) -> tuple[float, float]:
-        """Of the mean, at 95%: the audit's, or Student's for a sample drawn without replacement."""
+        """The mean's 95% interval is the audit's, or Student's for a sample of distinct rows."""
         from scipy.special import stdtrit
 
         if self.sample is None:
-            return _around(self.mean, self._clustered_share * self.verdict.by_row.reach)
+            return _around(self.mean, self._clustered_share * self.verdict.by_row.half_width)
         m, n = len(self.sample), int(self.sizes.sum())
         if m < 2:
             return -1.0, 1.0
-        reach = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
-        return _around(self.mean, self._clustered_share * reach)
+        half_width = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
+        return _around(self.mean, self._clustered_share * half_width)
 
     def interval_of_clusters(self) -> tuple[float, float]:
-        return _around(self.mean_of_clusters, self.verdict.by_cluster.reach)
+        return _around(self.mean_of_clusters, self.verdict.by_cluster.half_width)
 
 
 def _clipped(value: float) -> float:
     return max(-1.0, min(1.0, float(value)))
 
 
-def _around(value: float, reach: float) -> tuple[float, float]:
-    return _clipped(value - reach), _clipped(value + reach)
+def _around(value: float, half_width: float) -> tuple[float, float]:
+    return _clipped(value - half_width), _clipped(value + half_width)

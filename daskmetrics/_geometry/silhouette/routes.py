@@ -16,7 +16,7 @@ from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._engine.statistic import Recipe, Scope, Statistic, run, statistic
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.means.moments import Moments
-from daskmetrics._geometry.means.statistics import GAPPED_MOMENTS, MOMENTS, UNIT_MOMENTS
+from daskmetrics._geometry.means.statistics import MOMENTS, MOMENTS_WITH_NAN, UNIT_MOMENTS
 from daskmetrics._geometry.pairs import distance_sums
 from daskmetrics._geometry.pairs.distance_sums import Panel
 from daskmetrics._geometry.pairs.pairwise import DistanceSums, Pairwise, merge_sums
@@ -30,7 +30,7 @@ from daskmetrics.errors import InputError
 
 Scorer = Callable[[Queries], RowScores]
 Route = Scorer | Pairwise
-"""Either scores rows by themselves, or must take them past all other rows."""
+"""A route either scores rows by themselves, or must take them past all other rows."""
 
 
 class Collector(Protocol):
@@ -46,13 +46,14 @@ class Collector(Protocol):
 
 
 def needs_all_pairs(scope: Scope) -> bool:
-    return not scope.options.distance.is_plain("cosine", "sqeuclidean", "precomputed")
+    distance = scope.options.distance
+    return not (distance.follows_from_moments or distance.is_matrix)
 
 
 def moments_for(distance: Distance) -> Statistic[Moments]:
-    if callable(distance.metric):
-        return GAPPED_MOMENTS
-    return UNIT_MOMENTS if distance.is_plain("cosine") else MOMENTS
+    if distance.accepts_nan:
+        return MOMENTS_WITH_NAN
+    return UNIT_MOMENTS if distance.moments_of_unit_rows else MOMENTS
 
 
 def _check_matrix(X: Source) -> None:
@@ -68,7 +69,7 @@ def _check_matrix(X: Source) -> None:
 
 
 def _block_starts(scope: Scope) -> Array:
-    return linear_grid(scope.inputs, scope.resources, True).row_edges()[:-1]
+    return linear_grid(scope.inputs, scope.resources, features=True).row_edges()[:-1]
 
 
 @statistic
@@ -76,11 +77,11 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
     if needs_all_pairs(scope) and not scope.options.tolerance:
         distance_sums.check_size(scope)
     distance = scope.options.distance
-    if distance.metric == "precomputed":
+    if distance.is_matrix:
         _check_matrix(scope.inputs.sources[FEATURES])
         rows = yield from run(
             Reduction(stage="clusters", leaf=ListedRows.of, merge=ListedRows.merge, features=False),
-            lambda: ListedRows(guesses.listed_rows(scope)),
+            lambda: ListedRows(guesses.cluster_rows(scope)),
         )
         census = Census.of_rows(rows, _block_starts(scope))
     else:
@@ -101,11 +102,11 @@ def ROUTE(scope: Scope) -> Recipe[Route]:
     census = yield from CENSUS
     if census.rows is not None:
         return Precomputed(census.sizes, census.rows).score
-    cosine = scope.options.distance.is_plain("cosine")
     moments = yield from moments_for(scope.options.distance)
     if needs_all_pairs(scope):
         return (yield from distance_sums.prepare(scope, moments))
-    return Squared.of(moments, cosine, scope.inputs.keeps_sparse).score
+    on_unit_rows = scope.options.distance.moments_of_unit_rows
+    return Squared.of(moments, on_unit_rows=on_unit_rows, sparse=scope.inputs.keeps_sparse).score
 
 
 def score_exactly(scope: Scope, collector: Collector) -> Recipe[Any]:
@@ -128,16 +129,19 @@ def _end(pairwise: Pairwise, collector: Collector, panel: Panel, found: Distance
     return collector.take(panel.block, score_sums(pairwise.moments, panel.wanted, found))
 
 
-def score_some(scope: Scope, stage: str, queries: Queries, about: int) -> Recipe[RowScores]:
-    """Each against all rows. Clusterings whose rows are `about` as many share the pass."""
+def score_some(scope: Scope, stage: str, queries: Queries, nominal_size: int) -> Recipe[RowScores]:
+    """Scores each query against all rows.
+
+    `nominal_size` is roughly their number. Clusterings that agree on it share the pass.
+    """
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
         return scope.on_client(route, queries)
-    demand = distance_sums.demand_of_sample(scope, route, queries, about)
+    demand = distance_sums.demand_of_sample(scope, route, queries, nominal_size)
     sweep = Sweep(
         stage=stage,
         demand=demand,
-        begin=partial(_want, route, queries, about),
+        begin=partial(_want, route, queries, nominal_size),
         measure=route.measure,
         add=merge_sums,
         end=partial(score_sums, route.moments),
@@ -147,6 +151,6 @@ def score_some(scope: Scope, stage: str, queries: Queries, about: int) -> Recipe
     return scores
 
 
-def _want(pairwise: Pairwise, queries: Queries, about: int, rows: slice) -> Wanted:
-    first, end = (edge * len(queries) // about for edge in (rows.start, rows.stop))
+def _want(pairwise: Pairwise, queries: Queries, nominal_size: int, rows: slice) -> Wanted:
+    first, end = (edge * len(queries) // nominal_size for edge in (rows.start, rows.stop))
     return pairwise.want(queries.select(slice(first, end)))

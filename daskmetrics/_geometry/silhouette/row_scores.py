@@ -29,14 +29,14 @@ class RowScores:
     def of(
         cls, sizes: Array, own: Array, rows: Array, clusters: Array, means: Array, cost: float = 0.0
     ) -> Self:
-        """From mean distances to clusters, in which a row's own cluster includes the row."""
+        """Scores rows by their mean distances to clusters. A row's own cluster includes it."""
         inside, outside, nearest = nearest_other(rows, clusters, means, own)
-        companions = sizes[own] - 1
-        inside *= (companions + 1) / np.maximum(companions, 1)
+        n_others = sizes[own] - 1
+        inside *= (n_others + 1) / np.maximum(n_others, 1)
         larger = np.maximum(inside, outside)
-        defined = (companions > 0) & (larger > 0)
+        defined = (n_others > 0) & (larger > 0)
         values = np.divide(outside - inside, larger, out=np.zeros(len(own)), where=defined)
-        return cls(own, values, nearest, larger * defined, cost)
+        return cls(own, values, nearest, np.where(defined, larger, 0.0), cost)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -64,13 +64,13 @@ class Squared:
     """
 
     moments: Moments
-    cosine: bool
+    on_unit_rows: bool
     bounds: Bounds
 
     @classmethod
-    def of(cls, moments: Moments, cosine: bool, sparse: bool) -> Self:
+    def of(cls, moments: Moments, *, on_unit_rows: bool, sparse: bool) -> Self:
         variances = (moments.scatters + moments.zero_rows) / moments.sizes
-        return cls(moments, cosine, Bounds.for_squares(moments, variances, sparse))
+        return cls(moments, on_unit_rows, Bounds.for_squares(moments, variances, sparse=sparse))
 
     def score(self, queries: Queries) -> RowScores:
         if not is_dense(queries.X):
@@ -81,14 +81,14 @@ class Squared:
 
     def _score(self, queries: Queries) -> RowScores:
         sizes, own = self.moments.sizes, queries.own
-        X = unit_rows(queries.X) if self.cosine else queries.X
-        zero = are_zero(X) if self.cosine else np.zeros(len(own), bool)
+        X = unit_rows(queries.X) if self.on_unit_rows else queries.X
+        zero = are_zero(X) if self.on_unit_rows else np.zeros(len(own), bool)
         parts = []
         for rows, clusters, _ in self.bounds.candidates(X, own):
             means = self.moments.squares_to_means(X, rows, clusters)
             means += self.bounds.variances[clusters]
             # A zero row is at distance 1 from every row but itself.
-            itself = (clusters == own[rows]) / sizes[clusters]
+            itself = np.where(clusters == own[rows], 1 / sizes[clusters], 0.0)
             means = np.where(zero[rows], 2 * (1 - itself), means)
             slab = own[rows[0] : rows[-1] + 1]
             parts.append(RowScores.of(sizes, slab, rows - rows[0], clusters, means))

@@ -85,7 +85,7 @@ def _chunk_rows(n: int) -> int:
 
 
 def _with_blank(labels: Array) -> Array:
-    """Followed by what stands for a row that is left out."""
+    """Appends the label that stands for a row that is left out."""
     if labels.dtype == object:
         return np.array([*labels, "" if is_text(labels) else -1], object)
     return np.append(labels, np.array(-1).astype(np.uint64 if labels.dtype.kind == "u" else int))
@@ -96,10 +96,9 @@ def _row_values(outputs: Sequence["RowOutput | None"], scope: Scope) -> Recipe[l
     X, labels = scope.inputs.sources[FEATURES], _with_blank(census.labels)
     if scope.inputs.row_filter.singletons_pred:
         labels[are_of_rows(labels, X.shape[0])] = labels[-1]
-    kinds = (feature_type(X.dtype), None), (labels.dtype, labels)
-    columns = [
-        _Column(X.shape[0], t, out, names) for out, (t, names) in zip(outputs, kinds, strict=False)
-    ]
+    columns = [_Column(X.shape[0], feature_type(X.dtype), outputs[0], labels=None)]
+    if len(outputs) > 1:
+        columns.append(_Column(X.shape[0], labels.dtype, outputs[1], labels=labels))
     for column in columns:
         if column.output:
             column.output.create(column.n, _chunk_rows(column.n), column.dtype)
@@ -111,5 +110,8 @@ def _row_values(outputs: Sequence["RowOutput | None"], scope: Scope) -> Recipe[l
 
 
 def row_values(outputs: Sequence["RowOutput | None"] = (None,)) -> Statistic[list[Array]]:
-    """The values and, given a second output, the nearest clusters. Empty where they are written."""
+    """Gives the values and, with a second output, the nearest clusters.
+
+    An array that was written to its output comes back empty.
+    """
     return Statistic("ROW_VALUES", partial(_row_values, outputs))

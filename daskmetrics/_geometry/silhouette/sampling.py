@@ -16,7 +16,7 @@ from daskmetrics._kernels import Array
 @dataclass(frozen=True)
 class ListedRows:
     table: Table
-    """Cluster against row number."""
+    """Its rows are the clusters, and its columns the row numbers."""
     n_noise: int = 0
 
     @classmethod
@@ -65,7 +65,7 @@ class Sample:
     """Each sampled row's place among the scored rows of its block."""
 
     @classmethod
-    def draw(cls, census: Census, size: int, seed: int | None) -> Self:
+    def choose(cls, census: Census, size: int, seed: int | None) -> Self:
         ranks = np.sort(np.random.default_rng(seed).choice(census.n, size, replace=False))
         ends = np.cumsum(census.block_sizes)
         blocks = np.searchsorted(ends, ranks, "right")

@@ -14,8 +14,8 @@ from daskmetrics._geometry.pairs.pairwise import Pairwise
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.cells import average_over_cells, sum_cells
 from daskmetrics._kernels.moments import group_rows
+from daskmetrics._kernels.zones import average_over_zones, sum_zones
 
 _RIVAL = 1.1  # a cluster up to this much farther than the nearest may turn out to be nearer
 
@@ -38,30 +38,31 @@ def estimate(pairwise: Pairwise, stand_ins: StandIns, queries: Queries) -> tuple
         cost = float(np.diff(wanted.starts) @ stand_ins.counts)
         parts.append(RowScores.of(pairwise.moments.sizes, own, rows, wanted.clusters, means, cost))
         scales = parts[-1].scales
-        doubts = np.bincount(rows, doubts * (means <= _RIVAL * scales[rows]), len(own))
+        may_be_nearest = means <= _RIVAL * scales[rows]
+        doubts = np.bincount(rows, np.where(may_be_nearest, doubts, 0.0), len(own))
         risks.append(np.divide(doubts, scales, out=np.zeros(len(own)), where=scales > 0))
     return RowScores.join(parts), np.concatenate(risks)
 
 
 @dataclass(frozen=True)
 class Members:
-    """Some rows of each cluster, with the chance that each had of being drawn."""
+    """Some rows of each cluster, with the chance that each had of being picked."""
 
     rows: Queries
     chances: Array
     counts: Array
 
     @classmethod
-    def draw(cls, moments: Moments, size: int, seed: int | None, block: Block) -> Self:
-        """About `size` of a cluster: half uniformly, half by squared distance from its mean."""
+    def pick(cls, moments: Moments, size: int, seed: int | None, block: Block) -> Self:
+        """Picks about `size` a cluster: half uniformly, half by squared distance from its mean."""
         rows = Queries.of(moments.labels, block)
         sizes, variances = moments.sizes[rows.own], moments.variances[rows.own]
         squares = moments.squares_to_means(rows.X, np.arange(len(rows), dtype=np.int32), rows.own)
-        reach = np.divide(squares, variances, out=np.ones(len(rows)), where=variances > 0)
-        chances = np.where(sizes <= size, 1, np.minimum(1, size / sizes * (1 + reach) / 2))
-        drawn = np.flatnonzero(rows.draws(seed, 0) < chances)
-        counts = np.bincount(rows.own[drawn], minlength=moments.k)
-        return cls(rows.select(drawn), chances[drawn], counts)
+        remoteness = np.divide(squares, variances, out=np.ones(len(rows)), where=variances > 0)
+        chances = np.where(sizes <= size, 1, np.minimum(1, size / sizes * (1 + remoteness) / 2))
+        picked = np.flatnonzero(rows.draws(seed, stream=0) < chances)
+        counts = np.bincount(rows.own[picked], minlength=moments.k)
+        return cls(rows.select(picked), chances[picked], counts)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -72,14 +73,15 @@ class Members:
     def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
         own, sizes = self.rows.own, pairwise.moments.sizes
         shares = 1 / self.chances / total_by(own, 1 / self.chances, len(sizes))[own]
-        found = pairwise.nothing_yet(wanted)
-        pairwise.add(wanted, found, self.rows, shares)
-        return np.stack([found.sums, found.sums * (self.counts < sizes)[wanted.clusters]])
+        found = pairwise.zero_sums(wanted)
+        pairwise.add(wanted, found, self.rows, weights=shares)
+        is_incomplete = (self.counts < sizes)[wanted.clusters]
+        return np.stack([found.sums, np.where(is_incomplete, found.sums, 0.0)])
 
 
 @dataclass(frozen=True)
 class Anchors:
-    """For a range of clusters, in their order. Each member joins the cell of the nearest."""
+    """These points cut a range of clusters into zones: each member joins its nearest anchor."""
 
     X: Array
     starts: Array
@@ -88,7 +90,7 @@ class Anchors:
 
     @classmethod
     def of(cls, pairwise: Pairwise, members: Members, clusters: range) -> Self:
-        """The centre is one of them, so that every cluster has a cell."""
+        """The anchors are the members and the centre, so that every cluster has a zone."""
         rows, first = members.rows, clusters.start
         rows = rows.select((rows.own >= first) & (rows.own < clusters.stop))
         centres = pairwise.centres(rows.X.dtype)[first : clusters.stop]
@@ -100,9 +102,9 @@ class Anchors:
 
     def sum(self, labels: Array, block: Block) -> Array:
         members, starts = group_rows(block.codes(labels), len(labels), None)
-        return sum_cells(block.X, members, starts[self.first :], self.X, self.starts, self.centres)
+        return sum_zones(block.X, members, starts[self.first :], self.X, self.starts, self.centres)
 
-    def finish(self, sums: Array) -> "Cells":
+    def finish(self, sums: Array) -> "Zones":
         k, filled = len(self.centres), sums[:, -1] > 0
         own, sizes = np.repeat(np.arange(k), np.diff(self.starts))[filled], sums[filled, -1]
         offsets = sums[filled, :-2] / sizes[:, None]
@@ -110,15 +112,15 @@ class Anchors:
         offsets += self.X[filled].astype(np.float64) - self.centres[own]
         shares = sizes / total_by(own, sizes, k)[own]
         means = offsets.astype(self.centres.dtype)
-        return Cells(means, shares, variances, np.bincount(own, minlength=k))
+        return Zones(means, shares, variances, np.bincount(own, minlength=k))
 
 
 @dataclass(frozen=True)
-class Cells:
-    """The parts of each cluster, in order of cluster."""
+class Zones:
+    """A zone is the members of a cluster that share an anchor. Zones are in order of cluster."""
 
     means: Array
-    """As offsets from the cluster's centre."""
+    """The means are offsets from the cluster's centre."""
     shares: Array
     variances: Array
     counts: Array
@@ -129,6 +131,6 @@ class Cells:
 
     def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
         X, starts = wanted.queries.X, np.append(0, np.cumsum(self.counts))
-        cells = self.means, self.shares, self.variances, starts
+        zones = self.means, self.shares, self.variances, starts
         centres = pairwise.centres(X.dtype)
-        return average_over_cells(X, wanted.rows, wanted.starts, np.array(spreads), cells, centres)
+        return average_over_zones(X, wanted.rows, wanted.starts, np.array(spreads), zones, centres)

@@ -33,11 +33,11 @@ from daskmetrics._geometry.silhouette.sampling import Census, Sample
 @dataclass(frozen=True)
 class _Profiles:
     k: int
-    deals: bool
+    with_folds: bool
     keeps_rows = False
 
     def take(self, block: Block, scores: RowScores) -> Profile:
-        if not self.deals:
+        if not self.with_folds:
             return Profile.of(self.k, scores, block.positions)
         folds, clustered, noise = block.folds(), block.clustered, block.noise_rows[1]
         own = folds if clustered is None else folds[clustered]
@@ -55,10 +55,12 @@ def SILHOUETTES(scope: Scope) -> Recipe[Silhouettes]:
     census = yield from CENSUS
     size, k = scope.options.sample_size, len(census.sizes)
     if size is None or size >= census.n:
-        profile, verdict = yield from score_all(scope, _Profiles(k, scope.options.intervals))
+        profile, verdict = yield from score_all(
+            scope, _Profiles(k, with_folds=scope.options.intervals)
+        )
         return Silhouettes(census.labels, census.sizes, profile, census.n_noise, verdict=verdict)
-    sample = yield from _draw_sample(scope, census, size)
-    scores = yield from score_some(scope, "silhouette", sample, len(sample))
+    sample = yield from _take_sample(scope, census, size)
+    scores = yield from score_some(scope, "silhouette", sample, nominal_size=len(sample))
     folds = as_folds(hashed(sample.positions, salt=1)) if scope.options.intervals else None
     profile = Profile.of(k, scores, sample.positions, folds)
     return Silhouettes(census.labels, census.sizes, profile, census.n_noise, scores.values)
@@ -74,14 +76,14 @@ def score_all(scope: Scope, collector: Collector) -> Recipe[tuple[Any, Verdict]]
     return (yield from score_exactly(scope, collector)), Verdict()
 
 
-def _draw_sample(scope: Scope, census: Census, size: int) -> Recipe[Queries]:
-    per_row = row_bytes(scope.inputs, True)
+def _take_sample(scope: Scope, census: Census, size: int) -> Recipe[Queries]:
+    per_row = row_bytes(scope.inputs, features=True)
     if needs_all_pairs(scope):
         distance_sums.check_distances(scope, float(size) * census.n)
     if size > (most := scope.resources.task_memory // 8 // per_row):
         scope.refuse(f"A sample of {size:,} rows is too large. Lower sample_size to {most:,}.")
         size = most
-    sample = Sample.draw(census, size, scope.options.seed)
+    sample = Sample.choose(census, size, scope.options.seed)
     yield StartEarly(ROUTE)
     reduction = Reduction(
         stage="sample", leaf=sample.pick, merge=Queries.join, memory=2 * size * per_row

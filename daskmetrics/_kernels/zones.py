@@ -1,5 +1,6 @@
-"""Cells, which stand in for the members of a cluster. docs/design.md has the formulas.
+"""A zone is the members of a cluster that are nearest to one point, its anchor.
 
+Its mean and variance stand in for those members. docs/design.md has the formulas.
 In both kernels, the j-th cluster has the entries `starts[j]` to `starts[j + 1]` of a list.
 """
 
@@ -23,7 +24,7 @@ from daskmetrics._kernels.lanes import MOST_LANES, below, least, lesser, load, l
 
 @helper
 def _room(starts: Array, centres: Array) -> tuple[Array, Array, Array, int]:
-    """For queries, for the banks of any cluster, and for a line of squares for each query."""
+    """Allocates the queries, the banks of any cluster, and a line of squares for each query."""
     n_columns, step = centres.shape[1] + 2, MOST_LANES
     for j in range(len(centres)):
         step = max(step, -((starts[j] - starts[j + 1]) // MOST_LANES) * MOST_LANES)
@@ -46,10 +47,10 @@ def _fill_lines(Q: Array, banks: Array, n_points: int, lines: Array, step: int) 
 
 
 @kernel
-def sum_cells(
+def sum_zones(
     X: Array, members: Array, member_starts: Array, anchors: Array, starts: Array, centres: Array
 ) -> Array:
-    """For each anchor, over the members nearest to it: Σ of their offsets, of the squares, of 1."""
+    """Gives each zone's sum of offsets from its anchor, their sum of squares, and its size."""
     d, w = X.shape[1], width(centres)
     (Q, banks, lines, step), sums = _room(starts, centres), np.zeros((len(anchors), d + 2))
     for j in range(len(centres)):
@@ -65,35 +66,35 @@ def sum_cells(
                 lowest = load(lines, i * step)
                 for place in range(w, count, w):
                     lowest = lesser(lowest, load(lines, i * step + place))
-                cell, nearest, square = starts[j], -least(lowest), 0.0
+                zone, nearest, square = starts[j], -least(lowest), 0.0
                 for place in range(0, count, w):
                     ties = ~below(load(lines, i * step + place) * -1.0, nearest) & ((1 << w) - 1)
                     if ties:
-                        cell += place + lowest_bit(ties)
+                        zone += place + lowest_bit(ties)
                         break
                 for f in range(d):
-                    offset = np.float64(X[some[i], f]) - np.float64(anchors[cell, f])
-                    sums[cell, f] += offset
+                    offset = np.float64(X[some[i], f]) - np.float64(anchors[zone, f])
+                    sums[zone, f] += offset
                     square += offset * offset
-                sums[cell, d] += square
-                sums[cell, d + 1] += 1
+                sums[zone, d] += square
+                sums[zone, d + 1] += 1
     return sums
 
 
 @kernel
-def average_over_cells(
+def average_over_zones(
     queries: Array,
     rows: Array,
     row_starts: Array,
     spreads: Array,
-    cells: tuple[Array, Array, Array, Array],
+    zones: tuple[Array, Array, Array, Array],
     centres: Array,
 ) -> Array:
     """Each entry's mean distance to its cluster, and below it how much of that is conjecture.
 
-    `cells` holds their means, as offsets from `centres`, their shares, variances and `starts`.
+    `zones` holds their means, as offsets from `centres`, their shares, variances and `starts`.
     """
-    (means, shares, variances, starts), d = cells, centres.shape[1]
+    (means, shares, variances, starts), d = zones, centres.shape[1]
     (Q, banks, lines, step), found = _room(starts, centres), np.empty((2, len(rows)))
     origin = np.zeros(d, centres.dtype)
     for j in range(len(centres)):
@@ -122,7 +123,7 @@ def _average(
         scale += shares[c] * (squares[c] + variances[c]) * variances[c]
     for c in range(len(shares)):
         between += shares[c] * (squares[c] + variances[c] - mean) ** 2
-    # Without the cluster's Var[D²], take its cells to be round.
+    # Without the cluster's Var[D²], take its zones to be round.
     rate = 4 / d if np.isnan(spread) or scale == 0 else max(0.0, spread - between) / scale
     average = doubt = 0.0
     for c in range(len(shares)):
