@@ -30,7 +30,7 @@ LIMITS = {
     "shortest_mirrored_run": "_geometry.pairs.mirroring:_SHORTEST_MIRRORED",
     "small_part_cells": "_tables.matching_recipe:_SMALL_PART",
     "stand_in_bytes": "_geometry.silhouette.estimates:_STAND_IN_BYTES",
-    "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_CELLS",
+    "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
 }
 CHOICES = {

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from daskmetrics._display import Section, counted, label, number, percent
+from daskmetrics._geometry.silhouette.profiles import SILHOUETTE
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.data import ranking
 from daskmetrics.report.data.compared import ComparedScores
@@ -96,8 +97,8 @@ def _worst_cluster(report: Scores) -> Iterator[str]:
             f"{label(worst['best_class'])}, and {percent(worst['second_share'])} is "
             f"{label(worst['second_class'])}."
         )
-    elif worst.get("silhouette") is not None and not clusters.too_few_sampled[places[0]]:
-        yield f"{opening}, with a silhouette of {number(worst['silhouette'])}."
+    elif worst.get(SILHOUETTE.name) is not None and not clusters.too_few_sampled[places[0]]:
+        yield f"{opening}, with a silhouette of {number(worst[SILHOUETTE.name])}."
 
 
 def _worst_group(report: Scores) -> Iterator[str]:
