@@ -100,6 +100,23 @@ class Block:
             self, keep=_both(rows, self.keep), keep_unignored=_both(rows, self.keep_unignored)
         )
 
+    def without_singletons(self) -> Self:
+        """The block without the rows that the clustering leaves alone, noise among them."""
+        if not self.singletons[1]:
+            return self
+        return replace(self.only(~self.pred.isin(self.singletons[1])), singletons=NO_SINGLETONS)
+
+    def clustered_by(self, column: str) -> Self:
+        """The same rows and features, with an extra column as their only labels."""
+        return replace(
+            self,
+            pred=self.columns[column],
+            true=None,
+            columns={},
+            singletons=NO_SINGLETONS,
+            noise=NO_SINGLETONS,
+        )
+
     def all_positions(self) -> Array:
         """The rows' numbers in the input, in C order."""
         if self.box is None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import Degenerate, Unavailable
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import BATCH
-from daskmetrics._core.singletons import NO_SINGLETONS
 from daskmetrics._engine.statistic import Found, Options, Recipe, Scope, Statistic, statistic
 from daskmetrics._geometry.batches.mixing import BATCH_SILHOUETTE, Mixing
 from daskmetrics._geometry.silhouette.routes import CENSUS, score_exactly
@@ -49,15 +47,7 @@ class _BatchesInEachLabel(Division):
     stage = "batches"
 
     def divide(self, block: Block) -> tuple[Block, Labels]:
-        batches = replace(
-            block,
-            pred=block.columns[BATCH],
-            true=None,
-            columns={},
-            singletons=NO_SINGLETONS,
-            noise=NO_SINGLETONS,
-        )
-        return batches, block.pred
+        return block.clustered_by(BATCH), block.pred
 
     def in_task(self, task: InTask, statistics: Sequence[Statistic[Any]], rows: Gathered) -> Found:
         rows.check_finite()  # here, where rows still have their numbers

@@ -13,7 +13,6 @@ from daskmetrics._core.block import Block, Features
 from daskmetrics._core.features import are_zero, slabs, squared_norms, unit_rows
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import BATCH
-from daskmetrics._core.singletons import NO_SINGLETONS
 from daskmetrics._core.table import Table, pack, tabulate, total_by
 from daskmetrics._geometry.means.moments import Moments, block_moments
 from daskmetrics._kernels import Array
@@ -21,21 +20,15 @@ from daskmetrics._kernels import Array
 _ROUNDING = 1e-14  # rows that are closer than this, in the mean, all have one direction
 
 
-def _without_singletons(block: Block) -> Block:
-    if not block.singletons[1]:
-        return block
-    return replace(block.only(~block.pred.isin(block.singletons[1])), singletons=NO_SINGLETONS)
-
-
 def count_cells(block: Block) -> Table:
     """Counts the rows of each label in each batch."""
-    block = _without_singletons(block)
+    block = block.without_singletons()
     return tabulate(block.pred, block.columns[BATCH], block.keep)
 
 
 def _by_cell(table: Table, block: Block) -> Block:
     """Relabels the block so that the cells of `table` are its clusters."""
-    block = _without_singletons(block)
+    block = block.without_singletons()
     labels = block.codes(table.true_labels)
     batches = replace(block, pred=block.columns[BATCH]).codes(table.pred_labels)
     return replace(block, pred=Labels(block.spread_out(pack(labels, batches), 0)))
