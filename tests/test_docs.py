@@ -112,8 +112,11 @@ def catalogue_row(metric):
     parameters = list(inspect.signature(getattr(dm, metric.name)).parameters)[2:]
     options = ", ".join(f"`{name}`" for name in parameters if name not in usual)
     facts = [describe_bounds(metric), metric.better]
-    facts += ["yes" if metric.symmetric else "no"] * metric.external
-    meaning = metric.summary.replace("|", r"\|") + f" Takes {options}." * bool(options)
+    if metric.external:
+        facts.append("yes" if metric.symmetric else "no")
+    meaning = metric.summary.replace("|", r"\|")
+    if options:
+        meaning += f" Takes {options}."
     return f"| {' | '.join([f'`{metric.name}`', metric.code, *facts, meaning])} |"
 
 

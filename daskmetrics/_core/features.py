@@ -63,9 +63,10 @@ def stack(parts: list[Features]) -> Features:
     return vstack(parts, format="csr")
 
 
-def joined_fields(records: Sequence[Any]) -> Iterator[Array]:
+def joined_fields(records: Sequence[Any]) -> dict[str, Array]:
     """It concatenates each field of some records that hold only arrays."""
-    return map(np.concatenate, zip(*(vars(record).values() for record in records), strict=True))
+    names = vars(records[0])
+    return {name: np.concatenate([getattr(record, name) for record in records]) for name in names}
 
 
 def out_of_range() -> LimitError:

@@ -244,7 +244,7 @@ def homes(hashes: Array, n_shards: int) -> Array:
 
 
 def rows_by_shard(places: Array, shards: range) -> list[Array]:
-    """For each of some shards, the rows whose place it is."""
+    """Lists the rows of each of `shards`. `places` holds the shard of each row."""
     rows = np.flatnonzero((places >= shards.start) & (places < shards.stop))
     within = (places[rows] - shards.start).astype(np.min_scalar_type(len(shards)))
     ends = np.cumsum(np.bincount(within, minlength=len(shards)))

@@ -122,7 +122,7 @@ def _warn_of_few_rows(condition: Condition, reports: Iterable[Report]) -> None:
 
 
 def _is_rightly_empty(report: Report, metric: str) -> bool:
-    """Only one image can be. Where a whole stack has no objects, the truth was likely lost."""
+    """Only a single image may lack objects. If a whole stack does, the truth was likely lost."""
     if metric == SHARE or not DEFINITIONS[metric].offers.of_objects or report.groups:
         return False
     objects = report._details.objects

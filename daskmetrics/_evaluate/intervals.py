@@ -72,7 +72,7 @@ def _shifts(
     metrics: Sequence[Definition],
     options: Mapping[str, Mapping[str, Any]],
 ) -> dict[Definition, tuple[list[float], float, float]]:
-    """For each metric that stays defined: its shifts, and what two changes would add to it.
+    """Gives the shifts of each metric that stays defined, and what two changes would add to it.
 
     The changes are the entropy of the cells that are empty by chance, and one more misplaced row.
     """

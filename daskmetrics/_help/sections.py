@@ -37,7 +37,7 @@ _SHARED = entries(SHARED)
 
 
 def _split(docstring: str) -> dict[str, str]:
-    """By heading. An example at the end needs none."""
+    """Splits a docstring by its headings. An example at the end needs no heading."""
     text = inspect.cleandoc(docstring)
     if "\nExamples\n---" not in text:
         text = text.replace("\n\n>>> ", "\n\nExamples\n--------\n>>> ", 1)

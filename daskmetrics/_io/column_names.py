@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from daskmetrics._io.source import Role, listing
+from daskmetrics._io.source import Purpose, listing
 from daskmetrics.errors import InputError
 
 
@@ -29,10 +29,10 @@ def refuse_categorical(columns: Iterable[object], name: str) -> None:
         )
 
 
-def check_columns(chosen: list[str], names: list[str], role: Role, name: str) -> None:
+def check_columns(chosen: list[str], names: list[str], purpose: Purpose, name: str) -> None:
     if any(names.count(column) > 1 for column in chosen):
         raise InputError(f"{name} is ambiguous: two columns have that name. Rename one.")
-    if role == "labels" and len(chosen) > 1:
+    if purpose == "labels" and len(chosen) > 1:
         raise InputError(
             f"{name} names several columns. For labels, pick one of {listing(chosen)}."
         )

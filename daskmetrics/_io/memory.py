@@ -11,7 +11,7 @@ from daskmetrics._io.column_names import refuse_categorical
 from daskmetrics._io.files import Location, marks
 from daskmetrics._io.lazy.stored import mapped_file
 from daskmetrics._io.row_ids import index_origin
-from daskmetrics._io.source import Absent, Coded, Piece, Region, Role, Source, listing
+from daskmetrics._io.source import Absent, Coded, Piece, Purpose, Region, Source, listing
 from daskmetrics._io.values import as_labels
 from daskmetrics._kernels import Array
 from daskmetrics.errors import InputError
@@ -56,8 +56,8 @@ def in_memory(values: Piece, name: str, **described: Any) -> Source:
     )
 
 
-def open_in_memory(data: Any, name: str, role: Role) -> Source:
-    if role == "features":
+def open_in_memory(data: Any, name: str, purpose: Purpose) -> Source:
+    if purpose == "features":
         refuse_categorical(categorical_columns(data), name)
     if hasattr(data, "tocsr"):
         rows = data.tocsr()
@@ -65,13 +65,15 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
     if hasattr(data, "isna"):
         index = getattr(data, "index", None)
         origin = None if index is None else index_origin({str(index.name or ""): index})
-        if role == "labels" and _is_arrow_text(column := only_column(data, name)):
-            return replace(_from_arrow(column.array.__arrow_array__(), name, role), origin=origin)
-        return _categorised(_from_pandas(data, name, role), name, origin=origin)
-    if role == "labels" and hasattr(data, "to_arrow") and hasattr(data, "dtype"):  # from polars
+        if purpose == "labels" and _is_arrow_text(column := only_column(data, name)):
+            return replace(
+                _from_arrow(column.array.__arrow_array__(), name, purpose), origin=origin
+            )
+        return _categorised(_from_pandas(data, name, purpose), name, origin=origin)
+    if purpose == "labels" and hasattr(data, "to_arrow") and hasattr(data, "dtype"):  # from polars
         data = data.to_arrow()
     if hasattr(data, "to_pylist") and hasattr(data, "null_count"):
-        return _from_arrow(data, name, role)
+        return _from_arrow(data, name, purpose)
     if hasattr(data, "obs_names"):
         raise InputError(
             f"{name} is a whole AnnData. Pass a part, as .obs['leiden'] or .obsm['X_pca']."
@@ -82,14 +84,14 @@ def open_in_memory(data: Any, name: str, role: Role) -> Source:
         raise InputError(
             f"{name} is a {type(data).__name__}. Pass a list, an array, a column or a path."
         )
-    is_label_list = role == "labels" and isinstance(data, Sequence)
+    is_label_list = purpose == "labels" and isinstance(data, Sequence)
     try:
         values = np.asarray(data, object if is_label_list and _holds_text(data) else None)
     except ValueError as error:
         cure = "Pass one label per row, not each cluster's members or several labels for a row."
-        cure = cure if role == "labels" else "Pass a regular array."
+        cure = cure if purpose == "labels" else "Pass a regular array."
         raise InputError(f"{name} has rows of different lengths. {cure}") from error
-    rounded = role == "features" and isinstance(data, Sequence) and values.dtype.kind == "f"
+    rounded = purpose == "features" and isinstance(data, Sequence) and values.dtype.kind == "f"
     if rounded and (abs(values) >= 2**53).any():  # so that whole numbers can be checked
         values = np.array(data, object)
     if is_label_list and values.dtype.kind not in "iubO":
@@ -124,13 +126,13 @@ def _is_arrow_text(column: Any) -> bool:
     return in_arrow and column.dtype.kind in "OU" and hasattr(column, "array")
 
 
-def _from_arrow(data: Any, name: str, role: Role) -> Source:
+def _from_arrow(data: Any, name: str, purpose: Purpose) -> Source:
     import pyarrow as pa
 
     from daskmetrics._io import arrow
 
     chunks = getattr(data, "chunks", [data])
-    if role == "labels" and arrow.is_text(data.type) and not hasattr(data.type, "index_type"):
+    if purpose == "labels" and arrow.is_text(data.type) and not hasattr(data.type, "index_type"):
         described: dict[str, Any] = {
             "shape": (len(data),),
             "text_bytes": data.nbytes // max(1, len(data)),
@@ -140,7 +142,7 @@ def _from_arrow(data: Any, name: str, role: Role) -> Source:
             name=name, dtype=np.dtype("O"), in_process=True, column=column, **described
         )
     column = arrow.joined(list(map(arrow.compact, chunks)), name)
-    if role == "features":
+    if purpose == "features":
         rows = arrow.arrow_features([column], name)
         return in_memory(rows, name, n_stored=getattr(rows, "nnz", None))
     wrap = _categorised if hasattr(data.type, "index_type") else in_memory
@@ -174,8 +176,8 @@ def only_column(data: Any, name: str) -> Any:
     return data[data.columns[0]] if data.ndim == 2 else data
 
 
-def _from_pandas(data: Any, name: str, role: Role) -> Piece:
-    if role == "features":
+def _from_pandas(data: Any, name: str, purpose: Purpose) -> Piece:
+    if purpose == "features":
         values = data.to_numpy()
         if values.dtype == object and values.size == len(values) > 0 and np.ndim(values.flat[0]):
             return _stacked(values.ravel(), name)
@@ -193,7 +195,7 @@ def _from_pandas(data: Any, name: str, role: Role) -> Piece:
     if hasattr(getattr(column, "categories", None), "left"):  # the bins of `cut`, by number
         return np.ma.masked_less(column.codes, 0)
     if hasattr(column, "categories"):
-        return Coded(column.codes, as_labels(_from_pandas(column.categories, name, role), name))
+        return Coded(column.codes, as_labels(_from_pandas(column.categories, name, purpose), name))
     if isinstance(data.dtype, np.dtype):
         return data.to_numpy()
     if data.dtype.kind in "iub":

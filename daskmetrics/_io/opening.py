@@ -33,7 +33,7 @@ from daskmetrics._io.lazy.arrays import open_lazy
 from daskmetrics._io.memory import open_in_memory
 from daskmetrics._io.npy import open_npy
 from daskmetrics._io.row_ids import index_origin
-from daskmetrics._io.source import Derived, Node, Role, Source, listing
+from daskmetrics._io.source import Derived, Node, Purpose, Source, listing
 from daskmetrics.errors import InputError
 
 # Conventions on top of Zarr and HDF5. Each returns None for a node that is not its own.
@@ -41,29 +41,31 @@ _CONVENTIONS = (open_anndata, open_ome, open_ome_level, open_xarray)
 _TEXT_TABLE = re.compile(r"\.(csv|tsv|txt)(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 
 
-def open_source(data: Any, argument: str, role: Role, options: StorageOptions = None) -> Source:
+def open_source(
+    data: Any, argument: str, purpose: Purpose, options: StorageOptions = None
+) -> Source:
     if isinstance(data, str | os.PathLike):
         try:
-            return _open_path(os.fspath(data), role, options)
+            return _open_path(os.fspath(data), purpose, options)
         except InputError as error:
             raise type(error)(f"{argument}: {error}") from None
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     if "anndata" in libraries and hasattr(data, "group"):  # a backed sparse matrix
-        return open_source(data.group, argument, role)
+        return open_source(data.group, argument, purpose)
     if "zarr" in libraries and hasattr(data, "store_path"):
         from daskmetrics._io.zarr.store import Address, ZarrNode
 
-        return _open_node(ZarrNode(Address.of(data)), role)
+        return _open_node(ZarrNode(Address.of(data)), purpose)
     if "h5py" in libraries and hasattr(type(data), "file"):
-        return _open_node(Hdf5Node(file_of(data), data.name), role)
+        return _open_node(Hdf5Node(file_of(data), data.name), purpose)
     if "xarray" in libraries:
-        return _open_labelled(data, argument, role)
+        return _open_labelled(data, argument, purpose)
     if hasattr(data, "__dask_graph__") and hasattr(data, "ndim"):
-        return open_lazy(data, argument, role)
-    return open_in_memory(data, argument, role)
+        return open_lazy(data, argument, purpose)
+    return open_in_memory(data, argument, purpose)
 
 
-def _open_labelled(data: Any, argument: str, role: Role) -> Source:
+def _open_labelled(data: Any, argument: str, purpose: Purpose) -> Source:
     if not hasattr(data, "dtype"):
         raise InputError(f"{argument} is a dataset. Pass one of {listing(list(data))}.")
     behind: list[Source] = []
@@ -76,13 +78,13 @@ def _open_labelled(data: Any, argument: str, role: Role) -> Source:
         values = data.data
     indexes = {str(dim): index for dim, index in getattr(data, "indexes", {}).items()}
     origin = index_origin({dim: index for dim, index in indexes.items() if dim in data.dims})
-    source = open_source(values, argument, role)
+    source = open_source(values, argument, purpose)
     if behind:
         source = Loaded(**Derived.like(source), behind=tuple(behind))
     return replace(source, dims=tuple(map(str, data.dims)), origin=origin)
 
 
-def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
+def _open_path(text: str, purpose: Purpose, options: StorageOptions) -> Source:
     path, inner = split_fragment(text)
     if not path:
         raise InputError("The path is empty. Name an array, such as run.zarr/labels.")
@@ -107,13 +109,13 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
     if _TEXT_TABLE.search(location.url):
         from daskmetrics._io.csv.columns import open_csv
 
-        return _in_table(open_csv, location, inner, role)
+        return _in_table(open_csv, location, inner, purpose)
     if suffix in (".h5ad", ".h5", ".hdf5", ".nc"):
-        return _open_node(Hdf5Node(RangedFile.of(location), inner), role)
+        return _open_node(Hdf5Node(RangedFile.of(location), inner), purpose)
     if suffix in (".parquet", ".pq", ".parq") or _holds_parquet(location, inner):
         from daskmetrics._io.parquet.columns import open_parquet
 
-        return _in_table(open_parquet, location, inner, role)
+        return _in_table(open_parquet, location, inner, purpose)
     from daskmetrics._io.zarr.store import open_zarr
 
     try:
@@ -122,14 +124,17 @@ def _open_path(text: str, role: Role, options: StorageOptions) -> Source:
         if inner or not (images := open_image_set(location)):
             raise
         return images
-    return _open_node(node, role)
+    return _open_node(node, purpose)
 
 
 def _in_table(
-    opener: Callable[[Location, str, Role], Source], location: Location, columns: str, role: Role
+    opener: Callable[[Location, str, Purpose], Source],
+    location: Location,
+    columns: str,
+    purpose: Purpose,
 ) -> Source:
     return replace(
-        opener(location, columns, role), sibling=lambda name: opener(location, name, "labels")
+        opener(location, columns, purpose), sibling=lambda name: opener(location, name, "labels")
     )
 
 
@@ -150,14 +155,14 @@ def _holds_parquet(location: Location, inner: str) -> bool:
     return False
 
 
-def _open_node(node: Node, role: Role) -> Source:
+def _open_node(node: Node, purpose: Purpose) -> Source:
     source = next(filter(None, (opener(node) for opener in _CONVENTIONS)), None)
     if source is None:
         raise InputError(
             f"{node.name} is a group, not an array. Add one of its members to the path: "
             f"{listing(node.children())}."
         )
-    if role == "features" and isinstance(source, Categorical):
+    if purpose == "features" and isinstance(source, Categorical):
         raise InputError(
             f"{node.name} is categorical, and its codes are no distances. Pass numeric features "
             "as X, or encode the column one-hot."

@@ -14,7 +14,8 @@ from daskmetrics._io.row_ids import Ids, Origin
 from daskmetrics._kernels import Array
 
 Region = tuple[slice, ...]
-Role = Literal["labels", "features"]
+Purpose = Literal["labels", "features"]
+"""What an input is opened as."""
 Absent = Counter[str]
 """How many chunks each array was found to lack."""
 
@@ -73,7 +74,7 @@ class Source(ABC):
         return [self.fingerprint()]
 
     def row_pointers(self, stride: int) -> Array | None:
-        """If sparse, the number of values stored before every `stride`-th row."""
+        """A sparse source tells how many values it stores before every `stride`-th row."""
         return None
 
     def __getstate__(self) -> dict[str, Any]:

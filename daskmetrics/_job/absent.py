@@ -67,7 +67,7 @@ class AbsentChunks:
                         self._judge(array, array.chunk_map(), self._runner.absent[name])
 
     def counts(self) -> dict[str, int]:
-        """For each array that lacks chunks, how many."""
+        """Counts the absent chunks of each array that lacks some."""
         return self._read_by_others | dict(self._runner.absent)
 
     def _arrays(self, key: str, source: Source) -> Iterator[StoredArray]:

@@ -22,7 +22,7 @@ def resolve_with_noise(
     options: Options,
     statistics: Sequence[Statistic[Any]],
 ) -> dict[str, Found]:
-    """Like `resolve`. The first pass is repeated only if a block's own labels misled it."""
+    """Works like `resolve`, but repeats the first pass if a block misjudged what is noise."""
 
     def settle() -> None:
         after_pass()

@@ -62,7 +62,7 @@ def _open_by_position(
     lists_images = (by is None or (is_axis(by) and by == 0)) and any(
         is_image_list(given[key]) for key in labels
     )
-    opener = open_image_list if lists_images else partial(open_source, role="labels")
+    opener = open_image_list if lists_images else partial(open_source, purpose="labels")
     sources = {key: opener(given[key], key, options=options) for key in labels}
     first = sources[labels[0]]
     if BY in given and not lists_images:

@@ -14,7 +14,7 @@ from daskmetrics.errors import InputError
 
 
 def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]:
-    """For each input, the name of its ids or the ids themselves. Empty to pair by position."""
+    """Gives each input's ids or their name. The result is empty if rows pair by position."""
     if unmatched not in ("raise", "drop", "singleton"):
         raise InputError(f"unmatched is {unmatched!r}. Pass 'raise', 'drop' or 'singleton'.")
     if on is None or on is False:

@@ -191,7 +191,8 @@ def _order_of(rows: IdRows) -> _Order | None:
     if both.gaps.any() or (keys != others).any():
         return None
     ascending = isinstance(both.names, np.ndarray | None) and bool((keys[1:] > keys[:-1]).all())
-    return _Order(ascending, *Labels(keys[[0, -1]], both.names).in_order())
+    first, last = Labels(keys[[0, -1]], both.names).in_order()
+    return _Order(ascending=ascending, first=first, last=last)
 
 
 def _merge_orders(parts: Sequence[_Order | None]) -> _Order | None:

@@ -158,7 +158,10 @@ def _two_points(mean: float, spread: float, end: float) -> float:
 def nearest_other(
     rows: Array, clusters: Array, means: Array, own: Array
 ) -> tuple[Array, Array, Array]:
-    """From (row, cluster, mean distance): each row's own mean, its least other one, and whose."""
+    """Finds each row's mean distance to its own cluster, the least to another, and that other.
+
+    The first three arrays have an entry for each pair of a row and a cluster.
+    """
     inside, outside = np.zeros(len(own)), np.full(len(own), np.inf)
     nearest = np.zeros(len(own), np.int32)
     for i in range(len(rows)):

@@ -35,8 +35,9 @@ register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind
 def _compiles(
     function: Any, *patterns: Any, gives: Callable[[Any], Any] = lambda first: first
 ) -> Callable[[Emit], Emit]:
-    """For arguments of the types in `patterns`. `gives` has the result's type from the first's.
+    """Registers an emitter that compiles `function` for arguments of the types in `patterns`.
 
+    `gives` derives the type of the result from that of the first argument.
     The emitter is given a builder and the arguments: an array as its data, a float as a vector.
     """
 

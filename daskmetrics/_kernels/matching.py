@@ -10,7 +10,7 @@ from daskmetrics._kernels.compiler import kernel
 
 @kernel
 def match_rows(starts: Array, columns: Array, weights: Array, n_columns: int) -> Array:
-    """For each row of a CSR table of positive weights, its matched cell or -1.
+    """Gives each row of a CSR table of positive weights its matched cell, or -1.
 
     The Hungarian method with Dijkstra's search, which visits only cells that compete. A row may
     stay unmatched, at the cost of its profit. SciPy's sparse solver wants every row matched, and

@@ -165,7 +165,10 @@ def centre_members(
 def compare_means(
     centres: Array, residuals: Array, radii: Array, first: int, end: int
 ) -> tuple[Array, Array]:
-    """For clusters `first` to `end`: the least gap to another mean, and the worst radii to gap."""
+    """Finds the least gap to another mean for the clusters `first` to `end`.
+
+    It also finds each one's greatest ratio of the sum of two radii to their gap.
+    """
     gaps, ratios = np.full(end - first, np.inf), np.zeros(end - first)
     for j in range(first, end):
         for other in range(len(centres)):

@@ -246,7 +246,7 @@ def _nearest_pair(
 def least_reachabilities(
     X: Array, cores: Array, starts: Array, centres: Array, radii: Array, limits: Array
 ) -> Array:
-    """From each cluster to any other, as far as that is below its limit.
+    """Finds each cluster's least reachability to any other, if that is below its limit.
 
     Rows are in order of cluster and core distance. Two rows are at least as far apart as they are
     along the line between their clusters' centres, so only those that face each other are tried.

@@ -21,7 +21,7 @@ def sum_sparse_distances(
     mirror: tuple[Array, Array, int],
     manhattan: bool,
 ) -> None:
-    """From each query to each cluster: the two norms, less twice what the rows share.
+    """Sums each query's distances to each cluster, from two norms less twice what rows share.
 
     The members are in order of their cluster `own`, by row and once more by feature. Results go
     to `sums[cluster, query]`, and to `extremes` if given. `mirror` may hold the queries' clusters,

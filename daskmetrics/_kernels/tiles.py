@@ -46,7 +46,7 @@ def sum_distances(
     mirror: tuple[Array, Array],
     method: int,
 ) -> None:
-    """In the precision of `centres`. Both sides are taken from them, which keeps rounding small.
+    """Sums distances in the precision of `centres`, which it subtracts to keep rounding small.
 
     `members` holds their features and weights, their order by cluster and where each starts in it.
     A segment is a cluster and a range of the `rows` that want it. Their results go to the same

@@ -85,7 +85,7 @@ class Pairs:
     ious: Array
 
     def best(self, iou: float) -> "Pairs":
-        """As many as possible that share no object, and among those the greatest sum."""
+        """Picks the most pairs that share no object. The greatest sum of IoUs breaks ties."""
         chosen = np.flatnonzero(self.ious >= iou * _SLACK)
         true, pred = self.true[chosen], self.pred[chosen]
         contested = (np.bincount(true)[true] > 1) | (np.bincount(pred)[pred] > 1)

@@ -114,7 +114,7 @@ class Inputs:
 
     @cached_property
     def stored_values(self) -> tuple[Array, Array] | None:
-        """If X stays sparse: some row numbers, and how many values are stored before each."""
+        """If X stays sparse, it gives some row numbers and how many values precede each."""
         if not self.keeps_sparse:
             return None
         X = self.sources[FEATURES]

@@ -87,7 +87,7 @@ def _refutes(label: int | str) -> bool:
 
 
 def _not_plain(names: Vocabulary) -> list[Any]:
-    """Without the names that are plainly whole numbers of 0 or more, which may be millions."""
+    """Leaves out the names that are plainly whole numbers of 0 or more, which may be millions."""
     if isinstance(names, Texts):
         places = np.flatnonzero((names.data < ord("0")) | (names.data > ord("9")))
         names = names[np.unique(np.searchsorted(names.offsets, places, "right") - 1)]

@@ -71,7 +71,7 @@ class Contingency(Displayed):
         true_labels: Sequence[Any] | None = None,
         pred_labels: Sequence[Any] | None = None,
     ) -> Self:
-        """From dense or sparse counts, with a row per class and a column per cluster.
+        """Make a table from dense or sparse counts, with a row per class and a column per cluster.
 
         Parameters
         ----------
@@ -309,7 +309,7 @@ class Contingency(Displayed):
 
 
 def _classes_spelt_out(table: Table) -> Table:
-    """With a new label for each row of the class that stands for singletons."""
+    """Gives a new label to each row of the class that stands for singletons."""
     single = table.singles()[0]
     labels, alone, in_single = (
         table.true_labels[~single].tolist(),

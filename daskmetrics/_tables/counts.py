@@ -179,7 +179,8 @@ class Split(Counts):
             )
             for by_true, heavy in ((True, self.heavy_true), (False, self.heavy_pred))
         ]
-        return SplitSummary(*(yield from self.by_label(scope, works)))
+        true, pred = yield from self.by_label(scope, works)
+        return SplitSummary(true=true, pred=pred)
 
     def every_cluster(self, scope: Scope) -> Recipe[list[Kept]]:
         """The `Matches` of each shard's clusters, which stay on the workers."""

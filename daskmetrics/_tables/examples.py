@@ -29,7 +29,7 @@ class Examples:
 
     @classmethod
     def merge(cls, most: int, parts: Sequence[Self]) -> Self:
-        return cls(*joined_fields(parts)).first(most)
+        return cls(**joined_fields(parts)).first(most)
 
     def by_label(self, labels: Array) -> dict[Any, list[Any]]:
         found, names = dict[Any, list[Any]](), labels.tolist()
@@ -50,7 +50,10 @@ def _places(labels: Labels, known: Array) -> Array:
 
 
 def pick_examples(leading: Table, by_true: bool, most: int, block: Block) -> Examples:
-    """For the rows of `leading`. A row without a true label disagrees with any."""
+    """Picks misplaced rows for the labels in `leading.true_labels`.
+
+    A row without a true label counts as misplaced anywhere.
+    """
     assert block.true is not None
     own, other = (block.true, block.pred) if by_true else (block.pred, block.true)
     owners = _places(own, leading.true_labels)

@@ -33,12 +33,13 @@ class Layers:
             filled = np.nonzero(totals)
             whole = Table(true_labels, pred_labels, pack(*filled), totals[filled], block.singletons)
             places = np.cumsum(totals > 0) - 1
-            entries = counting.list_filled(dense.reshape(-1, len(names)).T, places)
-            return cls(Whole(whole), Table(names, whole.cells, *entries))
+            entries, counts = counting.list_filled(dense.reshape(-1, len(names)).T, places)
+            return cls(Whole(whole), Table(names, whole.cells, entries, counts))
         (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
-        split = tabulate(Labels(*layers.encode(keep)[::-1]), Labels(pack(rows, columns)))
-        cells = split.pred_labels, split.pred_sizes()
-        return cls(Whole(Table(true_labels, pred_labels, *cells, block.singletons)), split)
+        names, codes = layers.encode(keep)
+        split = tabulate(Labels(codes, names), Labels(pack(rows, columns)))
+        cells, counts = split.pred_labels, split.pred_sizes()
+        return cls(Whole(Table(true_labels, pred_labels, cells, counts, block.singletons)), split)
 
     @classmethod
     def by_fold(cls, block: Block) -> Self:
@@ -60,7 +61,8 @@ class Layers:
             return cls(counts, None)
         labels, layers = union([split.true_labels for split in splits])
         places = [_places(part.counts.whole(), whole) for part in parts]
-        split = Table(labels, whole.cells, *merge_cells(splits, layers, places))
+        entries, entry_counts = merge_cells(splits, layers, places)
+        split = Table(labels, whole.cells, entries, entry_counts)
         return cls(counts, split if len(split.cells) <= 2 * max_cells else None)
 
     def _entries(self) -> Iterator[tuple[Array, Array]]:

@@ -60,7 +60,7 @@ OF_CLASSES = BEST_CLUSTER, COVERAGE, PARTS, SPLIT_ERROR, SECOND_CLUSTER, SECOND_
 
 
 def leading_cells(table: Table) -> tuple[Array, Array]:
-    """For each row, the cell of its largest part, and the fullest other one or -1.
+    """Finds the cell of each row's largest part, and its fullest other cell or -1.
 
     A cell of singletons has only parts of one row, but may well be where most of the others went.
     """

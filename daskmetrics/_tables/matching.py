@@ -37,8 +37,12 @@ class Patch:
         rows = np.where(down, height + own, table.rows)[~(down & across)]
         columns = np.where(across, width + own, table.columns)[~(down & across)]
         order, ones = np.argsort(cells := pack(rows, columns)), np.ones(len(own), np.int64)
-        labels = np.arange(height + len(own)), np.arange(width + len(own))
-        spread = Table(*labels, cells[order], table.part_sizes()[~(down & across)][order])
+        spread = Table(
+            true_labels=np.arange(height + len(own)),
+            pred_labels=np.arange(width + len(own)),
+            cells=cells[order],
+            counts=table.part_sizes()[~(down & across)][order],
+        )
         return cls(spread, np.append(true_sizes, ones), np.append(pred_sizes, ones), n_both)
 
     @classmethod

@@ -145,7 +145,7 @@ class Side:
 
     @classmethod
     def of(cls, mixtures: Mixtures, singles: Array | None = None) -> Self:
-        """Those marked in `singles` stand for a cluster for each of their rows."""
+        """A label that is marked in `singles` stands for one cluster for each of its rows."""
         if singles is not None and (n := int(mixtures.sizes[singles].sum())):
             singletons = cls(np.array([1]), np.array([n]), 0.0, n, n)
             return cls.merge([cls.of(mixtures.select(~singles)), singletons])

@@ -30,7 +30,10 @@ def SAMPLED_TRUTH(scope: Scope) -> Recipe[SampledTruth]:
 
 
 def _look_up(labels: Array, diagonal: Table) -> tuple[int, int, Array]:
-    """From a table of clusters against themselves: its clusters, its rows and some sizes."""
+    """Gives the numbers of clusters and of rows, and the sizes of the clusters `labels`.
+
+    `diagonal` is the table of the clustering against itself.
+    """
     places = locate(labels, diagonal.pred_labels)
     return diagonal.n_clusters, diagonal.n, np.append(diagonal.pred_sizes(), 0)[places]
 

@@ -88,7 +88,7 @@ def SUMMARY(scope: Scope) -> Recipe[Summary]:
 
 @statistic
 def SUMMARY_IF_FREE(scope: Scope) -> Recipe[None]:
-    """For the listings of metrics that need no summary. That of a split table takes two passes."""
+    """Summarises a whole table for the listings. A split one would take two more passes."""
     if (yield from COUNTS).table is not None:
         yield from SUMMARY
 

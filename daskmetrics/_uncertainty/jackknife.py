@@ -93,11 +93,11 @@ def unseen_entropy(table: Table) -> float:
 
 def with_unseen(nats: float, found: Overlap | Chance) -> Overlap | Chance:
     overlap = found if isinstance(found, Overlap) else found.overlap
-    sides = (replace(side, mixed=side.mixed + nats) for side in (overlap.true, overlap.pred))
+    true, pred = (replace(side, mixed=side.mixed + nats) for side in (overlap.true, overlap.pred))
     if isinstance(found, Overlap):
-        return Overlap(*sides)
+        return Overlap(true, pred)
     shuffled = np.array(overlap.n / math.exp(overlap.true.entropy + overlap.pred.entropy))
-    return Chance(Overlap(*sides), found.expected + float(_unseen_surprise(shuffled)))
+    return Chance(Overlap(true, pred), found.expected + float(_unseen_surprise(shuffled)))
 
 
 def with_one_misplaced(table: Table) -> Table:
@@ -105,9 +105,10 @@ def with_one_misplaced(table: Table) -> Table:
     fullest, counts, sizes = table.counts.argmax(), table.counts.copy(), table.pred_sizes()
     counts[fullest] -= 1
     sizes[table.columns[fullest]] = 0
-    labels = (
-        table.true_labels[table.rows[[fullest]]],
-        table.pred_labels[np.array([sizes.argmax()])],
+    moved = Table(
+        true_labels=table.true_labels[table.rows[[fullest]]],
+        pred_labels=table.pred_labels[np.array([sizes.argmax()])],
+        cells=np.zeros(1, np.int64),
+        counts=np.ones(1, np.int64),
     )
-    moved = Table(*labels, np.zeros(1, np.int64), np.ones(1, np.int64))
     return merge_tables([replace(table, counts=counts).select(counts > 0)[0], moved])

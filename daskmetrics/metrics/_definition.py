@@ -124,7 +124,7 @@ class Definition(Metric):
         return replace(self, statistic=self.statistic.given(**options), bound=own)
 
     def describe(self) -> Metric:
-        return Metric(*(getattr(self, name) for name in Metric.__dataclass_fields__))
+        return Metric(**{name: getattr(self, name) for name in Metric.__dataclass_fields__})
 
     def check(self, options: Mapping[str, Any]) -> None:
         """Refuse bad options before the work, not after."""

@@ -46,7 +46,7 @@ def define(
 def catalogued(
     definition: Definition, sections: Mapping[str, str] | None = None
 ) -> Callable[[F], F]:
-    """For a metric whose public function is written by hand. `sections` replace the usual ones."""
+    """Marks a metric whose public function is written by hand. `sections` replace the usual."""
 
     def attach(function: F) -> F:
         vars(function)["_definition"] = definition

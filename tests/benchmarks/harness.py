@@ -82,7 +82,8 @@ class Line:
         verdict = "met" if self.least <= self.figure <= self.most else "MISSED"
         goal = "" if target == "≤ inf" else f" [target {target}: {verdict}]"
         figure = f"{self.figure:,.0f}" if self.figure >= 100 else f"{self.figure:.3g}"
-        return f"{self.work}: {figure}{self.unit}{goal}" + f" ({self.detail})" * bool(self.detail)
+        detail = f" ({self.detail})" if self.detail else ""
+        return f"{self.work}: {figure}{self.unit}{goal}{detail}"
 
 
 def agree(ours, theirs, tolerance=1e-9):

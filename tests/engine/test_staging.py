@@ -41,7 +41,7 @@ def test_features_stored_by_column_are_decoded_once_a_pass_or_once_a_wave(tmp_pa
         planned = sum(step.n_bytes for step in dm.plan(X=columns, **given).passes)
         reports.append(dm.evaluate(X=columns, **given))
         (times,) = reads(columns)
-        assert 2 * waves <= times <= 2 * waves + 2 * (waves > 1)
+        assert 2 * waves <= times <= 2 * waves + (2 if waves > 1 else 0)
         assert planned == times * X.nbytes + 2 * labels.nbytes
     assert reports[0] == reports[1]
     assert dict(reports[0]) == pytest.approx(dict(dm.evaluate(X=X, **given)))

@@ -146,7 +146,8 @@ def test_mirrored_tiles_resume_and_give_the_same_bits_on_any_threads(tmp_path):
     given, tiles = {"X": store(tmp_path / "X", X), "labels_pred": labels, "metrics": "SI"}, []
 
     def note(key, *_):
-        tiles.extend([key] * (key_split(key) == "silhouette"))
+        if key_split(key) == "silhouette":
+            tiles.append(key)
         if len(tiles) == stop:
             raise KeyboardInterrupt
 

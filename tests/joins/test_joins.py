@@ -71,7 +71,7 @@ def many_shards():
 def test_a_join_scores_like_a_merge(tmp_path, unmatched, features, text):
     lacking = {"raise": (0, 0, 0), "drop": (40, 300, 25), "singleton": (40, 300, 0)}[unmatched]
     frames = tables(text, text, lacking)[: 2 + features]
-    metrics = METRICS + ["SI", "DBI"] * features
+    metrics = [*METRICS, "SI", "DBI"] if features else METRICS
     found = dm.evaluate(**stored(tmp_path, *frames), on="id", unmatched=unmatched, metrics=metrics)
     indexed = [frame.set_index("id") for frame in frames]
     merged = pd.concat(indexed, axis=1, join="inner" if unmatched == "drop" else "outer")
@@ -200,7 +200,8 @@ def test_the_same_order_moves_no_labels_but_repeats_are_found(tmp_path, ascendin
     both = (true.sort_values("id") if ascending else true).merge(pred)
     report = dm.evaluate(**stored(tmp_path, both, both), on="id")
     assert dict(report) == pytest.approx(dict(dm.evaluate(labels_true=TRUE, labels_pred=PRED)))
-    assert list(report.timings) == ["ids", *["repeated ids"] * (not ascending), "contingency"]
+    stages = ["ids", "contingency"] if ascending else ["ids", "repeated ids", "contingency"]
+    assert list(report.timings) == stages
     swapped = both.iloc[[*range(2998), 2999, 2998]]
     assert dict(dm.evaluate(**stored(tmp_path, both, swapped), on="id")) == pytest.approx(
         dict(report)

@@ -21,7 +21,7 @@ labelings = st.integers(1, 25).flatmap(
 
 def everything(X, true, pred, batch=None):
     """Also those that "all" takes only for images."""
-    metrics = ["all", *OBJECTS * (true is not None)]
+    metrics = ["all"] if true is None else ["all", *OBJECTS]
     return dict(dm.evaluate(X=X, labels_true=true, labels_pred=pred, batch=batch, metrics=metrics))
 
 

@@ -77,7 +77,7 @@ def test_a_paired_difference_sees_what_the_two_intervals_do_not(joined):
         given = {"labels_pred": runs, "labels_true": pd.Series(true), "on": "index"}
     comparison = dm.Comparison.from_json(dm.compare(**given, intervals=True).to_json())
     assert comparison["b"].intervals["phi_score"][1] > comparison["a"].intervals["phi_score"][0]
-    for metric in ["PhS", "NMI"] + ["SI"] * (not joined):
+    for metric in ["PhS", "NMI"] if joined else ["PhS", "NMI", "SI"]:
         estimate, low, high = comparison.difference("a", "b", metric)
         assert 0 < low < estimate == comparison["a"][metric] - comparison["b"][metric] < high
         assert comparison.difference("b", "a", metric) == pytest.approx((-estimate, -high, -low))

@@ -127,7 +127,7 @@ class TiledTrees:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*joined_fields(parts))
+        return cls(**joined_fields(parts))
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class Trees:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*joined_fields(parts))
+        return cls(**joined_fields(parts))
 
 
 @dataclass(frozen=True)

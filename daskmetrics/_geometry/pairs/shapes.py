@@ -50,7 +50,7 @@ class Shapes:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The shapes of consecutive ranges of clusters."""
-        return cls(*joined_fields(parts))
+        return cls(**joined_fields(parts))
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class WorstRows:
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        return cls.among(*joined_fields(parts))
+        return cls.among(**joined_fields(parts))
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class Zones:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*joined_fields(parts))
+        return cls(**joined_fields(parts))
 
     def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
         X, starts = wanted.queries.X, np.append(0, np.cumsum(self.counts))

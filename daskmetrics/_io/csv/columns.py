@@ -18,7 +18,7 @@ from daskmetrics._io.csv.rows import Rows
 from daskmetrics._io.files import Location, RangedFile
 from daskmetrics._io.memory import in_memory
 from daskmetrics._io.row_ids import Origin
-from daskmetrics._io.source import Coded, Role, Source
+from daskmetrics._io.source import Coded, Purpose, Source
 from daskmetrics._io.values import as_features, as_labels
 from daskmetrics._io.versions import identity, pin
 from daskmetrics._kernels import Array
@@ -27,7 +27,7 @@ from daskmetrics.errors import InputError, LimitError
 MAX_BYTES = 2**34
 
 
-def open_csv(location: Location, asked: str, role: Role) -> Source:
+def open_csv(location: Location, asked: str, purpose: Purpose) -> Source:
     name = f"{location}#{asked}".rstrip("#")
     version = pin(location, [location])
     with location.failures(f"read {location}"):
@@ -36,9 +36,9 @@ def open_csv(location: Location, asked: str, role: Role) -> Source:
             raise LimitError(f"{location} is over 16 GiB. Store it as Parquet or Zarr.")
         try:
             opening = read_opening(stored, clean(asked), name)
-            check_columns(opening.columns, opening.header, role, name)
+            check_columns(opening.columns, opening.header, purpose, name)
             rows = Rows(stored, opening, name)
-            values = (_labels if role == "labels" else _features)(rows, opening, name)
+            values = (_labels if purpose == "labels" else _features)(rows, opening, name)
         except (UnicodeDecodeError, pa.ArrowInvalid) as error:
             if "utf8" not in str(error).lower().replace("-", ""):
                 raise

@@ -12,7 +12,7 @@ from daskmetrics._io.column_names import refuse_categorical
 from daskmetrics._io.lazy.stored import watch_behind
 from daskmetrics._io.memory import categorical_columns, only_column
 from daskmetrics._io.row_ids import Ids, Origin
-from daskmetrics._io.source import Absent, Piece, Region, Role, Source
+from daskmetrics._io.source import Absent, Piece, Purpose, Region, Source
 from daskmetrics.errors import InputError
 
 
@@ -47,12 +47,12 @@ class LazyArray(Source):
         return watch_behind(self.array)
 
 
-def open_lazy(data: Any, name: str, role: Role) -> Source:
-    if role == "features":
+def open_lazy(data: Any, name: str, purpose: Purpose) -> Source:
+    if purpose == "features":
         refuse_categorical(categorical_columns(data), name)
     table = data if hasattr(data, "to_dask_array") else None
     if table is not None:
-        data = _as_array(only_column(data, name) if role == "labels" else data)
+        data = _as_array(only_column(data, name) if purpose == "labels" else data)
     if is_shuffled(data):
         raise InputError(
             f"{name} comes from a merge, sort or other shuffle of a Dask frame. Dask may order its "

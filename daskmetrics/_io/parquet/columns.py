@@ -19,7 +19,7 @@ from daskmetrics._io.files import Location, RangedFile, fingerprint, marks
 from daskmetrics._io.memory import in_memory
 from daskmetrics._io.parquet.files import Part, TableFiles, find_files, typed_partitions
 from daskmetrics._io.row_ids import HEAD, Ids, Origin, is_id_name, range_ids
-from daskmetrics._io.source import Absent, Piece, Region, Role, Source, describe, listing
+from daskmetrics._io.source import Absent, Piece, Purpose, Region, Source, describe, listing
 from daskmetrics._io.values import feature_type
 from daskmetrics._io.versions import identity
 from daskmetrics._kernels import Array
@@ -179,7 +179,7 @@ def _index_of(schema: Any) -> list[Any]:
     return found
 
 
-def open_parquet(location: Location, asked: str, role: Role) -> Source:
+def open_parquet(location: Location, asked: str, purpose: Purpose) -> Source:
     table, name = find_files(location), f"{location}#{asked}".rstrip("#")
     footers = [_read_footer(part, asked) for part in table.parts]
     stored = list(footers[0].schema.names)
@@ -196,11 +196,11 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
         return in_memory(np.arange(steps["start"], steps["stop"], steps["step"]), name)
     if not columns:
         raise InputError(f"{location} has no column {asked!r}. Add # and one of {listing(names)}.")
-    check_columns(columns, names, role, name)
-    if role == "features":
+    check_columns(columns, names, purpose, name)
+    if purpose == "features":
         categorical = {column for footer in footers for column in footer.categorical}
         refuse_categorical([column for column in columns if column in categorical], name)
-    source = _columns(f"{location}#{asked or columns[0]}", table, footers, columns, role)
+    source = _columns(f"{location}#{asked or columns[0]}", table, footers, columns, purpose)
     paths = [str(part.file.location) for part in table.parts]
     common = posixpath.commonpath(paths)
     origin = Origin(
@@ -212,9 +212,9 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
     )
     source = replace(source, origin=origin, text_bytes=max(f.text_bytes for f in footers) or None)
     if not source.shape[0]:
-        return source if role == "labels" else replace(source, shape=(0, 0))
+        return source if purpose == "labels" else replace(source, shape=(0, 0))
     kinds = [f.schema.field(columns[0]).type for f in footers if columns[0] in f.schema.names]
-    if role == "labels":
+    if purpose == "labels":
         if kinds and pa.types.is_nested(kinds[0]):
             arrow.arrow_labels(source.arrow_columns(slice(0, 1), streams=True)[0], name)
         coded = kinds and pa.types.is_dictionary(kinds[0])
@@ -231,10 +231,10 @@ def open_parquet(location: Location, asked: str, role: Role) -> Source:
 
 
 def _columns(
-    name: str, table: TableFiles, footers: list[_Footer], columns: list[str], role: Role
+    name: str, table: TableFiles, footers: list[_Footer], columns: list[str], purpose: Purpose
 ) -> ParquetColumns:
     keys = [column for column in columns if column in table.parts[0].partition]
-    partitions = {key: typed_partitions(table, key, name, role) for key in keys}
+    partitions = {key: typed_partitions(table, key, name, purpose) for key in keys}
     groups, sizes = [], list[int]()
     for place, (part, footer) in enumerate(zip(table.parts, footers, strict=True)):
         lacking = [column for column in columns if column not in footer.schema.names]
@@ -271,10 +271,10 @@ def _ids(source: ParquetColumns, table: TableFiles, footers: list[_Footer]) -> I
     schema, (n,) = footers[0].schema, source.shape
     index = _index_of(schema)
 
-    def ids(title: str, column: ParquetColumns, **role: bool) -> Ids:
+    def ids(title: str, column: ParquetColumns, **traits: bool) -> Ids:
         chunk_rows = int(np.diff(source.starts).max(initial=1))
         read = partial(_read_ids, column)
-        return Ids(title, n, read, in_process=False, chunk_rows=chunk_rows, **role)
+        return Ids(title, n, read, in_process=False, chunk_rows=chunk_rows, **traits)
 
     if len(index) == len(footers) == 1 and isinstance(steps := index[0], dict):
         yield range_ids(

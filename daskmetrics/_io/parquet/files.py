@@ -13,7 +13,7 @@ from daskmetrics._io.csv.labels import is_number, read_cells
 from daskmetrics._io.files import Location, RangedFile
 from daskmetrics._io.files.listing import WILDCARD, Listing, is_pattern, list_files
 from daskmetrics._io.parquet.delta import live_files
-from daskmetrics._io.source import Role
+from daskmetrics._io.source import Purpose
 from daskmetrics._io.versions import pin, remembered
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
 
@@ -164,13 +164,13 @@ def _partitions(names: list[str]) -> list[dict[str, Any]]:
     return [{key: found.get(key) for key in keys} for found in texts]
 
 
-def typed_partitions(table: TableFiles, column: str, name: str, role: Role) -> list[Any]:
+def typed_partitions(table: TableFiles, column: str, name: str, purpose: Purpose) -> list[Any]:
     """A partition column's value in each part. Folders spell numbers as text."""
     values = [part.partition[column] for part in table.parts]
     if table.is_delta:  # its log has their types, and a date is a label only as text
         return [str(value) if isinstance(value, date) else value for value in values]
     texts = list(dict.fromkeys(value for value in values if isinstance(value, str)))
-    if role == "features" and all(map(is_number, texts)):
+    if purpose == "features" and all(map(is_number, texts)):
         return [value and float(value) for value in values]
     if not all(re.fullmatch(r"-?\d+(\.0)?|nan", text) for text in texts):
         return values

@@ -35,7 +35,10 @@ def _fullest(
     n_left_out: Callable[[Scores], int],
     same: Callable[[Scores, Scores], bool],
 ) -> Reports:
-    """Those that leave out the fewest rows, and the same. One alone counts if it leaves none."""
+    """Picks the reports that leave out the fewest rows, and the same ones.
+
+    A report that no other one agrees with is picked only if it is the only one, or leaves out none.
+    """
     if not reports:
         return reports
     fullest = min(reports.values(), key=n_left_out)

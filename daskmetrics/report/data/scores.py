@@ -67,7 +67,7 @@ class GroupScores(Mapping[Any, S]):
         return next((m for m in self._metrics if DEFINITIONS[m].chance_proof), self._metrics[0])
 
     def _worst_first(self, metric: str) -> list[Any]:
-        """Those without a score come last."""
+        """Groups without a score come last."""
         sign = 1 if DEFINITIONS[metric].better == "higher" else -1
         values = {group: sign * report.get(metric, math.nan) for group, report in self.items()}
         return sorted(values, key=lambda g: math.inf if math.isnan(values[g]) else values[g])

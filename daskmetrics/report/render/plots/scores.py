@@ -63,7 +63,7 @@ def by_group(
     n_shown = _dots([mark for mark in marks if is_named or math.isfinite(mark.value)], choice, ax)
     ax.axvline(overall, color=GREY, lw=1.2, ls="--")
     title = "Groups, worst first" if choice.order in (None, "score") else "Groups"
-    x = metric.name + "\n(dashed: all rows)" * math.isfinite(overall)
+    x = f"{metric.name}\n(dashed: all rows)" if math.isfinite(overall) else metric.name
     axes.finish(ax, title, x, axes.some_of(n_shown, len(marks), "group"))
 
 
