@@ -89,11 +89,13 @@ class Table:
 
     def transposed(self) -> "Table":
         order = np.argsort(cells := pack(self.columns, self.rows))
-        labels, alone = (
-            (self.pred_labels, self.true_labels),
-            (self.singletons[1], self.singletons[0]),
+        return Table(
+            true_labels=self.pred_labels,
+            pred_labels=self.true_labels,
+            cells=cells[order],
+            counts=self.counts[order],
+            singletons=(self.singletons[1], self.singletons[0]),
         )
-        return Table(*labels, cells[order], self.counts[order], alone)
 
     def in_order(self) -> "Table":
         """The table with its labels as sorted arrays, which is how people see them."""
@@ -101,18 +103,21 @@ class Table:
         pred, columns = in_order(self.pred_labels, np.arange(self.shape[1], dtype=np.int32))
         if true is self.true_labels and pred is self.pred_labels:
             return self
-        return Table(true, pred, *_renumbered(self, rows, columns), self.singletons)
+        cells, counts = _renumbered(self, rows, columns)
+        return Table(true, pred, cells, counts, self.singletons)
 
     def select(self, cells: Array) -> tuple["Table", Array, Array]:
         """The table of some cells, and the rows and columns of this one that it has."""
         chosen = self.cells[cells]
         (rows, down), (columns, across) = encode(chosen >> 32), encode(chosen & 0xFFFFFFFF)
-        labels = self.true_labels[rows], self.pred_labels[columns]
-        return (
-            Table(*labels, pack(down, across), self.counts[cells], self.singletons),
-            rows,
-            columns,
+        selected = replace(
+            self,
+            true_labels=self.true_labels[rows],
+            pred_labels=self.pred_labels[columns],
+            cells=pack(down, across),
+            counts=self.counts[cells],
         )
+        return selected, rows, columns
 
     def sparse(self) -> Any:
         from scipy.sparse import csr_matrix
@@ -145,7 +150,8 @@ def tabulate(true: Labels, pred: Labels, keep: Array | None = None) -> Table:
         return table
     (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
     if len(rows) < SMALL:
-        return Table(true_labels, pred_labels, *np.unique(pack(rows, columns), return_counts=True))
+        cells, counts = np.unique(pack(rows, columns), return_counts=True)
+        return Table(true_labels, pred_labels, cells, counts)
     if table := _tabulate_dense(Labels(rows, true_labels), Labels(columns, pred_labels), None):
         return table
     cells = pack(rows, columns)

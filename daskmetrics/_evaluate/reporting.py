@@ -164,7 +164,7 @@ class Reporter:
 
 
 def _described(findings: Findings, selection: Selection) -> list[Describes]:
-    """Those that metrics read come last, in the order of those metrics."""
+    """The statistics that tell a report something. Those of the metrics come last, in order."""
     asked = [statistic.name for statistic in selection.statistics]
     names = [*(name for name in findings.statistics if name not in asked), *asked]
     return [v for name in names if isinstance(v := findings.statistics.get(name), Describes)]

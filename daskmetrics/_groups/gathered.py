@@ -73,6 +73,12 @@ class Packing:
         owners = np.append(locate(coded.names, self.labels), np.int32(-1))[coded.keys]
         if block.keep is not None:
             owners[~block.keep] = -1
-        columns = block.pred, block.true, block.features, dict(block.columns)
-        rows = Gathered(owners, block.all_positions(), *columns)
+        rows = Gathered(
+            owners=owners,
+            positions=block.all_positions(),
+            pred=block.pred,
+            true=block.true,
+            X=block.features,
+            columns=dict(block.columns),
+        )
         return list(map(rows.take, rows_by_shard(np.append(self.shards, -1)[owners], shards)))

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
+from daskmetrics._core.schema import SHARED
 from daskmetrics._display import Displayed, Figure, Section, number
 from daskmetrics._job.planning import Forecast
 
@@ -14,7 +15,7 @@ def _size(n_bytes: float) -> Figure:
 
 
 def _inputs(names: tuple[str, ...]) -> str:
-    others = [name for name in names if not name.startswith("labels_pred[")]
+    others = [name for name in names if name in SHARED]
     compared = len(names) - len(others)
     return ", ".join([f"{compared:,} clusterings", *others] if compared > 1 else names)
 
