@@ -17,6 +17,7 @@ class Role:
     """Whether empty text counts as a missing value."""
     help: str = ""
     """What the command says of the flag of an extra column."""
+    metavar: str = "PATH"
 
 
 TRUE, PRED, FEATURES, BY, BATCH = "labels_true", "labels_pred", "X", "by", "batch"
@@ -33,6 +34,7 @@ ROLES = {
             may_be_missing=True,
             blank_is_missing=False,
             help="Also score each group of rows, or each image along this axis of a stack.",
+            metavar="PATH|AXIS",
         ),
         Role(
             name=BATCH, flag="batch", kind="extra", help="Each row's batch, to score how they mix."

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
+from daskmetrics._core.columns import Describes
+from daskmetrics._core.degenerate import Ambiguous
 from daskmetrics._core.schema import (
     BY,
     EXTRA,
@@ -70,29 +72,28 @@ class Evaluation:
         clusterings = clusterings or [Clustering(None, given.labels_pred, given.X)]
         if given.contingency is None and any(own.labels is None for own in clusterings):
             raise InputError("Pass the clustering to score as labels_pred.")
-        roles = {name for name in ROLES if getattr(given, name) is not None}
-        if given.contingency is not None:
-            roles.add(TRUE)
         distance = parse_distance(given.distance, given.distance_options or {})
         options = Options.parse(distance, given.sample_size, given.random_state, given.tolerance)
-        check_choices(given, has_truth=TRUE in roles)
+        check_choices(given, has_truth=TRUE in _roles(given, None))
         conditions = parse_conditions(given.require)
-        selection = Selection.parse(
-            given.metrics,
-            given.options,
-            given=roles,
-            distance=distance,
-            sampled=given.truth_sample is not None,
-            required=[condition.metric for condition in conditions if condition.metric != SHARE],
-        )
-        if options.is_random and not any(metric.takes_estimates for metric in selection.metrics):
-            unused = "tolerance" if options.tolerance else "sample_size"
-            warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
         scorings: dict[str, _Scoring] = {}
         for _, sharing in groupby(clusterings, lambda own: id(own.X)):
-            inputs = _open_inputs(members := list(sharing), given, selection)
+            members = list(sharing)
+            selection = Selection.parse(
+                given.metrics,
+                given.options,
+                given=_roles(given, members[0].X),
+                distance=distance,
+                sampled=given.truth_sample is not None,
+                required=[each.metric for each in conditions if each.metric != SHARE],
+            )
+            inputs = _open_inputs(members, given, selection)
             scoring = _Scoring(inputs, selection.suited_to(inputs, distance))
             scorings |= {clustering_key(own.name): scoring for own in members}
+        metrics = (metric for scoring in scorings.values() for metric in scoring.selection.metrics)
+        if options.is_random and not any(metric.takes_estimates for metric in metrics):
+            unused = "tolerance" if options.tolerance else "sample_size"
+            warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
         examples = examples_of(int(given.examples)) if given.examples else None
         work = cls(given, replace(options, intervals=bool(given.intervals)), scorings, examples)
         baseline = open_baseline(given.baseline, given.storage_options)
@@ -111,16 +112,19 @@ class Evaluation:
 
     def find(self, *more: Statistic[Any]) -> dict[str, Findings]:
         found = self.job(*more).run()
-        metrics = (m for scoring in self.scorings.values() for m in scoring.selection.metrics)
-        if not any(own.n_rows for own in found.values()) and not any(
-            m.offers.of_objects for m in metrics
-        ):
+        if not any(self._has_anything(key, findings) for key, findings in found.items()):
             n_dropped = max(findings.n_dropped for findings in found.values())
             raise NoRows(
                 f"No rows are left to score; {n_dropped:,} were left out. "
                 "Check the labels, and missing, ignore_true and ignore_pred."
             )
         return found
+
+    def _has_anything(self, key: str, findings: Findings) -> bool:
+        """Objects may be scored even if every row is ignored, since they may lie on such rows."""
+        asked = self.scorings[key].selection.statistics
+        values = [findings.statistics.get(s.name) for s in asked if s.reads_ignored]
+        return bool(findings.n_rows) or any(isinstance(v, Describes | Ambiguous) for v in values)
 
     def run(self) -> list[Report]:
         """A report for each clustering, in their order."""
@@ -144,6 +148,13 @@ class Evaluation:
     def _stated_options(self, key: str) -> dict[str, Any]:
         scoring = self.scorings[key]
         return describe_options(self.given, scoring.inputs, scoring.selection, self.options, key)
+
+
+def _roles(given: Arguments, X: Any) -> set[str]:
+    """The names of the roles that there is data for, with a clustering's own features."""
+    data = {name: getattr(given, name) for name in ROLES} | {FEATURES: X}
+    roles = {name for name, value in data.items() if value is not None}
+    return roles if given.contingency is None else roles | {TRUE}
 
 
 def _open_inputs(

@@ -166,8 +166,10 @@ class Reporter:
 def _described(findings: Findings, selection: Selection) -> list[Describes]:
     """The statistics that tell a report something. Those of the metrics come last, in order."""
     asked = [statistic.name for statistic in selection.statistics]
-    names = [*(name for name in findings.statistics if name not in asked), *asked]
-    return [v for name in names if isinstance(v := findings.statistics.get(name), Describes)]
+    others = [name for name in findings.statistics if name not in (*asked, *selection.withheld)]
+    return [
+        v for name in others + asked if isinstance(v := findings.statistics.get(name), Describes)
+    ]
 
 
 def _count_clusters(described: Sequence[Describes], n_noise: int) -> int:

@@ -25,6 +25,8 @@ class Selection:
     options: dict[str, dict[str, Any]]
     optional: frozenset[str]
     """The names of the metrics that only "all" asked for."""
+    withheld: frozenset[str] = frozenset()
+    """The names of the statistics that turned out ambiguous. No group shows them either."""
 
     @classmethod
     def parse(
@@ -105,7 +107,8 @@ class Selection:
 
         for metric in filter(is_ambiguous, (kept := self._without(is_ambiguous)).metrics):
             raise InputError(str(findings.statistics[metric.statistic.name]))
-        return kept
+        withheld = (metric.statistic.name for metric in filter(is_ambiguous, self.metrics))
+        return replace(kept, withheld=frozenset(withheld))
 
     def _without(self, is_unwanted: Callable[[Definition], bool]) -> Self:
         kept = [m for m in self.metrics if m.name not in self.optional or not is_unwanted(m)]

@@ -58,7 +58,7 @@ _SHARED = [
         click.option(
             f"--{role.flag}",
             role.name,
-            metavar="PATH",
+            metavar=role.metavar,
             multiple=True,
             callback=only_once,
             help=role.help,

@@ -298,3 +298,11 @@ def test_a_group_lists_its_clusters_as_it_would_alone(metric, ignore_true):
     assert group.n_clusters == report.n_clusters
     pd.testing.assert_frame_equal(group.clusters(), report.clusters())
     assert "purity" in group.clusters()
+
+
+def test_no_group_lists_objects_that_are_ambiguous():
+    true = np.array([[[1, 1, 0, 2, 2]] * 2] * 2)
+    pred = true.copy()
+    pred[1, 0, 2] = -1
+    report = dm.evaluate(labels_true=true, labels_pred=pred, by=0, metrics="all")
+    assert "iou" not in report.groups[0].clusters()

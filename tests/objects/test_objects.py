@@ -104,3 +104,15 @@ def test_thresholds_of_every_metric_are_listed_and_suit_a_baseline():
 def test_an_empty_prediction_misses_every_object():
     report = dm.evaluate(labels_true=TRUE, labels_pred=0 * PRED, metrics="OR,VI", ignore_pred=0)
     assert (report["OR"], np.isnan(report["VI"])) == (0, True)
+
+
+def test_nothing_to_score_is_an_error_if_there_are_no_objects_either():
+    blank = np.zeros((6, 6), int)
+    with pytest.raises(dm.InputError, match="No rows are left"):
+        dm.evaluate(
+            labels_true=blank,
+            labels_pred=blank + 1,
+            ignore_true=0,
+            singletons_pred=1,
+            metrics="OF1",
+        )

@@ -61,3 +61,11 @@ def test_a_clustering_of_nothing_but_noise_gets_no_score_and_no_rank(choices):
     assert set(empty.notes.values()) == {"not computed: every row was left out"}
     assert comparison.ranks("ARI") == comparison.ranks("SI") == {"right": 1}
     assert repr(dm.Comparison.from_json(comparison.to_json())) == repr(comparison)
+
+
+def test_a_clustering_without_features_gets_the_external_scores():
+    labels, features = np.arange(40) % 4, np.eye(4)[np.arange(40) % 4]
+    preds = {"a": labels % 2, "b": labels}
+    comparison = dm.compare(labels_true=labels, labels_pred=preds, X={"a": None, "b": features})
+    assert comparison["a"] == dm.evaluate(labels_true=labels, labels_pred=labels % 2)
+    assert comparison["b"]["silhouette_score"] == 1
