@@ -72,11 +72,18 @@ def _named_total(batch: Batch) -> Array:
         if not pc.any(empty := pc.equal(first, "")).as_py():
             break
         first = pc.if_else(empty, column, first)
-    content = bytes(first.buffers()[2] or b"").lower()
-    if b"total" not in content and b"sum" not in content:  # far quicker than the pattern
+    if not _may_name_total(first.buffers()[2] or b""):
         return np.zeros(len(first), bool)
     named: Array = pc.match_substring_regex(first, _TOTAL).to_numpy(zero_copy_only=False)
     return named
+
+
+def _may_name_total(content: Any) -> bool:
+    """Looking at the bytes is far quicker than the pattern, most of all if they hold no letter."""
+    if np.frombuffer(content, np.uint8).max(initial=0) < ord("A"):
+        return False
+    lowered = bytes(content).lower()
+    return b"total" in lowered or b"sum" in lowered
 
 
 def _is_gap(cell: str) -> bool:
