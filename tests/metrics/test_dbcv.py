@@ -86,7 +86,7 @@ def test_duplicates_and_tiny_clusters():
     X, labels = scattered(2)
     X[labels == 0], X[100:110], labels[100:110] = 7, X[:10], labels[:10]
     labels[-3:] = [10, 11, 11]
-    report = dm.evaluate(X=X, labels_pred=labels, metrics="DBCV", options=NOISE)
+    report = dm.evaluate(X=X, labels_pred=labels, metrics="DBCV", options=NOISE, noise=())
     listed, brute = report.clusters(), oracles.Internal(X, labels)
     assert listed["dbcv"].to_dict() == same(brute.validities() | {-1: np.nan, 10: 0})
     assert (listed.loc[0, "dbcv"], report.n_clusters) == (1, 8)

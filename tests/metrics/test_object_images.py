@@ -105,7 +105,7 @@ def test_objects_never_span_images():
         dm.object_f1_score(true, FOUND[:2])
 
 
-@pytest.mark.parametrize("settings", [{}, {"block_size": 5000, "max_cells": 4}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"block_size": 100_000, "max_cells": 24}], ids=str)
 @pytest.mark.parametrize(
     "how", [{"ignore_true": 255}, {"ignore_true": [0, 255]}, {"missing": "drop"}], ids=str
 )

@@ -215,9 +215,9 @@ def test_categoricals_of_anndata_0_7(tmp_path, kind):
     assert table == dm.contingency(NAMES[~GAPS], PRED[~GAPS])
 
 
-def test_missing_text_that_xarray_stored_as_empty_gets_a_warning(tmp_path):
+def test_missing_text_that_xarray_stored_as_empty_is_missing(tmp_path):
     xr.Dataset({"a": ("row", np.where(GAPS, None, NAMES))}).to_zarr(tmp_path / "a.zarr")
-    with pytest.warns(dm.DataWarning, match="empty text"):
+    with pytest.raises(dm.InputError, match="23 missing labels"):
         scores(labels_true=tmp_path / "a.zarr/a")
     assert scores(labels_true=tmp_path / "a.zarr/a", ignore_true="") == WITH_GAPS
 

@@ -179,7 +179,7 @@ def test_tables_are_not_taken_for_labels_in_silence():
     with pytest.raises(dm.InputError, match="'id', 'cluster'"):
         dm.phi_score(frame, frame)
     assert dm.phi_score(frame[["cluster"]], TRUE) == 1
-    with pytest.warns(dm.DataWarning, match="one-hot"):
+    with pytest.raises(dm.InputError, match="one-hot"):
         dm.phi_score(np.eye(5)[TRUE], np.eye(5)[PRED])
 
 

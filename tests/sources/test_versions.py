@@ -22,8 +22,8 @@ SHUFFLED = FRAME.sample(frac=1, random_state=0)
 def after_first_opening(monkeypatch):
     changes, open_source = [], inputs.open_source
 
-    def open_and_change(*arguments):
-        source = open_source(*arguments)
+    def open_and_change(*arguments, **keywords):
+        source = open_source(*arguments, **keywords)
         if changes:
             changes.pop()()
         return source
