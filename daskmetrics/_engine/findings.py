@@ -38,6 +38,3 @@ class Findings:
         """The statistic, if it was computed and has a value."""
         value = self.statistics.get(statistic.name)
         return None if isinstance(value, Degenerate) else value
-
-    def of_type(self, kind: type[T]) -> list[T]:
-        return [value for value in self.statistics.values() if isinstance(value, kind)]
