@@ -3,9 +3,10 @@
 import pickle
 import sys
 import threading
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import numpy as np
@@ -15,6 +16,7 @@ from daskmetrics._internals import is_task_cancelled
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
+T = TypeVar("T")
 _SEALED = "daskmetrics-sealed"
 _LARGE_ARRAY = 2**16
 _task = threading.local()
@@ -109,6 +111,13 @@ def stop_if_cancelled() -> None:
 
         # Unlike an error, this does no harm if the scheduler has come to want the task again.
         raise Reschedule
+
+
+def tracked(items: Sequence[T], costs: Sequence[float] | None = None) -> Iterator[T]:
+    """Goes through the steps of a long task, and stops between them if it is cancelled."""
+    for item in items:
+        stop_if_cancelled()
+        yield item
 
 
 def current_worker() -> Any:

@@ -44,6 +44,8 @@ class Regroup(Request):
     features: bool = False
     rows: bool = False
     """Whether rows move, which unlike cells do not shrink as they merge."""
+    seconds: Sequence[float] | None = None
+    """About how long each shard takes to summarise, if that is longer than moving it."""
 
     def make_pass(
         self, asked: Asked["Regroup"], inputs: Inputs, resources: Resources
