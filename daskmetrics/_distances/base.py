@@ -106,3 +106,7 @@ class Distance(ABC):
     def dbcv_tile(self, first: Array, second: Array) -> Array:
         """The distances between rows that come from `dbcv_rows`."""
         return self.tile(first, second)
+
+    def dbcv_seconds(self, n_features: int) -> float:
+        """Roughly how long one distance of `dbcv_tile` takes."""
+        return 1e-9 * (n_features + 16)

@@ -39,3 +39,6 @@ class FunctionDistance(Distance):
 
     def effort(self, n_features: int, *, sparse: bool) -> float:
         return 1000.0
+
+    def dbcv_seconds(self, n_features: int) -> float:
+        return 1e-5

@@ -42,6 +42,9 @@ class Mahalanobis(SciPyDistance):
             raise _undefined(self.name, option="VI")
         return replace(self, options={**self.options, "VI": np.linalg.inv(covariance)})
 
+    def dbcv_seconds(self, n_features: int) -> float:
+        return super().dbcv_seconds(n_features**2)
+
 
 def _undefined(name: str, option: str) -> InputError:
     return InputError(

@@ -1,6 +1,5 @@
 """Running passes over the inputs, with progress and checkpoints."""
 
-import itertools
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -45,7 +44,7 @@ class Runner:
         self.omissions: dict[str, Omissions] = {}
         self.absent: Absent = Counter()
         self.timings: list[tuple[str, float]] = []
-        self._numbers = itertools.count()
+        self._n_named = Counter[str]()
 
     def serve(self, asked: Asked[Request]) -> list[Any]:
         """The values of requests that share a pass."""
@@ -66,8 +65,15 @@ class Runner:
         self.absent |= other.absent
         return value
 
+    def _name(self, work: Pass[Any]) -> str:
+        """Its name in the checkpoint, which passes of other keys do not change."""
+        if not self.checkpoint:
+            return ""
+        self._n_named[key := digest(work.key)] += 1
+        return digest(self._n_named[key], key)
+
     def _run_saving(self, work: Pass[Any], stage: Stage) -> Outcome:
-        name = digest(next(self._numbers), work.key) if self.checkpoint else ""
+        name = self._name(work)
         outcome: Outcome | None = self._load(name)
         if outcome is None:
             rounds = [self._run_round(work, name, span, stage) for span in work.rounds]
@@ -80,13 +86,18 @@ class Runner:
 
     def _run_keeping(self, work: Pass[Any], stage: Stage) -> Outcome:
         outcomes, kept = [], list[Kept]()
+        name = self._name(work) if work.saves_parts else ""
         for span in work.rounds:
             graph = Graph(
-                stage.name, self.scheduler.resources.remote, work.one_blas, saved=lambda _: None
+                stage.name,
+                self.scheduler.resources.remote,
+                work.one_blas,
+                saved=lambda part: self._load(f"{name}-{part}"),
             )
             keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
-            graph.parts, graph.spills = {}, len(work.rounds) > 1
-            outcomes += self.scheduler.run(graph, keys, self._watchers(graph, "", stage))
+            graph.parts, graph.spills = graph.parts if name else {}, len(work.rounds) > 1
+            stage.advance(graph.steps_saved, computed=False)
+            outcomes += self.scheduler.run(graph, keys, self._watchers(graph, name, stage))
             kept += graph.kept.values()
         outcome = work.conclude(outcomes)
         return replace(outcome, values={0: (outcome.values[0], kept)})

@@ -8,9 +8,10 @@ from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.table import Table, pack, tabulate
 from daskmetrics._engine.blocks import linear_grid
+from daskmetrics._engine.passes.map import Planned
 from daskmetrics._engine.statistic import Scope
 from daskmetrics._engine.tiling import USUAL_CANDIDATES
-from daskmetrics._geometry.dbcv.tiles import TiledTrees
+from daskmetrics._geometry.dbcv.separation import Outlines
 from daskmetrics._geometry.dbcv.trees import Trees
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.candidates import Workload
@@ -55,36 +56,24 @@ def batches(scope: Scope) -> Table:
     return Table(np.arange(k), np.arange(2), cells, np.full(2 * k, n // (2 * k)))
 
 
-def trees(sizes: Array, d: int) -> list[tuple[int, Trees]]:
-    """The clusters lie on a line as rivals of their neighbours. Each lists one internal row."""
-    k, ones = len(sizes), np.ones(len(sizes))
-    centres = np.broadcast_to(np.arange(k, dtype=float)[:, None], (k, d))
-    guess = Trees(
-        sparseness=ones,
-        centres=centres,
-        radii=ones,
-        least_cores=ones / 2,
-        n_internal=sizes // 2,
-        positions=np.arange(k),
-        cores=ones,
-    )
-    return [(0, guess)]
+def outlines(shards: Array, sizes: Array) -> tuple[list[Outlines], list[Planned]]:
+    """Half of each cluster's rows are internal. The clusters lie on a line, and all are rivals."""
+    places = np.flatnonzero(shards >= 0)
+    found = []
+    for own in np.split(places, np.flatnonzero(np.diff(shards[places])) + 1):
+        ones, centres = np.ones(len(own)), own[:, None] / len(shards)
+        found.append(Outlines(ones, sizes[own] // 2, centres, radii=ones, least_cores=0 * ones))
+    return found, [Planned()] * len(found)
 
 
-def tiled_trees(sizes: Array) -> list[tuple[int, TiledTrees]]:
-    """Half the rows count as internal, but each cluster lists only one."""
+def matrix_trees(sizes: Array) -> list[tuple[int, Trees]]:
+    """Each cluster has one internal row."""
     ones = np.ones(len(sizes))
-    guess = TiledTrees(
-        sparseness=ones, n_internal=sizes // 2, positions=np.arange(len(sizes)), cores=ones
-    )
-    return [(0, guess)]
+    return [(0, Trees(ones, ones.astype(int), np.arange(len(sizes)), ones))]
 
 
 def rivals(sets: Sequence[range]) -> list[tuple[Array, Array]]:
-    clusters = np.arange(sets[-1].stop)
-    return [
-        (np.ones(len(own)), (own.start - 1 <= clusters) & (clusters <= own.stop)) for own in sets
-    ]
+    return [(np.ones(len(own)), np.ones(len(sets))) for own in sets]
 
 
 def packed_scatter(moments: Moments) -> Array:

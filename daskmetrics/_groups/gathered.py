@@ -1,6 +1,6 @@
 """Rows that have moved to the task that owns their group."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -48,13 +48,21 @@ class Gathered:
         if not np.isfinite(self.X if is_dense(self.X) else self.X.data).all():
             raise not_finite(self.X, self.positions)
 
-    def each(self) -> Iterator[tuple[int, Self]]:
-        """Each owner with its rows, in the order of the input."""
+    def by_owner(self) -> list[tuple[int, Array]]:
+        """Each owner with the places of its rows, in the order of the input."""
         order = np.lexsort((self.positions, self.owners))
         owners, starts = np.unique(self.owners[order], return_index=True)
         spans = pairwise([*starts.tolist(), len(order)])
-        for owner, (start, end) in zip(owners.tolist(), spans, strict=True):
-            yield owner, self.take(order[start:end])
+        return [(owner, order[a:b]) for owner, (a, b) in zip(owners.tolist(), spans, strict=True)]
+
+
+def owners_of(block: Block, labels: Labels, known: Vocabulary) -> Array:
+    """The place of each row's label among those known, or -1 if it has none or is left out."""
+    coded = labels.coded()
+    owners: Array = np.append(locate(coded.names, known), np.int32(-1))[coded.keys]
+    if block.keep is not None:
+        owners[~block.keep] = -1
+    return owners
 
 
 @dataclass(frozen=True)
@@ -69,10 +77,7 @@ class Packing:
 
     def split(self, key: str, block: Block, shards: range) -> list[Gathered]:
         block, labels = self.view(block)
-        coded = labels.coded()
-        owners = np.append(locate(coded.names, self.labels), np.int32(-1))[coded.keys]
-        if block.keep is not None:
-            owners[~block.keep] = -1
+        owners = owners_of(block, labels, self.labels)
         rows = Gathered(
             owners=owners,
             positions=block.all_positions(),

@@ -15,16 +15,19 @@ from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.table import Table, merge_tables, tabulate
 from daskmetrics._engine import memory
 from daskmetrics._engine.passes.base import concatenate
+from daskmetrics._engine.passes.map import Planned
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
-from daskmetrics._engine.worker import stop_if_cancelled
+from daskmetrics._engine.worker import tracked
 from daskmetrics._groups.gathered import Gathered, Packing
+from daskmetrics._io.held import Kept
 from daskmetrics._kernels import Array
 
 _COPIES = 6  # pieces in transit, their merge, and a group's own rows with its working arrays
 _SHARDS_TO_SHARE = 64
 _FEWEST_SHARD_ROWS = 2048
+_COSTLY_SHARDS, _FEWEST_SHARD_SECONDS = 2048, 0.5
 _USUAL_GROUPS, _GROUP_ROWS, _MOST_GUESSED = 100, 10_000, 100_000
 _LONG = 2**15  # rows, whose silhouette keeps a task busy for about a second
 
@@ -78,6 +81,26 @@ def guess_sizes(scope: Scope) -> Table:
     return Table(groups, np.ones(1, np.int64), groups << 32, np.full(len(groups), n // len(groups)))
 
 
+def pack(scope: Scope, sizes: Array, seconds: Array | None = None) -> Array:
+    """The shard of each label, or -1 if its size is 0. A shard has consecutive labels.
+
+    It is about a block's worth of rows at most, and is smaller where their work takes many seconds.
+    """
+    share = max(_FEWEST_SHARD_ROWS, int(sizes.sum()) // _SHARDS_TO_SHARE)
+    step = max(1, min(share, scope.resources.block_bytes // row_bytes(scope)))
+    marks = (np.cumsum(sizes) - 1) // step
+    if seconds is not None:
+        spent = np.cumsum(np.where(sizes > 0, seconds, 0))
+        marks = marks + spent // max(_FEWEST_SHARD_SECONDS, spent[-1] / _COSTLY_SHARDS)
+    shards = np.full(len(sizes), -1)
+    shards[sizes > 0] = np.unique(marks[sizes > 0], return_inverse=True)[1]
+    return shards
+
+
+def shard_totals(shards: Array, values: Array) -> Array:
+    return np.bincount(shards[shards >= 0], values[shards >= 0])
+
+
 def gathering(
     scope: Scope,
     stage: str,
@@ -85,29 +108,51 @@ def gathering(
     labels: Vocabulary,
     sizes: Array,
     work: Callable[[int, Gathered], Any],
+    seconds: Array | None = None,
 ) -> Regroup:
-    """It gives the place of each label whose size is not 0, with the `work` of its rows."""
-    n, per_row = int(sizes.sum()), row_bytes(scope)
-    share = max(_FEWEST_SHARD_ROWS, n // _SHARDS_TO_SHARE)
-    step = max(1, min(share, scope.resources.block_bytes // per_row))
-    shards = np.full(len(sizes), -1)
-    shards[sizes > 0] = np.unique((np.cumsum(sizes) - 1)[sizes > 0] // step, return_inverse=True)[1]
+    """It gives the place of each label whose size is not 0, with the `work` of its rows.
+
+    `seconds` is roughly how long that takes for each label, if it is longer than moving the rows.
+    """
+    shards = pack(scope, sizes, seconds)
+    summarise = partial(work_on_each, work, sizes if seconds is None else seconds)
+    request = _regroup(scope, stage, Packing(view, labels, shards), sizes, summarise)
+    if seconds is None:
+        return request
+    return replace(request, seconds=shard_totals(shards, seconds).tolist())
+
+
+def keep_gathered(scope: Scope, stage: str, packing: Packing, sizes: Array) -> Recipe[list[Kept]]:
+    """It leaves each shard on the workers, as one `Gathered`."""
+    request = replace(_regroup(scope, stage, packing, sizes, _unchanged), keeps=True)
+    kept: list[Kept] = (yield from run(request, lambda: ([], [Planned()] * request.n_shards)))[1]
+    return kept
+
+
+def _unchanged(shard: Gathered) -> tuple[list[Any], Gathered]:
+    return [], shard
+
+
+def _regroup(
+    scope: Scope, stage: str, packing: Packing, sizes: Array, summarise: Callable[[Gathered], Any]
+) -> Regroup:
     return Regroup(
         stage=stage,
-        n_shards=int(shards.max()) + 1,
-        n_items=math.ceil(n * per_row / memory.ITEM_BYTES),
-        split=Packing(view, labels, shards).split,
+        n_shards=int(packing.shards.max()) + 1,
+        n_items=math.ceil(int(sizes.sum()) * row_bytes(scope) / memory.ITEM_BYTES),
+        split=packing.split,
         merge_pieces=Gathered.merge,
-        summarise=partial(_each, work),
+        summarise=summarise,
         merge=concatenate,
         features=FEATURES in scope.inputs.sources,
         rows=True,
     )
 
 
-def _each(work: Callable[[int, Gathered], Any], shard: Gathered) -> list[tuple[int, Any]]:
-    found = []
-    for place, rows in shard.each():
-        stop_if_cancelled()
-        found.append((place, work(place, rows)))
-    return found
+def work_on_each(
+    work: Callable[[int, Gathered], Any], costs: Array, shard: Gathered
+) -> list[tuple[int, Any]]:
+    """`costs` has the relative cost of every label."""
+    owners = shard.by_owner()
+    steps = tracked(owners, [float(costs[place]) for place, _ in owners])
+    return [(place, work(place, shard.take(rows))) for place, rows in steps]

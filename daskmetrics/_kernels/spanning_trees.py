@@ -1,7 +1,8 @@
-"""Core distances, spanning trees and gaps between clusters, by mutual reachability.
+"""Core distances and spanning trees, by mutual reachability.
 
-All are in memory linear in the rows. Floats that are not negative order as their bits do, and the
-compiler vectorises a minimum only of integers, so minima are taken of those.
+Both take memory linear in the rows, and are made some rows at a time, so that a task can stop.
+Floats that are not negative order as their bits do, and the compiler vectorises a minimum only of
+integers, so minima are taken of those.
 """
 
 import math
@@ -19,16 +20,16 @@ _RUN = 512
 _NOISE = 1 << 14  # in a float's last place: 4e-12 of it
 
 
-@helper
-def _laid_out(X: Array) -> tuple[Array, Array, int]:
-    """Lay out the rows as queries and as banks. Also gives the length of a row of results."""
+@kernel
+def laid_out(X: Array) -> tuple[Array, Array, Array]:
+    """Lay out the rows as queries and as banks. Also gives room for a tile's rows of results."""
     n, d = X.shape
     padded = -(-n // (4 * MOST_LANES)) * 4 * MOST_LANES
     Q, banks = np.zeros((n + HEIGHT, d + 2)), aligned(padded * (d + 2), X)
     Q[:n, :d], banks[:] = X, 0
     for i in range(n):
         deposit(Q, i, banks, i, SQUARES)
-    return Q, banks, padded
+    return Q, banks, aligned(HEIGHT * padded, X)[: HEIGHT * padded]
 
 
 @helper
@@ -62,19 +63,19 @@ def _core_square(squares: Array, power: int, bases: Array, powers: Array) -> flo
 
 
 @kernel
-def core_squares(X: Array, power: int) -> Array:
-    """For each row, the mean of 1 / distance^power to the others, to the power -2 / power.
+def core_squares(Q: Array, banks: Array, tile: Array, start: int, stop: int, power: int) -> Array:
+    """For some rows, the mean of 1 / distance^power to the others, to the power -2 / power.
 
     Rows at distance 0 add nothing to that mean.
     """
-    n, (Q, banks, padded) = len(X), _laid_out(X)
-    tile, cores, room = aligned(HEIGHT * padded, X), np.empty(n), np.empty((2, _RUN))
-    for first in range(0, n, HEIGHT):
+    n, padded = len(Q) - HEIGHT, len(tile) // HEIGHT
+    cores, room = np.empty(stop - start), np.empty((2, _RUN))
+    for first in range(start, stop, HEIGHT):
         for at in range(0, n, width(banks)):
             fill_tile(Q, first, banks, at, tile[at:], padded, SQUARES)
-        for i in range(min(HEIGHT, n - first)):
+        for i in range(min(HEIGHT, stop - first)):
             squares = tile[i * padded : i * padded + n]
-            cores[first + i] = _core_square(squares, power, room[0], room[1])
+            cores[first - start + i] = _core_square(squares, power, room[0], room[1])
     return cores
 
 
@@ -137,19 +138,36 @@ def _next(reach: Array, lesser: Array, length: Array, ids: Array, n: int) -> int
     return fourth & 0xFFFFFFFF
 
 
-@kernel
-def spanning_tree(X: Array, cores: Array, by_order: bool) -> tuple[Array, Array]:
-    """Each row's parent, and the squared reachability to it, by Prim's algorithm from row 0.
+def bare_tree(cores: Array) -> tuple[Array, Array]:
+    """The integers and floats that `join_rows` works on, before any row has joined."""
+    integers, floats = np.zeros((3, len(cores)), np.int64), np.zeros((5, len(cores)))
+    integers[1], floats[1], floats[2] = np.arange(len(cores)), cores, np.inf
+    return integers, floats
 
+
+@kernel
+def join_rows(
+    Q: Array,
+    banks: Array,
+    squares: Array,
+    integers: Array,
+    floats: Array,
+    start: int,
+    stop: int,
+    place: int,
+    by_order: bool,
+) -> int:
+    """Some steps of Prim's algorithm. The row at `place` joins first, and it gives the next place.
+
+    In the end `integers[0]` has each row's parent, and `floats[0]` the squared reachability to it.
     Among equal reachabilities the edge with the densest end wins, and then the shortest.
     `by_order`, the earliest row wins.
     """
-    n, (Q, banks, padded) = len(X), _laid_out(X)
-    squares, ids, own = aligned(padded, X), np.arange(n), cores.copy()
+    n, d = len(Q) - HEIGHT, Q.shape[1] - 2
+    parents, weights, ids, own = integers[0], floats[0], integers[1], floats[1]
     # Each outside row's best edge to the tree.
-    reach, lesser, length = np.full(n, np.inf), np.zeros(n), np.zeros(n)
-    sources, parents, weights, place = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n), 0
-    for left in range(n - 1, -1, -1):  # rows outside the tree have the places before this
+    sources, reach, lesser, length = integers[2], floats[2], floats[3], floats[4]
+    for left in range(n - 1 - start, n - 1 - stop, -1):  # rows outside have the places before this
         row, core = ids[place], own[place]
         parents[row], weights[row] = sources[place], reach[place]
         ids[place], own[place], sources[place] = ids[left], own[left], sources[left]
@@ -157,7 +175,7 @@ def spanning_tree(X: Array, cores: Array, by_order: bool) -> tuple[Array, Array]
         ids[left], own[left] = row, core
         deposit(Q, ids[place], banks, place, SQUARES)
         deposit(Q, row, banks, left, SQUARES)
-        _squares_from(X[row], banks, n if by_order else left, squares)
+        _squares_from(Q[row, :d], banks, n if by_order else left, squares)
         if by_order:
             earliest, limit = parents[row], weights[row] * _CLOSE**2
             for j in range(left + 1, n):
@@ -173,7 +191,7 @@ def spanning_tree(X: Array, cores: Array, by_order: bool) -> tuple[Array, Array]
             if (new < reach[j]) | ((new == reach[j]) & wins_tie):
                 reach[j], lesser[j], length[j], sources[j] = new, dense, short, row
         place = _next(reach, lesser, length, ids, left)
-    return parents, weights
+    return place
 
 
 @kernel
@@ -186,7 +204,7 @@ def grow_tree(
     parents: Array,
     outside: Array,
 ) -> int:
-    """One step of `spanning_tree`, given the distances from the row that joins. Gives the next.
+    """One step of `join_rows`, given the distances from the row that joins. Gives the next.
 
     `edges` has the reachability, lesser core distance and length of each row's best edge so far.
     """
@@ -207,65 +225,3 @@ def grow_tree(
         elif by_order and j != row and max(distances[j], cores[j]) <= edges[row, 0] * _CLOSE:
             parents[row] = min(parents[row], j)
     return following
-
-
-@helper
-def _distance(a: Array, b: Array) -> float:
-    square = 0.0
-    for f in range(len(a)):
-        square += (a[f] - b[f]) * (a[f] - b[f])
-    return math.sqrt(square)
-
-
-@helper
-def _along(X: Array, origin: Array, direction: Array) -> Array:
-    places = np.zeros(len(X))
-    for i in range(len(X)):
-        for f in range(len(origin)):
-            places[i] += (X[i, f] - origin[f]) * direction[f]
-    return places
-
-
-@helper
-def _nearest_pair(
-    X: Array, cores: Array, first: int, ours: Array, second: int, theirs: Array, limit: float
-) -> float:
-    """The least reachability between two clusters' rows, given their places along a line."""
-    order = np.argsort(theirs)
-    for i in np.argsort(-ours):
-        for j in order:
-            if theirs[j] - ours[i] >= limit or cores[first + i] >= limit:
-                break
-            if cores[second + j] < limit:
-                distance = _distance(X[first + i], X[second + j])
-                limit = min(limit, max(distance, cores[first + i], cores[second + j]))
-    return limit
-
-
-@kernel
-def least_reachabilities(
-    X: Array, cores: Array, starts: Array, centres: Array, radii: Array, limits: Array
-) -> Array:
-    """Finds each cluster's least reachability to any other, if that is below its limit.
-
-    Rows are in order of cluster and core distance. Two rows are at least as far apart as they are
-    along the line between their clusters' centres, so only those that face each other are tried.
-    """
-    least, gaps = limits.copy(), np.empty(len(centres))
-    for own in np.flatnonzero(limits > 0):
-        for other in range(len(centres)):
-            gaps[other] = _distance(centres[own], centres[other])
-        slack = 1e-9 * (gaps + radii + radii[own])
-        near = np.flatnonzero(gaps - radii - radii[own] - slack < least[own])
-        for other in near[np.argsort(gaps[near])]:
-            best, first, second = least[own], starts[own], starts[other]
-            m = np.searchsorted(cores[first : starts[own + 1]], best)
-            n = np.searchsorted(cores[second : starts[other + 1]], best)
-            apart = gaps[other] - radii[other] - radii[own] - slack[other] >= best
-            if other == own or apart or not m or not n:
-                continue
-            direction = (centres[other] - centres[own]) / max(gaps[other], 1e-150)
-            ours = _along(X[first : first + m], centres[own], direction) + slack[other]
-            theirs = _along(X[second : second + n], centres[own], direction)
-            least[own] = _nearest_pair(X, cores, first, ours, second, theirs, best)
-    return least

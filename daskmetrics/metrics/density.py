@@ -9,8 +9,9 @@ from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options
-from daskmetrics._geometry.dbcv.statistics import DENSITIES, largest_cluster
-from daskmetrics._geometry.dbcv.trees import COLUMNS, Densities
+from daskmetrics._geometry.dbcv.densities import COLUMNS, Densities
+from daskmetrics._geometry.dbcv.limits import largest_cluster
+from daskmetrics._geometry.dbcv.statistics import DENSITIES
 from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics.metrics._declare import internal_behind, score

@@ -58,7 +58,9 @@ class Pass(ABC, Generic[R]):
     one_blas = False
     """Whether tasks call BLAS, which must then keep to one thread."""
     keeps = False
-    """Whether it leaves values on the workers. A checkpoint has none of such a pass."""
+    """Whether it leaves values on the workers. A checkpoint has none of those."""
+    saves_parts = False
+    """Whether a pass that keeps values makes them from parts, which a checkpoint does have."""
     is_tiny = False
     """Whether it is one task's work, on inputs which that task reads."""
 

@@ -1,5 +1,6 @@
 """DBCV's trees and separations for distances that have no kernel, a tile at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,10 +9,20 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._core.block import Block
-from daskmetrics._core.features import dense, joined_fields, slabs
+from daskmetrics._core.features import dense, slabs
 from daskmetrics._core.labels import mixed
 from daskmetrics._distances.base import Distance
-from daskmetrics._geometry.dbcv.trees import densest_first, without_leaves
+from daskmetrics._engine.worker import stop_if_cancelled, tracked
+from daskmetrics._geometry.dbcv.separation import InternalRows
+from daskmetrics._geometry.dbcv.trees import (
+    STEP_SECONDS,
+    Trees,
+    by_coordinates,
+    densest_first,
+    in_stages,
+    steps,
+    without_leaves,
+)
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.spanning_trees import core_distances, grow_tree, round_off
@@ -20,6 +31,7 @@ from daskmetrics.errors import InputError
 _ROUNDING = 1e-12  # by which a distance between equal rows may miss 0
 _MOST_ROWS_OF_ONE_TILE = 1024
 _TILE_SIDE = 512
+_LOOKUP_SECONDS = 1e-8  # for a distance that is at hand
 
 Distances = Callable[[slice], Array]
 """Gives the distances from some rows of a cluster to all its rows."""
@@ -43,26 +55,42 @@ def _within(distance: Distance, X: Array, positions: Array, rows: slice) -> Arra
     return _checked(distance, tile, positions[rows], positions)
 
 
-def _from_features(distance: Distance, by_order: bool, rows: Gathered) -> tuple[Array, Distances]:
-    """Gives a cluster's positions and distances, sorted by the features unless `by_order`."""
+@dataclass(frozen=True)
+class _Cluster:
+    """Unless ties go by order, its rows are sorted by their features or by a hash of them."""
+
+    positions: Array
+    distances: Distances
+    seconds: float
+    """How long it takes for one distance."""
+
+
+def _from_features(distance: Distance, by_order: bool, rows: Gathered) -> _Cluster:
     if not distance.accepts_nan:
         rows.check_finite()
     X = distance.dbcv_rows(rows.X)
-    order = np.arange(len(X)) if by_order else np.lexsort(X.T)
-    positions = rows.positions[order]
+    order = np.arange(len(X)) if by_order else by_coordinates(X)
+    positions, seconds = rows.positions[order], distance.dbcv_seconds(X.shape[1])
     distances = partial(_within, distance, X[order], positions)
     if len(X) > _MOST_ROWS_OF_ONE_TILE:
-        return positions, distances
-    return positions, distances(slice(None)).__getitem__
+        return _Cluster(positions, distances, seconds)
+    matrix = np.empty((len(X), len(X)))
+    for some in steps(len(X), seconds):
+        stop_if_cancelled()
+        matrix[some] = distances(some)
+    return _Cluster(positions, matrix.__getitem__, _LOOKUP_SECONDS)
 
 
-def _from_matrix(distance: Distance, by_order: bool, rows: Gathered) -> tuple[Array, Distances]:
-    """Gives a cluster's positions and distances, sorted by a hash of rows unless `by_order`."""
+def _hash(row: Array) -> int:
+    stop_if_cancelled()
+    return int(mixed(row.astype(np.float64).view(np.uint64)).sum())
+
+
+def _from_matrix(distance: Distance, by_order: bool, rows: Gathered) -> _Cluster:
     X = dense(rows.X)
     order = np.arange(len(X))
     if not by_order:
-        hashes = [mixed(row.astype(np.float64).view(np.uint64)).sum() for row in X]
-        order = np.argsort(hashes, kind="stable")
+        order = np.argsort(np.fromiter(map(_hash, X), np.uint64), kind="stable")
     positions = rows.positions[order]
     matrix = X[np.ix_(order, positions)]
     if (faulty := abs(matrix.diagonal()) > 100 * np.finfo(matrix.dtype).eps).any():
@@ -78,76 +106,86 @@ def _from_matrix(distance: Distance, by_order: bool, rows: Gathered) -> tuple[Ar
             f"The precomputed X has two different distances between rows {row:,} and {column:,}. "
             "DBCV needs a symmetric matrix, such as (X + X.T) / 2."
         )
-    return positions, matrix.__getitem__
+    return _Cluster(positions, matrix.__getitem__, _LOOKUP_SECONDS)
 
 
-def _cores(distances: Distances, n: int, power: int) -> Array:
-    cores = np.empty(n)
-    for rows in slabs(n, n):
-        tile = distances(rows)
+def _cores(power: int, cluster: _Cluster) -> Array:
+    cores = np.empty(n := len(cluster.positions))
+    for rows in tracked(steps(n, max(cluster.seconds, STEP_SECONDS / 2**19))):  # a few megabytes
+        tile = cluster.distances(rows)
         # A duplicate that rounding has moved would pass for an extreme density.
         apart = tile > _ROUNDING * tile.max(axis=1, keepdims=True)
         cores[rows] = core_distances(np.where(apart, tile, 0.0), power)
     return cores
 
 
-def _spanning_tree(
-    distances: Distances, order: Array, cores: Array, by_order: bool
-) -> tuple[Array, Array]:
-    """Gives each row's parent and the edge to it. These and `cores` follow `order`."""
-    n, row = len(order), 0
+def _spanning_tree(cluster: _Cluster, by_order: bool, cores: Array) -> Trees:
+    order = densest_first(cores, by_order)
+    n, row, cores = len(order), 0, cores[order]
     edges, parents, outside = np.full((n, 3), np.inf), np.zeros(n, np.int64), np.ones(n, bool)
-    for _ in range(n):
-        own = distances(slice(order[row], order[row] + 1))[0, order]
-        if not by_order:
-            round_off(own)
-        row = grow_tree(row, own, cores, by_order, edges, parents, outside)
-    return parents, edges[:, 0]
+    for some in tracked(steps(n, cluster.seconds)):
+        for _ in range(some.start, some.stop):
+            own = cluster.distances(slice(order[row], order[row] + 1))[0, order]
+            if not by_order:
+                round_off(own)
+            row = grow_tree(row, own, cores, by_order, edges, parents, outside)
+    internal, longest = without_leaves(parents, edges[:, 0], by_order)
+    return Trees.of(longest, cluster.positions[order[internal]], cores[internal])
+
+
+def tiled_tree(distance: Distance, power: int, by_order: bool, place: int, rows: Gathered) -> Trees:
+    cluster = (_from_matrix if distance.is_matrix else _from_features)(distance, by_order, rows)
+    stages = partial(_cores, power), partial(_spanning_tree, cluster, by_order)
+    tree: Trees = in_stages(cluster, *stages)
+    return tree
+
+
+def _reachabilities(
+    distance: Distance,
+    tile: Array,
+    skipped: Array,
+    positions: tuple[Array, Array],
+    cores: tuple[Array, Array],
+) -> Array:
+    """Raises each distance to its rows' core distances, or to infinity if it is skipped."""
+    tile[skipped] = 0
+    tile = _checked(distance, tile, *positions)
+    np.maximum(tile, cores[0][:, None], out=tile)
+    np.maximum(tile, cores[1], out=tile)
+    tile[skipped] = np.inf
+    return tile
 
 
 @dataclass(frozen=True)
-class TiledTrees:
-    """What is kept of some clusters' spanning trees. The fields are those of `Trees`."""
+class TiledMeeting:
+    """It measures every pair of internal rows of different clusters."""
 
-    sparseness: Array
-    n_internal: Array
-    positions: Array
-    cores: Array
+    distance: Distance
 
-    @classmethod
-    def of(cls, distance: Distance, power: int, by_order: bool, place: int, rows: Gathered) -> Self:
-        arrange = _from_matrix if distance.is_matrix else _from_features
-        positions, distances = arrange(distance, by_order, rows)
-        cores = _cores(distances, len(positions), power)
-        order = densest_first(cores, by_order)
-        parents, weights = _spanning_tree(distances, order, cores[order], by_order)
-        internal, longest = without_leaves(parents, weights, by_order)
-        kept = order[internal]
-        return cls(np.array([longest]), np.array([len(kept)]), positions[kept], cores[kept])
+    def cut(self, rows: InternalRows) -> list[InternalRows]:
+        seconds = self.distance.dbcv_seconds(rows.X.shape[1])
+        return rows.runs(min(_TILE_SIDE, math.isqrt(int(STEP_SECONDS / seconds)) + 1))
 
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(**joined_fields(parts))
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Internal rows on their way to a shard."""
-
-    shard: int
-    places: Array
-    """Their places among all internal rows."""
-    X: Array
-
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        places = np.concatenate([part.places for part in parts])
-        return cls(parts[0].shard, places, np.concatenate([part.X for part in parts]))
+    def meet(self, ours: InternalRows, theirs: InternalRows, least: Array) -> None:
+        first, second = self.distance.dbcv_rows(ours.X), self.distance.dbcv_rows(theirs.X)
+        tile = self.distance.dbcv_tile(first, second)
+        if not self.distance.is_symmetric:
+            tile = np.minimum(tile, self.distance.dbcv_tile(second, first).T)
+        rows, columns = ours.owners(), theirs.owners()
+        reach = _reachabilities(
+            self.distance,
+            tile,
+            rows[:, None] >= columns,
+            (ours.positions, theirs.positions),
+            (ours.cores, theirs.cores),
+        )
+        np.minimum.at(least, rows, reach.min(axis=1))
+        np.minimum.at(least, columns, reach.min(axis=0))
 
 
 @dataclass(frozen=True)
-class InternalPairs:
-    """Takes the internal rows of all clusters past each other, to find the separations."""
+class MatrixPairs:
+    """The internal rows of a precomputed matrix. They take no more room than a few of its rows."""
 
     distance: Distance
     n_clusters: int
@@ -155,72 +193,28 @@ class InternalPairs:
     """The positions of all internal rows, ascending."""
     cores: Array
     owners: Array
-    run_length: int
-    shards: Sequence[tuple[int, int]]
-    """Each has two runs of that many internal rows, or one run twice."""
 
     @classmethod
-    def of(cls, distance: Distance, trees: TiledTrees, run_length: int) -> Self:
+    def of(cls, distance: Distance, trees: Trees) -> Self:
         k, order = len(trees.n_internal), np.argsort(trees.positions)
         owners = np.repeat(np.arange(k, dtype=np.int32), trees.n_internal)
-        n_runs = -(-len(owners) // run_length)
-        shards = [(first, second) for second in range(n_runs) for first in range(second + 1)]
-        return cls(
-            distance=distance,
-            n_clusters=k,
-            positions=trees.positions[order],
-            cores=trees.cores[order],
-            owners=owners[order],
-            run_length=run_length,
-            shards=shards,
-        )
+        return cls(distance, k, trees.positions[order], trees.cores[order], owners[order])
 
-    def _places_in(self, block: Block) -> Array:
-        ends = block.start, block.start + len(block.pred.keys)
-        return np.arange(*self.positions.searchsorted(ends))
-
-    def _reachabilities(self, tile: Array, rows: Array, columns: Array) -> Array:
-        """Raises each distance to its rows' core distances, or to infinity within a cluster."""
-        together = self.owners[rows, None] == self.owners[columns]
-        tile[together] = 0
-        tile = _checked(self.distance, tile, self.positions[rows], self.positions[columns])
-        np.maximum(tile, self.cores[rows, None], out=tile)
-        np.maximum(tile, self.cores[columns], out=tile)
-        tile[together] = np.inf
-        return tile
-
-    def separate_in_matrix(self, block: Block) -> Array:
-        """Each cluster's separation, as far as some rows of a distance matrix show it."""
-        least, places = np.full(self.n_clusters, np.inf), self._places_in(block)
-        columns = np.arange(len(self.positions))
+    def separate(self, block: Block) -> Array:
+        """Each cluster's separation, as far as some rows of the matrix show it."""
+        least, ends = np.full(self.n_clusters, np.inf), (0, len(block.pred.keys))
+        places = np.arange(*self.positions.searchsorted(np.add(block.start, ends)))
         for slab in slabs(len(places), block.features.shape[1]):
+            stop_if_cancelled()
             rows = places[slab]
-            tile = dense(block.features[self.positions[rows] - block.start])[:, self.positions]
-            reach = self._reachabilities(tile, rows, columns)
+            reach = _reachabilities(
+                self.distance,
+                dense(block.features[self.positions[rows] - block.start])[:, self.positions],
+                self.owners[rows, None] == self.owners,
+                (self.positions[rows], self.positions),
+                (self.cores[rows], self.cores),
+            )
             np.minimum.at(least, self.owners[rows], reach.min(axis=1))
-        return least
-
-    def split(self, key: str, block: Block, shards: range) -> list[Piece]:
-        places, pieces = self._places_in(block), []
-        for shard in shards:
-            own = places[np.isin(places // self.run_length, self.shards[shard])]
-            X = self.distance.dbcv_rows(block.features[self.positions[own] - block.start])
-            pieces.append(Piece(shard, own, X))
-        return pieces
-
-    def separate(self, piece: Piece) -> Array:
-        """Each cluster's separation, as far as the two runs of a shard show it."""
-        least = np.full(self.n_clusters, np.inf)
-        runs = piece.places // self.run_length
-        first, second = (np.flatnonzero(runs == run) for run in self.shards[piece.shard])
-        for down in slabs(len(first), 1, _TILE_SIDE):
-            for across in slabs(len(second), 1, _TILE_SIDE):
-                ours, theirs = first[down], second[across]
-                rows, columns = piece.places[ours], piece.places[theirs]
-                tile = self.distance.dbcv_tile(piece.X[ours], piece.X[theirs])
-                reach = self._reachabilities(tile, rows, columns)
-                np.minimum.at(least, self.owners[rows], reach.min(axis=1))
-                np.minimum.at(least, self.owners[columns], reach.min(axis=0))
         return least
 
 

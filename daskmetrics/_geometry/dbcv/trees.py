@@ -1,27 +1,59 @@
-"""How sparse each cluster is inside, and how dense the way to the next, after Moulavi et al."""
+"""How sparse each cluster is inside, by its spanning tree, after Moulavi et al."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.block import Block
-from daskmetrics._core.columns import Column, Columns, Describes
 from daskmetrics._core.features import dense, joined_fields, slabs
+from daskmetrics._engine.worker import stop_if_cancelled, tracked
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
+from daskmetrics._kernels.banks import HEIGHT
 from daskmetrics._kernels.spanning_trees import (
+    bare_tree,
     core_squares,
-    least_reachabilities,
+    join_rows,
+    laid_out,
     round_off,
-    spanning_tree,
 )
 
+STEP_SECONDS = 0.05
+"""About how long a task computes before it sees whether it must stop."""
 
-def _unit(length: float) -> float:
+
+def euclidean_seconds(n_features: int) -> float:
+    """Roughly how long the kernels take for one distance."""
+    return 2e-10 * (n_features + 10)
+
+
+def steps(n: int, seconds: float, multiple: int = 1) -> list[slice]:
+    """Runs of the rows of a cluster, for work in which each of its distances takes so long."""
+    length = multiple * max(1, int(STEP_SECONDS / (seconds * n * multiple)))
+    return list(slabs(n, 1, length))
+
+
+def in_stages(value: Any, *stages: Callable[[Any], Any]) -> Any:
+    """Each takes what the one before gives, and is an equal share of the progress."""
+    for stage in tracked(stages):
+        value = stage(value)
+    return value
+
+
+def unit_near(length: float) -> float:
     """Gives a power of two near `length`. Dividing by it keeps squares in range, and is exact."""
     return float(np.ldexp(1.0, np.frexp(length)[1])) if length else 1.0
+
+
+def by_coordinates(X: Array) -> Array:
+    """The order of `np.lexsort(X.T)`, so that not even exact ties depend on that of the rows."""
+    order = np.arange(len(X))
+    for columns in slabs(X.shape[1], len(X)):
+        stop_if_cancelled()
+        order = order[np.lexsort(X[order, columns].T)]
+    return order
 
 
 def without_leaves(parents: Array, weights: Array, by_order: bool) -> tuple[Array, float]:
@@ -49,164 +81,52 @@ class Trees:
 
     sparseness: Array
     """The longest edge between internal rows."""
-    centres: Array
-    """The internal row with the least core distance."""
-    radii: Array
-    least_cores: Array
     n_internal: Array
     positions: Array
-    """The positions of the internal rows, cluster by cluster."""
+    """The positions of the internal rows, by cluster and then by core distance."""
     cores: Array
 
     @classmethod
-    def of(cls, power: int, by_order: bool, place: int, rows: Gathered) -> Self:
-        """Builds one Euclidean tree. A core distance is a power mean, of exponent -`power`."""
-        rows.check_finite()
-        given = dense(rows.X).astype(np.float64)
-        # Sorted, so that not even exact ties depend on the order of the rows.
-        order = np.arange(len(given)) if by_order else np.lexsort(given.T)
-        unit = _unit(np.ptp(given, axis=0).max())
-        squares = core_squares(given[order] / unit, power)
-        ranked = densest_first(squares, by_order)
-        order, squares = order[ranked], squares[ranked]
-        X = given[order] / unit
-        parents, weights = spanning_tree(X, squares, by_order)
-        internal, longest = without_leaves(parents, weights, by_order)
-        cores = np.sqrt(squares[internal]) * unit
-        centre = internal[cores.argmin()]
-        radius = np.linalg.norm(X[internal] - X[centre], axis=1).max()
-        return cls(
-            sparseness=np.array([np.sqrt(longest) * unit]),
-            centres=np.array([X[centre] * unit]),
-            radii=np.array([radius * unit]),
-            least_cores=np.array([cores.min()]),
-            n_internal=np.array([len(cores)]),
-            positions=rows.positions[order][internal],
-            cores=cores,
-        )
+    def of(cls, sparseness: float, positions: Array, cores: Array) -> Self:
+        """One tree, from its internal rows."""
+        order = np.argsort(cores, kind="stable")
+        return cls(np.array([sparseness]), np.array([len(cores)]), positions[order], cores[order])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(**joined_fields(parts))
 
 
-@dataclass(frozen=True)
-class Balls:
-    """A ball encloses each cluster's internal rows. Lengths are multiples of `unit`."""
-
-    centres: Array
-    radii: Array
-    least_cores: Array
-    unit: float
-
-    @classmethod
-    def of(cls, trees: Trees) -> Self:
-        unit = _unit(max(np.ptp(trees.centres, axis=0).max(), trees.radii.max()))
-        return cls(trees.centres / unit, trees.radii / unit, trees.least_cores / unit, unit)
-
-    def rivals(self, clusters: range) -> tuple[Array, Array]:
-        """Gives an upper limit on each one's separation, and the *rivals* that may lower it."""
-        from scipy.spatial.distance import cdist
-
-        limits, needed = np.empty(len(clusters)), np.zeros(len(self.radii), bool)
-        for slab in slabs(len(clusters), len(self.radii)):
-            own = np.array(clusters[slab])
-            gaps = cdist(self.centres[own], self.centres)
-            cores = np.maximum(self.least_cores[own, None], self.least_cores)
-            cores[np.arange(len(own)), own] = np.inf
-            limits[slab] = np.maximum(gaps, cores).min(axis=1)
-            least = gaps * (1 - 1e-9) - (self.radii[own, None] + self.radii) * (1 + 1e-9)
-            needed |= (np.maximum(least, cores) < limits[slab, None]).any(axis=0)
-        return limits, needed
+def euclidean_tree(power: int, by_order: bool, place: int, rows: Gathered) -> Trees:
+    """A core distance is a power mean, of exponent -`power`."""
+    rows.check_finite()
+    X = dense(rows.X).astype(np.float64)
+    X /= (unit := unit_near(np.ptp(X, axis=0).max()))
+    order, squares, longest = in_stages(
+        np.arange(len(X)) if by_order else by_coordinates(X),
+        partial(_by_density, X, power, by_order),
+        partial(_internal_rows, X, by_order),
+    )
+    return Trees.of(np.sqrt(longest) * unit, rows.positions[order], np.sqrt(squares) * unit)
 
 
-@dataclass(frozen=True)
-class InternalRows:
-    shard: int
-    X: Array
-    cores: Array
-    owners: Array
-
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        X, cores, owners = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("X", "cores", "owners")
-        )
-        return cls(parts[0].shard, X, cores, owners)
+def _by_density(X: Array, power: int, by_order: bool, order: Array) -> tuple[Array, Array]:
+    """Gives the order in which the tree takes the rows, and their squared core distances."""
+    layout, squares = laid_out(X[order]), np.empty(len(X))
+    for some in tracked(steps(len(X), euclidean_seconds(X.shape[1]), HEIGHT)):
+        squares[some] = core_squares(*layout, some.start, some.stop, power)
+    ranked = densest_first(squares, by_order)
+    return order[ranked], squares[ranked]
 
 
-@dataclass(frozen=True)
-class Meetings:
-    """Each shard has the internal rows of some clusters, and of some of their rivals."""
-
-    balls: Balls
-    limits: Array
-    shards: Sequence[tuple[range, Array]]
-    positions: Array
-    """The positions of all internal rows, ascending."""
-    cores: Array
-    owners: Array
-
-    def split(self, key: str, block: Block, shards: range) -> list[InternalRows]:
-        span = slice(
-            *self.positions.searchsorted([block.start, block.start + len(block.pred.keys)])
-        )
-        X = dense(block.features[self.positions[span] - block.start]).astype(np.float64)
-        cores, owners, pieces = self.cores[span] / self.balls.unit, self.owners[span], []
-        for shard in shards:
-            own, rivals = self.shards[shard]
-            wanted = np.isin(owners, rivals) | ((owners >= own.start) & (owners < own.stop))
-            rows = np.flatnonzero(wanted & (cores < self.limits[own.start : own.stop].max()))
-            pieces.append(InternalRows(shard, X[rows] / self.balls.unit, cores[rows], owners[rows]))
-        return pieces
-
-    def separate(self, rows: InternalRows) -> list[tuple[Array, Array]]:
-        own, order = self.shards[rows.shard][0], np.lexsort((rows.cores, rows.owners))
-        clusters, starts = np.unique(rows.owners[order], return_index=True)
-        is_own = (clusters >= own.start) & (clusters < own.stop)
-        least = least_reachabilities(
-            rows.X[order],
-            rows.cores[order],
-            np.append(starts, len(order)),
-            self.balls.centres[clusters],
-            self.balls.radii[clusters],
-            np.where(is_own, self.limits[clusters], 0.0),
-        )
-        return [(clusters[is_own], least[is_own])]
-
-
-VALIDITY = Column(
-    name="dbcv",
-    kind="number",
-    meaning="Its validity by density, from -1 to 1. Higher is better.",
-    worse="lower",
-    precedence=4,
-    is_of_features=True,
-)
-SPARSENESS = Column(name="sparseness", kind="number", meaning="The widest gap within it.")
-SEPARATION = Column(
-    name="separation", kind="number", meaning="The narrowest gap to another cluster."
-)
-COLUMNS = VALIDITY, SPARSENESS, SEPARATION
-
-
-@dataclass(frozen=True)
-class Densities(Describes):
-    labels: Array
-    sizes: Array
-    validities: Array
-    """NaN for noise, and 0 for a cluster of one row."""
-    sparseness: Array
-    """It and the separations are in the distance's unit, even where validities take squares."""
-    separations: Array
-    n: int
-    """The number of rows, including the noise."""
-
-    def cluster_columns(self) -> Columns:
-        values = {
-            VALIDITY: self.validities,
-            SPARSENESS: self.sparseness,
-            SEPARATION: self.separations,
-        }
-        return Columns(self.labels, self.sizes, values)
+def _internal_rows(
+    X: Array, by_order: bool, ranked: tuple[Array, Array]
+) -> tuple[Array, Array, float]:
+    """Gives those of the ranked rows that are internal, and the longest squared edge."""
+    order, squares = ranked
+    layout, (integers, floats), place = laid_out(X[order]), bare_tree(squares), 0
+    runs = steps(len(X), euclidean_seconds(X.shape[1]))
+    for some in tracked(runs, None if by_order else [len(X) - some.start for some in runs]):
+        place = join_rows(*layout, integers, floats, some.start, some.stop, place, by_order)
+    internal, longest = without_leaves(integers[0], floats[0], by_order)
+    return order[internal], squares[internal], longest
