@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -55,6 +55,26 @@ def is_task_cancelled(worker: Any) -> bool:
     """Whether the task that the calling thread runs has been cancelled."""
     task = worker.state.tasks.get(worker.get_current_task())
     return task is not None and task.state == "cancelled"
+
+
+def p2p_barrier(name: str, sent: Sequence[Any], old_chunks: Any, new_chunks: Any) -> Any:
+    """The task that follows all `p2p_send` of a rechunk, and comes before all `p2p_receive`.
+
+    `rechunk(method="p2p")` has the same tasks, but would show Dask no true size of what it
+    received, so that those results would be moved about and never spilled.
+    """
+    core, rechunk = (import_module(f"distributed.shuffle.{m}") for m in ("_core", "_rechunk"))
+    disk = import_module("dask").config.get("distributed.p2p.storage.disk")
+    spec = rechunk.ArrayRechunkSpec(id=name, old=old_chunks, new=new_chunks, disk=disk)
+    return core.P2PBarrierTask(core.barrier_key(name), core.p2p_barrier, name, *sent, spec=spec)
+
+
+def p2p_send(name: str, index: tuple[int, ...], chunk: Any) -> Any:
+    return import_module("distributed.shuffle._rechunk").rechunk_transfer(chunk, name, index)
+
+
+def p2p_receive(name: str, index: tuple[int, ...], barrier: Any) -> Any:
+    return import_module("distributed.shuffle._rechunk").rechunk_unpack(name, index, barrier)
 
 
 def worker_size(worker: Any) -> tuple[int | None, int]:

@@ -1,12 +1,13 @@
 """The tasks that bring blocks to the tasks that cannot, or should not, read them."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-from dask.task_spec import TaskRef
+from dask.task_spec import Task, TaskRef
 
 from daskmetrics._engine.graph import Graph, Ref
 from daskmetrics._engine.grid import Grid
@@ -34,7 +35,7 @@ class Feeder:
 
     def kept(self, kept: Kept) -> Ref:
         if kept.key is not None:
-            return TaskRef(kept.key)
+            return Task(None, operator.getitem, TaskRef(kept.key), 1)
         return self._graph.call("read", self._graph.value("input", kept), "get")
 
     def _held(self, source: Held, grid: Grid) -> Supply:
@@ -42,11 +43,7 @@ class Feeder:
 
         def supply(index: int) -> Ref:
             (rows,) = grid.region(index)
-            parts = (
-                []
-                if self._graph.dry
-                else [self.kept(source.parts[i]) for i in source.reached(rows)]
-            )
+            parts = [self.kept(source.parts[i]) for i in source.reached(rows)]
             return self._graph.call("read", job, "cut", rows, *parts)
 
         return supply
@@ -103,7 +100,7 @@ class _Staged:
             self._current, self._joined, self._cuts = index // self._wave, [], {}
         slabs = staging.slabs.overlapping(staging.blocks.region(index))
         cuts = [self._cut(staging.slabs, slab, index) for slab in slabs]
-        self._joined.append(graph.call("join", self._job, "join", index, *cuts))
+        self._joined.append(graph.call("read", self._job, "join", index, *cuts))
         return self._joined[-1]
 
     def _cut(self, slabs: Grid, slab: int, index: int) -> Ref:

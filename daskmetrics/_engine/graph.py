@@ -11,6 +11,9 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 
 from daskmetrics._engine import worker
 from daskmetrics._engine.grid import runs
+from daskmetrics._engine.progress import Steps
+from daskmetrics._engine.sealing import seal
+from daskmetrics._engine.spilling import SpillFolder
 from daskmetrics._version import __version__
 
 FAN_IN = 4
@@ -37,54 +40,61 @@ class Graph:
     """Whether it is built only to be counted, so that no input may be read for it."""
 
     def __init__(
-        self, stage: str, remote: bool, one_blas: bool, saved: Callable[[str], Any]
+        self,
+        stage: str,
+        remote: bool,
+        one_blas: bool,
+        saved: Callable[[str], Any] = lambda _: None,
+        advance: Callable[[float], None] | None = None,
     ) -> None:
-        """`saved` gives the part of some name, if a checkpoint has it."""
+        """`saved` gives the part of some name, if a checkpoint has it. `advance` moves a bar."""
         self.tasks: dict[Any, Any] = {}
         self.parts: dict[Any, str] = {}
         """The tasks whose results are worth saving, and their names."""
-        self.steps: set[Any] = set()
-        """The tasks that progress is counted in."""
-        self.steps_saved = 0
+        self.steps = Steps(advance)
         self.kept: dict[Any, Any] = {}
-        """The tasks whose results stay with the scheduler, which puts a `Kept` here for each."""
-        self.spills = False
-        """Whether those may be too large for this machine's memory."""
-        self.local_tasks = worker.LocalTasks()
-        self._stage = "-".join(stage.replace(",", "").split())
-        self._remote, self._one_blas, self._saved = remote, one_blas, saved
+        """The tasks whose second result stays with the scheduler, which puts a `Kept` here."""
+        self.piece_folder, self.kept_folder = SpillFolder(), SpillFolder()
+        self.local_tasks = worker.LocalTasks(self.steps.reach)
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
         # The dashboard shows a name up to its first word with a digit.
-        self._token = "0" + uuid.uuid4().hex
+        self.token = "0" + uuid.uuid4().hex
+        self._stage = "-".join(stage.split())
+        self._remote, self._one_blas, self._saved = remote, one_blas, saved
         self._numbers = itertools.count()
 
-    def _key(self, role: str) -> tuple[str, int]:
-        # The dashboard cuts long names, so the role, which tells a stage's bars apart, leads.
-        return "-".join(filter(None, (role, self._stage, self._token))), next(self._numbers)
+    def _key(self, role: str, kind: str) -> tuple[str, int]:
+        """The dashboard shows the role, or else the stage. Dask schedules each kind by itself."""
+        return f"{role or self._stage}-{self.token}-{kind}", next(self._numbers)
 
-    def _task(self, role: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
-        key = self._key(role)
-        self.tasks[key] = Task(key, function, *arguments, **keywords)
-        return TaskRef(key)
+    def _task(self, role: str, kind: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
+        return self.add(Task(self._key(role, kind), function, *arguments, **keywords))
 
-    def value(self, role: str, value: Any) -> Ref:
-        key, sealed = self._key(role), self._remote and not self.dry
-        self.tasks[key] = DataNode(key, worker.seal(value) if sealed else value)
-        return TaskRef(key)
+    def add(self, task: Any) -> Ref:
+        self.tasks[task.key] = task
+        return TaskRef(task.key)
+
+    def value(self, kind: str, value: Any) -> Ref:
+        sealed = self._remote and not self.dry
+        return self.add(DataNode(self._key("send", kind), seal(value) if sealed else value))
 
     def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
         """A task that calls a method of `job`, and waits for `after` without using it."""
         entry = (operator.call, _ENTRY, __version__) if self._remote else (self.local_tasks.run,)
         waits = {"after": after} if after else {}
-        return self._task(role, *entry, self._one_blas, job, method, *arguments, **waits)
+        return self._task(role, method, *entry, self._one_blas, job, method, *arguments, **waits)
 
     def item(self, items: Ref, index: int) -> Ref:
         """A task that takes one item of a `Separately`, which then travels without the others."""
-        return self._task("piece", operator.getitem, items, index)
+        return self._task("split", "item", operator.getitem, items, index)
+
+    def collect(self, refs: Sequence[Ref]) -> Ref:
+        """A task that lists some small results."""
+        return self._task("wait", "collect", list, List(*refs))
 
     def gate(self, refs: Sequence[Ref]) -> Ref:
         """A task that ends after some others, and neither moves nor keeps their results."""
-        return self._task("gate", len, List(*(self._task("gate", id, ref) for ref in refs)))
+        return self.collect([self._task("wait", "end", id, ref) for ref in refs])
 
     def tree(self, job: Ref, parts: Sequence[Ref], method: str = "merge") -> Ref:
         """Merge in an order that depends on the number of parts alone."""
@@ -93,43 +103,35 @@ class Graph:
             parts = [self.call("merge", job, method, *g) if len(g) > 1 else g[0] for g in groups]
         return parts[0]
 
-    def step(self, ref: Ref) -> Ref:
-        self.steps.add(ref.key)
+    def step(self, ref: Ref, cost: float = 1.0) -> Ref:
+        """Counts a task of `call` in the progress of its pass."""
+        self.steps.costs[ref.key] = cost
+        if self.steps.are_shown:
+            task = self.tasks[ref.key]
+            self.add(Task(ref.key, task.func, *task.args, **task.kwargs, step=ref.key))
         return ref
 
-    def saved(self, name: str, n_steps: int) -> Ref:
-        """What a checkpoint has of a part that takes so many steps, or None."""
-        if (saved := self._saved(name)) is None:
-            return None
-        self.steps_saved += n_steps
-        return self.value("saved", saved)
+    def saved(self, name: str) -> Ref:
+        """What a checkpoint has of a part, or None."""
+        return None if (saved := self._saved(name)) is None else self.value("saved", saved)
 
     def keep(self, name: str, ref: Ref) -> Ref:
         self.parts[ref.key] = name
         return ref
 
-    def part(self, name: str, n_steps: int, build: Callable[[], Ref]) -> Ref:
+    def part(self, name: str, build: Callable[[], Ref]) -> Ref:
         """What `build` computes, or what a checkpoint kept of it."""
-        return self.saved(name, n_steps) or self.keep(name, build())
+        return self.saved(name) or self.keep(name, build())
 
     def merge_in_parts(
-        self,
-        job: Ref,
-        name: str,
-        items: range,
-        leaf: Callable[[int], Ref],
-        part_size: int,
-        leaf_steps: int = 0,
+        self, job: Ref, name: str, items: range, leaf: Callable[[int], Ref], part_size: int
     ) -> Ref:
-        """The merge of each item's leaf. Unless leaves have steps of their own, a part is one."""
+        """The merge of each item's leaf."""
 
         def part(some: range) -> Ref:
-            def build() -> Ref:
-                merged = self.tree(job, [leaf(item) for item in some])
-                return merged if leaf_steps else self.step(merged)
-
-            n_steps = leaf_steps * len(some) if leaf_steps else 1
-            return self.part(f"{name}{some.start}to{some.stop}", n_steps, build)
+            return self.part(
+                f"{name}{some.start}to{some.stop}", lambda: self.tree(job, list(map(leaf, some)))
+            )
 
         return self.tree(job, [part(some) for some in runs(items, part_size)])
 
@@ -143,7 +145,7 @@ class Outline(Graph):
 
     dry = True
 
-    def _task(self, role: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
+    def _task(self, role: str, kind: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
         self.tasks[key := len(self.tasks)] = None
         return TaskRef(key)
 
@@ -154,14 +156,14 @@ class Immediate(Graph):
     def __init__(self) -> None:
         pass
 
-    def value(self, role: str, value: Any) -> Ref:
+    def value(self, kind: str, value: Any) -> Ref:
         return value
 
     def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
         return getattr(job, method)(*arguments)
 
-    def step(self, ref: Ref) -> Ref:
+    def step(self, ref: Ref, cost: float = 1.0) -> Ref:
         return ref
 
-    def part(self, name: str, n_steps: int, build: Callable[[], Ref]) -> Ref:
+    def part(self, name: str, build: Callable[[], Ref]) -> Ref:
         return build()

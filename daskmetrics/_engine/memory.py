@@ -48,6 +48,8 @@ class Resources:
 
     remote: bool
     """Whether tasks run in other processes."""
+    is_cluster: bool
+    """Whether those are the workers of a `distributed` scheduler."""
     threads: int
     total_memory: int
     process_threads: int
@@ -57,13 +59,14 @@ class Resources:
     """What one large task may take. Threads share memory, and few are at their peak at once."""
 
     @classmethod
-    def of(cls, processes: list[tuple[int, int]], remote: bool) -> Self:
+    def of(cls, processes: list[tuple[int, int]], remote: bool, is_cluster: bool = False) -> Self:
         """`processes` holds the memory and the number of threads of each worker."""
         if fixed := size("memory-per-thread", "2GB"):
             processes = [(fixed * threads, threads) for _, threads in processes]
         memories, counts = zip(*processes, strict=True)
         return cls(
             remote=remote,
+            is_cluster=is_cluster,
             threads=sum(counts),
             total_memory=sum(memories),
             process_threads=max(counts),
@@ -84,6 +87,11 @@ class Resources:
     def result_bytes(self) -> int:
         """The room for the sums that a task keeps. Small blocks are no reason to keep few."""
         return max(self.block_bytes, min(2**22, self._fitting_block))
+
+    @property
+    def leaf_bytes(self) -> int:
+        """What one task of a regroup splits before it sends the pieces."""
+        return self.thread_memory // _BLOCKS_PER_THREAD
 
     @property
     def max_cells(self) -> int:

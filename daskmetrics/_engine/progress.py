@@ -4,7 +4,8 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -21,21 +22,38 @@ _WAITING = "waiting for workers"
 _logging = ContextVar("logging", default=False)
 
 
+class Steps:
+    """The tasks of one graph that its progress is counted in."""
+
+    def __init__(self, advance: Callable[[float], None] | None) -> None:
+        self.costs: dict[Any, float] = {}
+        self.are_shown = advance is not None
+        self._advance, self._shares, self._lock = advance, dict[Any, float](), threading.Lock()
+
+    def reach(self, key: Any, share: float) -> None:
+        """Notes that some share of a task is done. One that runs again counts once."""
+        with self._lock:
+            if self._advance and key in self.costs and share > self._shares.get(key, 0.0):
+                self._advance((share - self._shares.get(key, 0.0)) * self.costs[key])
+                self._shares[key] = share
+
+
 @dataclass
 class Stage:
     name: str
-    total: int
-    done: int = 0
+    total: float
+    done: float = 0.0
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
-    _computed: int = 0
-    _last_step: float = 0.0
+    _computed: list[tuple[float, float]] = field(default_factory=list)
+    """Times, and the steps that had been computed by each."""
 
-    def advance(self, steps: int, computed: bool = True) -> None:
+    def advance(self, steps: float, computed: bool = True) -> None:
         """Steps that come from a checkpoint say nothing of the speed."""
-        self.done += steps
+        self.done = min(self.total, self.done + steps)
         if computed and steps:
-            self._computed, self._last_step = self._computed + steps, time.monotonic()
+            before = self._computed[-1][1] if self._computed else 0.0
+            self._computed.append((time.monotonic(), before + steps))
 
     @property
     def share(self) -> float:
@@ -51,13 +69,16 @@ class Stage:
         return f"{timedelta(seconds=left)} left"
 
     def _seconds_left(self) -> int | None:
-        """The speed is taken up to the last step, so the estimate holds while a step runs."""
+        """The speed is taken up to the last step, so the estimate holds while a step runs. It is
+        that of the later half of the time, since a start is slow."""
         if self.done >= self.total:
             return 0
-        if not self._computed or self._last_step <= self.started:
+        if not self._computed or self._computed[-1][0] <= self.started:
             return None
-        speed = self._computed / (self._last_step - self.started)
-        return math.ceil((self.total - self.done) / speed)
+        now, computed = self._computed[-1]
+        middle = bisect_right(self._computed, ((self.started + now) / 2, math.inf))
+        then, before = self._computed[middle - 1] if middle else (self.started, 0.0)
+        return math.ceil((self.total - self.done) * (now - then) / (computed - before))
 
 
 class Progress:
@@ -71,7 +92,7 @@ class Progress:
         self._stages: list[Stage] = []
 
     @contextmanager
-    def stage(self, name: str, total: int) -> Iterator[Stage]:
+    def stage(self, name: str, total: float) -> Iterator[Stage]:
         stage = Stage(name, total)
         self._stages.append(stage)
         try:
@@ -148,7 +169,7 @@ class _Notebook(Progress):
         from IPython.display import HTML, display
 
         rows = "".join(
-            f"<span>{escape(s.name)}</span><progress max={s.total} value={s.done}></progress>"
+            f"<span>{escape(s.name)}</span><progress max=1 value={s.share:.3f}></progress>"
             f"<span>{s.timing}</span>"
             for s in self._stages
         )

@@ -16,7 +16,6 @@ from daskmetrics._engine.outcome import Outcome
 from daskmetrics._engine.passes.base import Asked, Pass, Request
 from daskmetrics._engine.progress import Progress, Stage
 from daskmetrics._engine.schedulers.base import Fetch, Scheduler
-from daskmetrics._io.held import Kept
 from daskmetrics._io.source import Absent
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._rows.omissions import Omissions
@@ -32,7 +31,7 @@ def count_tasks(work: Pass[Any], inputs: Inputs, resources: Resources) -> int:
         return 1
     total, examples = 0, {len(span): span for span in work.rounds}
     for length, times in Counter(map(len, work.rounds)).items():
-        graph = Outline("", resources.remote, work.one_blas, saved=lambda _: None)
+        graph = Outline("", resources.remote, work.one_blas)
         _build(work, examples[length], graph, inputs)
         total += times * len(graph.tasks)
     return total
@@ -79,49 +78,37 @@ class Runner:
         return outcome
 
     def _run_keeping(self, work: Pass[Any], stage: Stage) -> Outcome:
-        outcomes, kept = [], list[Kept]()
-        for span in work.rounds:
-            graph = Graph(
-                stage.name, self.scheduler.resources.remote, work.one_blas, saved=lambda _: None
-            )
-            keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
-            graph.parts, graph.spills = {}, len(work.rounds) > 1
-            outcomes += self.scheduler.run(graph, keys, self._watchers(graph, "", stage))
-            kept += graph.kept.values()
-        outcome = work.conclude(outcomes)
-        return replace(outcome, values={0: (outcome.values[0], kept)})
+        (span,), graph = work.rounds, self._graph(work, stage, lambda _: None)
+        keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
+        outcome = work.conclude(self.scheduler.run(graph, keys, {}))
+        return replace(outcome, values={0: (outcome.values[0], list(graph.kept.values()))})
 
     def _run_round(self, work: Pass[Any], name: str, span: range, stage: Stage) -> list[Outcome]:
-        remote, own_name = self.scheduler.resources.remote, f"{name}-round{span.start}to{span.stop}"
-        if work.is_tiny and not remote:
+        own_name = f"{name}-round{span.start}to{span.stop}"
+        if work.is_tiny and not self.scheduler.resources.remote:
             return _build(work, span, Immediate(), self.inputs)
         outcomes: list[Outcome] | None = self._load(own_name)
         if outcomes is not None:
             stage.advance(work.n_steps(span), computed=False)
             return outcomes
-        graph = Graph(
-            stage.name, remote, work.one_blas, saved=lambda part: self._load(f"{name}-{part}")
-        )
+        graph = self._graph(work, stage, lambda part: self._load(f"{name}-{part}"))
         keys = [ref.key for ref in _build(work, span, graph, self.inputs)]
-        stage.advance(graph.steps_saved, computed=False)
-        outcomes = self.scheduler.run(graph, keys, self._watchers(graph, name, stage))
+        stage.advance(work.n_steps(span) - sum(graph.steps.costs.values()), computed=False)
+        parts = graph.parts if self.checkpoint else {}
+        watchers = {key: partial(self._save, f"{name}-{part}") for key, part in parts.items()}
+        outcomes = self.scheduler.run(graph, keys, watchers)
         if self.checkpoint and len(work.rounds) > 1:
             self.checkpoint.save(own_name, outcomes)
         return outcomes
 
-    def _watchers(
-        self, graph: Graph, name: str, stage: Stage
-    ) -> dict[Any, Callable[[Fetch], None]]:
-        def on_done(key: Any, fetch: Fetch) -> None:
-            if self.checkpoint and key in graph.parts and (part := fetch(LARGEST_PART)):
-                self.checkpoint.save(f"{name}-{graph.parts[key]}", part, LARGEST_PART)
-            if key in graph.steps:
-                stage.advance(1)
+    def _graph(self, work: Pass[Any], stage: Stage, saved: Callable[[str], Any]) -> Graph:
+        """Its tasks are named for the first of the stages that share it."""
+        advance = stage.advance if self._progress.shown else None
+        return Graph(work.stages[0], self.scheduler.resources.remote, work.one_blas, saved, advance)
 
-        keys = list(graph.parts) if self.checkpoint else []
-        if self._progress.shown:
-            keys += graph.steps
-        return {key: partial(on_done, key) for key in keys}
+    def _save(self, name: str, fetch: Fetch) -> None:
+        if self.checkpoint and (part := fetch(LARGEST_PART)):
+            self.checkpoint.save(name, part, LARGEST_PART)
 
     def _load(self, name: str) -> Any:
         return self.checkpoint.load(name) if self.checkpoint else None

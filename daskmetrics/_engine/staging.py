@@ -9,7 +9,8 @@ from daskmetrics._engine import memory
 from daskmetrics._engine.blocks import SMALLEST_BLOCK
 from daskmetrics._engine.grid import Grid, grown
 from daskmetrics._engine.memory import Resources
-from daskmetrics._engine.worker import Separately, stop_if_cancelled
+from daskmetrics._engine.sealing import Separately
+from daskmetrics._engine.worker import stop_if_cancelled
 from daskmetrics._io.cutting import cut_out, join
 from daskmetrics._io.source import Absent, Piece, Region, Source, extent, whole
 from daskmetrics._rows.making import BlockMaker

@@ -1,47 +1,75 @@
 """The entry points of tasks, and what surrounds each task where it runs."""
 
-import pickle
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-import cloudpickle
-import numpy as np
-
 from daskmetrics._engine.blas import single_threaded_blas
+from daskmetrics._engine.sealing import seal, unseal
 from daskmetrics._internals import is_task_cancelled
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
 T = TypeVar("T")
-_SEALED = "daskmetrics-sealed"
-_LARGE_ARRAY = 2**16
-_task = threading.local()
+PROGRESS_TOPIC = "daskmetrics-progress"
+_SECONDS_BETWEEN_REPORTS = 1.0
 
 
-class Separately(list[Any]):
-    """A result whose items go to different tasks."""
+@dataclass
+class _Reporter:
+    """Tells the client how much of a task is done."""
+
+    send: Callable[[float], None]
+    last_sent: float
+    start: float = 0.0
+    width: float = 1.0
+    """The share of the task that the innermost loop's current item stands for."""
+
+    def reach(self, start: float, width: float) -> None:
+        self.start, self.width = start, width
+        if (now := time.monotonic()) >= self.last_sent + _SECONDS_BETWEEN_REPORTS:
+            self.last_sent = now
+            self.send(start)
+
+
+_reporter = ContextVar[_Reporter | None]("reporter", default=None)
+_owners = ContextVar[tuple["LocalTasks", ...]]("owners", default=())
+
+
+@contextmanager
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 class LocalTasks:
     """The tasks of one graph that run in this process's threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, report: Callable[[Any, float], None]) -> None:
         self.cancelled = False
+        self._report = report
         self._running = 0
         self._changed = threading.Condition()
 
-    def run(self, *arguments: Any, after: Any = None) -> Any:
+    def run(self, *arguments: Any, after: Any = None, step: Any = None) -> Any:
         self._count(1)
-        _task.owner = self
+        reporter = _Reporter(partial(self._report, step), time.monotonic()) if step else None
         try:
-            stop_if_cancelled()
-            return _run(*arguments)
+            # A task may run graphs of its own, which end with it.
+            with _setting(_owners, (*_owners.get(), self)), _setting(_reporter, reporter):
+                stop_if_cancelled()
+                return _run(*arguments)
         finally:
-            _task.owner = None
             self._count(-1)
 
     def _count(self, change: int) -> None:
@@ -56,36 +84,14 @@ class LocalTasks:
             self._changed.wait_for(lambda: not self._running, timeout=5)
 
 
-def seal(value: Any) -> Any:
-    """Opaque bytes. A scheduler or worker without this package can pass them on unharmed, and
-    storage credentials inside them show in no task's repr. Arrays are not copied."""
-    if isinstance(value, Separately):
-        return [seal(item) for item in value]
-    arrays: list[pickle.PickleBuffer] = []
-
-    def set_aside(array: pickle.PickleBuffer) -> bool:
-        if large := array.raw().nbytes >= _LARGE_ARRAY:
-            arrays.append(array)
-        return not large
-
-    outline = cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL, set_aside)
-    return _SEALED, [
-        np.frombuffer(part, np.uint8) for part in (outline, *(a.raw() for a in arrays))
-    ]
-
-
-def unseal(value: Any) -> Any:
-    sealed = isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str)
-    if not sealed or value[0] != _SEALED:
-        return value
-    outline, *arrays = value[1]
-    # What the network delivers may be unaligned or read-only, and would need kernels of its own.
-    usable = (a if a.flags.writeable and not a.ctypes.data % 16 else a.copy() for a in arrays)
-    return pickle.loads(outline, buffers=usable)
-
-
 def run_sealed(
-    version: str, one_blas: bool, job: Any, method: str, *arguments: Any, after: Any = None
+    version: str,
+    one_blas: bool,
+    job: Any,
+    method: str,
+    *arguments: Any,
+    after: Any = None,
+    step: Any = None,
 ) -> Any:
     """A task in another process. Every release must keep `version` first and check it first."""
     if version != __version__:
@@ -93,7 +99,16 @@ def run_sealed(
             f"A worker has daskmetrics {__version__} but the client has {version}. "
             f"Install daskmetrics=={version} on every worker."
         )
-    return seal(_run(one_blas, unseal(job), method, *map(unseal, arguments)))
+    reporter = None
+    if step and (worker := current_worker()):
+        reporter = _Reporter(
+            lambda share: worker.log_event(PROGRESS_TOPIC, (step, share)), time.monotonic()
+        )
+    with _setting(_reporter, reporter):
+        result = seal(_run(one_blas, unseal(job), method, *map(unseal, arguments)))
+    if reporter:
+        reporter.send(1.0)
+    return result
 
 
 def _run(one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
@@ -103,8 +118,7 @@ def _run(one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
 
 def stop_if_cancelled() -> None:
     """Dask cannot interrupt a running task, so long ones ask between blocks."""
-    owner = getattr(_task, "owner", None)
-    if owner is not None and owner.cancelled:
+    if any(owner.cancelled for owner in _owners.get()):
         raise CancelledError
     if (worker := current_worker()) is not None and is_task_cancelled(worker):
         from distributed import Reschedule
@@ -114,10 +128,23 @@ def stop_if_cancelled() -> None:
 
 
 def tracked(items: Sequence[T], costs: Sequence[float] | None = None) -> Iterator[T]:
-    """Goes through the steps of a long task, and stops between them if it is cancelled."""
-    for item in items:
-        stop_if_cancelled()
-        yield item
+    """Goes through the items of a long task, reports its progress, and stops if it is cancelled.
+
+    `costs` are relative. A loop within another divides the outer one's current item.
+    """
+    costs = [1.0] * len(items) if costs is None else costs
+    reporter, total, done = _reporter.get(), float(sum(costs)) or 1.0, 0.0
+    start, width = (reporter.start, reporter.width) if reporter else (0.0, 1.0)
+    try:
+        for item, cost in zip(items, costs, strict=True):
+            stop_if_cancelled()
+            if reporter:
+                reporter.reach(start + width * done / total, width * float(cost) / total)
+            yield item
+            done += float(cost)
+    finally:
+        if reporter:
+            reporter.start, reporter.width = start, width
 
 
 def current_worker() -> Any:

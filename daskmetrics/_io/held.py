@@ -21,6 +21,17 @@ class Kept(Protocol):
     def get(self) -> Any: ...
 
 
+class _Planned:
+    key = "planned"
+
+    def get(self) -> Any:
+        raise LookupError("A plan computes nothing.")
+
+
+PLANNED: Kept = _Planned()
+"""What a plan has in place of a kept result."""
+
+
 @dataclass(kw_only=True, repr=False)
 class Held(Source):
     parts: Sequence[Kept]

@@ -19,7 +19,7 @@ from daskmetrics._engine.passes.base import Request
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._engine.statistic import Scope
-from daskmetrics._io.held import Held, Kept
+from daskmetrics._io.held import PLANNED, Held, Kept
 from daskmetrics._io.source import Source, titled
 from daskmetrics._io.values import as_labels
 from daskmetrics._joins import shards
@@ -119,7 +119,7 @@ def _to_features(
         kept=parts,
     )
     served = serve_on(inputs, request)
-    return edges, served[1] if served else []
+    return edges, served[1] if served else [PLANNED] * request.n_shards
 
 
 def _column(key: str, number: int, columns: dict[str, Labels]) -> Labels:
@@ -230,7 +230,7 @@ def _regroup(
         sides=sides,
         rows=True,
     )
-    guess = Summary({}, [len(span) for span in spans(n, n_shards)]), list[Kept]()
+    guess = Summary({}, [len(span) for span in spans(n, n_shards)]), [PLANNED] * n_shards
     found: tuple[Summary, list[Kept]] = serve_on(inputs, request) or guess
     _check(inputs, found[0].tallies)
     return found

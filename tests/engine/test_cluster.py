@@ -27,7 +27,8 @@ def test_tasks_have_readable_names_run_on_all_workers_and_are_released(client, t
     with get_task_stream(client) as stream:
         dm.evaluate(**stored_run(tmp_path, 600))
     names = {dask.utils.key_split(task["key"]) for task in stream.data}
-    assert {"contingency-moments", "radii", "silhouette", "merge-silhouette"} <= names
+    assert {"contingency", "radii", "silhouette", "merge"} <= names
+    assert len(names) <= 8
     assert len({task["worker"] for task in stream.data}) == 2
     wait_until(lambda: not client.cluster.scheduler.tasks)
 

@@ -40,7 +40,11 @@ class Cost:
     n_bytes: int = 0
     """The bytes that are read, once decoded, so more than a compressed store sends."""
     memory: int = 0
-    """The most memory that a worker process takes, for up to about a thousand clusters."""
+    """The most that the running tasks of a process take, for up to about a thousand clusters."""
+    held: int = 0
+    """The results that wait in a process meanwhile. A worker can spill those to its disk."""
+    disk: int = 0
+    """What passes through the disks of all workers."""
     growth: int = 0
     """What any number of clusters can add to that, in this pass and the later ones."""
 
@@ -72,8 +76,8 @@ class Pass(ABC, Generic[R]):
         return type(self).__name__, [(key, r.stage) for key, r in self.asked], self.cut
 
     @abstractmethod
-    def n_steps(self, span: range) -> int:
-        """The steps of progress in a round."""
+    def n_steps(self, span: range) -> float:
+        """The sum of the costs that `build` gives to `Graph.step` for a round."""
 
     @abstractmethod
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:

@@ -29,11 +29,11 @@ class MapPass(Pass[Map]):
         self.merges, self.rounds = [concatenate], [range(n_items)]
 
     def n_steps(self, span: range) -> int:
-        return len(span[:: part_size(len(span))])
+        return len(span)
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
         def leaf(index: int) -> Ref:
-            return graph.call("", job, "apply", index)
+            return graph.step(graph.call("", job, "apply", index))
 
         return [graph.merge_in_parts(job, "items", span, leaf, part_size(len(span)))]
 

@@ -65,11 +65,11 @@ class MirrorPass(Pass[Mirror]):
             self._window = self._n_meetings  # gates would only load the scheduler
 
     def n_steps(self, span: range) -> int:
-        return len(span) * len(self._bands)
+        return len(span) ** 2
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
         states = [
-            graph.call("begin", job, "begin", i, *feeder.pieces(self._reader, [i])) for i in span
+            graph.call("read", job, "begin", i, *feeder.pieces(self._reader, [i])) for i in span
         ]
         n_added, sums = map(list, zip(*(self._resumed(graph, i) for i in span), strict=True))
         gates: list[Ref] = []
@@ -79,7 +79,8 @@ class MirrorPass(Pass[Mirror]):
             # Without a gate, tiles could run so far ahead that their results fill the memory.
             gate = gates[-self._window] if len(gates) >= self._window else None
             other = states[second] if first < second else None
-            return graph.call("", job, "meet", states[first], other, after=gate)
+            met = graph.call("", job, "meet", states[first], other, after=gate)
+            return graph.step(met, 2 if first < second else 1)
 
         for meetings in self._meetings():
             added = []
@@ -89,15 +90,15 @@ class MirrorPass(Pass[Mirror]):
                 others = self._bands[band]
                 tiles = [tile(min(panel, other), max(panel, other)) for other in others]
                 sides = [int(other < panel) for other in others]
-                sums[panel] = graph.step(
-                    graph.call("merge", job, "add", sums[panel], sides, *tiles)
-                )
+                sums[panel] = graph.call("merge", job, "add", sums[panel], sides, *tiles)
                 if band + 1 in self._saved_after:
                     graph.keep(f"panel{panel}bands{band + 1}", sums[panel])
                 added.append(sums[panel])
             if added and self._window < self._n_meetings:
                 gates.append(graph.gate(added))
-        return [graph.tree(job, [graph.call("end", job, "end", states[i], sums[i]) for i in span])]
+        return [
+            graph.tree(job, [graph.call("merge", job, "end", states[i], sums[i]) for i in span])
+        ]
 
     @property
     def _n_meetings(self) -> int:
@@ -116,7 +117,7 @@ class MirrorPass(Pass[Mirror]):
     def _resumed(self, graph: Graph, panel: int) -> tuple[int, Any]:
         """The bands that a checkpoint has a panel's sum over, and that sum."""
         for n_bands in self._saved_after:
-            if (saved := graph.saved(f"panel{panel}bands{n_bands}", n_bands)) is not None:
+            if (saved := graph.saved(f"panel{panel}bands{n_bands}")) is not None:
                 return n_bands, saved
         return 0, None
 
@@ -125,11 +126,11 @@ class MirrorPass(Pass[Mirror]):
         found = self._found_bytes
         waiting = 2 * found * len(self._bands[0]) ** 2 * min(self._window, self._n_meetings)
         task = reader.task_bytes(inputs) + 4 * found * memory.ENTRY_BYTES // 8
-        held = min(held + waiting + reader.staged_bytes(inputs), resources.process_memory)
         return Cost(
             inputs=reader.keys(inputs),
             n_bytes=reader.bytes_read(inputs),
-            memory=resources.process_threads * task + held,
+            memory=resources.process_threads * task,
+            held=held + waiting + reader.staged_bytes(inputs),
         )
 
     def begin(self, index: int, *pieces: Piece) -> Values:

@@ -80,14 +80,15 @@ class ReductionPass(Pass[Reduction]):
         self.is_tiny = len(grid) == len(bundles) == 1 and not reader.fed
 
     def n_steps(self, span: range) -> int:
-        return len(span) * -(-self._n_leaves // self._part_size)
+        return len(span) * self._n_blocks
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
         leaves, outcomes = spans(self._n_blocks, self._n_leaves), []
 
         def leaf(bundle: int, number: int) -> Ref:
             pieces = feeder.pieces(self._bundles[bundle][0], leaves[number])
-            return graph.call("", job, "leaf", bundle, leaves[number], *pieces)
+            found = graph.call("", job, "leaf", bundle, leaves[number], *pieces)
+            return graph.step(found, len(leaves[number]))
 
         for bundle in span:
             merged = graph.merge_in_parts(
@@ -98,7 +99,7 @@ class ReductionPass(Pass[Reduction]):
                 self._part_size,
             )
             finishes = any(self.asked[place][1].finish for place in self._bundles[bundle][1])
-            outcomes.append(graph.call("finish", job, "finish", merged) if finishes else merged)
+            outcomes.append(graph.call("merge", job, "finish", merged) if finishes else merged)
         return outcomes
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
@@ -107,11 +108,12 @@ class ReductionPass(Pass[Reduction]):
             sum(self.asked[place][1].memory for place in bundle) for _, bundle in self._bundles
         )
         task = readers[0].task_bytes(inputs) + max(values)
-        staged = min(resources.process_memory, readers[0].staged_bytes(inputs))
+        staged = readers[0].staged_bytes(inputs)
         return Cost(
             inputs=readers[0].keys(inputs),
             n_bytes=sum(reader.bytes_read(inputs) for reader in readers),
-            memory=resources.process_threads * task + staged,
+            memory=resources.process_threads * task,
+            held=staged,
             growth=sum(reduction.growth for _, reduction in self.asked),
         )
 

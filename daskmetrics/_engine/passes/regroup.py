@@ -1,25 +1,32 @@
 """Cells or rows moved to the task that owns their key."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.feeding import Feeder
-from daskmetrics._engine.graph import Graph, Ref
-from daskmetrics._engine.grid import spans
+from daskmetrics._engine.graph import FAN_IN, Graph, Ref, part_size
+from daskmetrics._engine.grid import runs, spans
 from daskmetrics._engine.memory import ITEM_BYTES, Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request, concatenate
+from daskmetrics._engine.passes.shuffles import Direct, Inbox, Shuffle, ThroughFiles
 from daskmetrics._engine.reading import Reader, linear_reader
-from daskmetrics._engine.worker import Separately
+from daskmetrics._engine.sealing import Separately
+from daskmetrics._engine.spilling import spill
+from daskmetrics._engine.worker import tracked
 from daskmetrics._io.held import Kept
-from daskmetrics._io.source import Piece
+from daskmetrics._io.source import Absent, Piece
 from daskmetrics._rows.inputs import Inputs
 
-_MOST_ENDS = 160  # each splitting task sends a piece to each shard
+_FEWEST_LEAVES = 16
+_PILE = 8  # pieces of one shard that a leaf holds before it merges them
+_COPIES = 4  # of the items of a leaf or a shard, as they are pickled or merged
+_SECONDS_PER_ITEM = 2e-7  # to read and send it, and about as much to receive and summarise it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +37,7 @@ class Regroup(Request):
     n_shards: int
     n_items: int
     split: Callable[[Any, Any, range], list[Any]]
-    """From a block's input and the block, its piece of each of some shards."""
+    """From a block's input and the block, its piece of each shard."""
     merge_pieces: Merge
     """It must be exact, since the pieces follow the cluster's size."""
     summarise: Callable[[Any], Any]
@@ -53,133 +60,181 @@ class Regroup(Request):
         return RegroupPass(asked, inputs, resources)
 
 
+class _Leaf(NamedTuple):
+    side: str
+    indexes: range
+    """Its blocks, or its kept values."""
+    share: float
+    """Of all that is read."""
+
+
+class _Parcel(NamedTuple):
+    piece: Any
+    absent: Absent | None = None
+    """The chunks that its leaves lacked. Only the first shard is told."""
+
+
 class RegroupPass(Pass[Regroup]):
-    """A round reads the labels, and takes as many shards as the workers hold without spilling."""
+    """Each *leaf* reads and splits some blocks, and a shuffle takes the pieces to the shards."""
 
     def __init__(self, asked: Asked[Regroup], inputs: Inputs, resources: Resources) -> None:
         ((clustering, request),) = asked
-        self._kept, self._request = request.kept, replace(request, kept=None, sides={})
-        self._sides, self._has_sides = request.sides, bool(request.sides)
+        self._kept, self._sides, self._seconds = request.kept, request.sides, request.seconds
+        self._request = replace(request, kept=None, sides={}, seconds=None)
         self.asked, self.keeps = [(clustering, self._request)], request.keeps
-        self.one_blas = request.features
-        most = min(_MOST_ENDS, max(16, 2 * resources.threads))
-        self._readers: dict[str, tuple[Reader, str]] = {}
-        self._leaves = [("", items) for items in spans(len(self._kept), most)] if self._kept else []
-        n_read = 0
-        for key in () if self._kept is not None else request.sides or [clustering]:
-            side = self._sides.get(key, inputs)
-            grid, own = (
-                linear_grid(side, resources, features=request.features),
-                side.clusterings if request.sides else [key],
-            )
-            leaves, sources = (
-                spans(len(grid), most),
-                side.needed(own, truth=True, features=request.features),
-            )
-            self._readers[key] = linear_reader(side, resources, sources, grid, len(leaves)), own[0]
-            self._leaves += [(key, blocks) for blocks in leaves]
-            n_read += math.prod(side.shape)
-        n_leaves = max(1, len(self._leaves))
-        # A cell may be in the pieces of many leaves, but no more often than it has rows.
-        n_moved = (
-            request.n_items
-            if request.rows or not n_read
-            else min(n_read, n_leaves * request.n_items)
-        )
-        n_rounds = max(
-            n_moved * ITEM_BYTES / resources.shared_bytes,
-            n_moved / n_leaves / resources.max_cells,
-            request.n_shards / _MOST_ENDS,
-        )
-        self.rounds = spans(request.n_shards, math.ceil(n_rounds))
+        self.one_blas, self._has_sides = request.features, bool(request.sides)
         self.merges, self.cut = [concatenate], request.n_shards
+        self.rounds = [range(request.n_shards)]
+        sides = {} if request.kept is not None else request.sides or {clustering: inputs}
+        n_read = sum(math.prod(side.shape) for side in sides.values())
+        # A cell may be in the pieces of many leaves, but no more often than it has rows.
+        n_split = request.n_items if request.rows or not n_read else n_read
+        n_leaves = max(
+            _FEWEST_LEAVES, 2 * resources.threads, n_split * ITEM_BYTES / resources.leaf_bytes
+        )
+        self._readers: dict[str, tuple[Reader, str]] = {}
+        self._leaves = _leaves("", len(request.kept), n_leaves, 1) if request.kept else []
+        for key, side in sides.items():
+            share = math.prod(side.shape) / n_read if n_read else 1
+            grid = linear_grid(side, resources, features=request.features)
+            leaves = _leaves(key, len(grid), n_leaves, share)
+            own = side.clusterings if request.sides else [key]
+            sources = side.needed(own, truth=True, features=request.features)
+            self._readers[key] = linear_reader(side, resources, sources, grid, len(leaves)), own[0]
+            self._leaves += leaves
+        self._n_moved = min(n_split, len(self._leaves) * request.n_items)
+        # With no more leaves than there are shards, a band's pieces of a shard fit one task.
+        band = len(self._leaves) if request.rows else max(FAN_IN, request.n_shards)
+        self._shuffle = Shuffle.choose(
+            runs(range(len(self._leaves)), band),
+            request.n_shards,
+            self._n_moved * ITEM_BYTES <= resources.shared_bytes,
+            resources,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": None, "_sides": {}}
+        return vars(self) | {"_kept": None, "_sides": {}, "_seconds": None, "_leaves": []}
 
-    def n_steps(self, span: range) -> int:
-        return len(span)
+    @property
+    def _moving_seconds(self) -> float:
+        return max(1, self._n_moved) * _SECONDS_PER_ITEM
+
+    def n_steps(self, span: range) -> float:
+        return 2 * self._moving_seconds + (0 if self._seconds is None else sum(self._seconds))
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
+        shuffle, address = self._shuffle, self._shuffle.address(graph)
         feeders = {key: Feeder(graph, self._sides.get(key, feeder.inputs)) for key in self._readers}
+        spills = self.keeps and isinstance(shuffle, ThroughFiles) and not graph.dry
+        folder = graph.kept_folder.path if spills else None
 
-        @cache
-        def split(key: str, indexes: range) -> Ref:
+        def split(number: int, leaf: _Leaf) -> Ref:
             if self._kept:
-                values = [feeder.kept(self._kept[index]) for index in indexes]
-                return graph.call("split", job, "split_kept", indexes, span, *values)
-            pieces = feeders[key].pieces(self._readers[key][0], indexes)
-            return graph.call("split", job, "split", key, indexes, span, *pieces)
+                given = [feeder.kept(self._kept[index]) for index in leaf.indexes]
+            else:
+                given = feeders[leaf.side].pieces(self._readers[leaf.side][0], leaf.indexes)
+            sent = graph.call(
+                "split", job, "split", address, number, leaf.side, leaf.indexes, *given
+            )
+            return graph.step(sent, leaf.share * self._moving_seconds)
+
+        @cache  # a checkpoint may have every shard
+        def inbox() -> Inbox:
+            return shuffle.connect(graph, [split(*each) for each in enumerate(self._leaves)])
 
         def shard(number: int) -> Ref:
-            pieces = [graph.item(split(*leaf), span.index(number)) for leaf in self._leaves]
-            if self._request.rows:  # so that they are copied once
-                pieces = [graph.call("merge", job, "gather", *pieces)]
-            found = graph.call("", job, "summarise", graph.tree(job, pieces or [None], "gather"))
+            bands = [(address, b, number, *inbox()(b, number)) for b in range(len(shuffle.bands))]
+            # Dask binds a task that receives to one worker, but may move a long summary to another.
+            if len(bands) == 1 and self._seconds is None:
+                found = graph.call("", job, "receive_and_summarise", folder, *bands[0])
+            else:
+                parcels = [graph.call("merge", job, "receive", *band) for band in bands]
+                found = graph.call("", job, "summarise", folder, graph.tree(job, parcels, "gather"))
+            own_seconds = 0.0 if self._seconds is None else float(self._seconds[number])
+            graph.step(found, self._moving_seconds / len(span) + own_seconds)
             if not self.keeps:
                 return found
-            graph.kept[graph.item(found, 1).key] = None
+            graph.kept[found.key] = None
             return graph.item(found, 0)
 
-        outcomes = [graph.merge_in_parts(job, "shards", span, shard, 1)]
-        if self._has_sides and not span.start:  # no other pass sees which chunks they lack
-            outcomes.append(
-                graph.tree(job, [graph.item(split(*leaf), -1) for leaf in self._leaves])
-            )
-        return outcomes
+        return [graph.merge_in_parts(job, "shards", span, shard, part_size(len(span)))]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         sides = [
             (reader, self._sides.get(key, inputs)) for key, (reader, _) in self._readers.items()
         ]
         names = list(self._sides) or [key for reader, side in sides for key in reader.keys(side)]
-        task = max((reader.task_bytes(side) for reader, side in sides), default=0)
-        n_bytes = len(self.rounds) * sum(reader.bytes_read(side) for reader, side in sides)
-        held = (
-            min(resources.process_memory, 2 * self._request.n_items * ITEM_BYTES)
-            if self.keeps
-            else 0
+        reading = max((reader.task_bytes(side) for reader, side in sides), default=0)
+        moved, whole = self._n_moved * ITEM_BYTES, self._request.n_items * ITEM_BYTES
+        leaf, shard = moved // len(self._leaves), whole // self._request.n_shards
+        is_direct = isinstance(self._shuffle, Direct)
+        held = (moved if is_direct else 0) + (whole if self.keeps else 0)
+        if isinstance(self._shuffle, ThroughFiles):
+            held, moved = 0, moved + held
+        return Cost(
+            inputs=tuple(names),
+            n_bytes=sum(reader.bytes_read(side) for reader, side in sides),
+            memory=resources.process_threads * max(reading + 2 * leaf, _COPIES * shard),
+            held=held * resources.process_memory // resources.total_memory,
+            disk=0 if is_direct else moved,
         )
-        return Cost(tuple(names), n_bytes, resources.process_threads * task + held)
 
-    def split(self, key: str, indexes: range, shards: range, *pieces: Piece) -> Separately:
-        (reader, own), fed, seen = self._readers[key], iter(pieces), []
-        visitors = {0: (own, lambda block: self._request.split(key, block, shards))}
+    def split(self, address: str, leaf: int, side: str, indexes: range, *given: Piece) -> Any:
+        shards, fed, absent = range(self._request.n_shards), iter(given), Counter[str]()
 
-        def visit(index: int) -> list[Any]:
+        def of_block(index: int) -> Any:
+            reader, own = self._readers[side]
+            visitors = {0: (own, lambda block: self._request.split(side, block, shards))}
             outcome = reader.visit(index, fed, visitors)
-            seen.append(Outcome({0: []}, absent=outcome.absent))
-            split: list[Any] = outcome.values[0]
-            return split
+            absent.update(outcome.absent if self._has_sides else {})  # no other pass sees those
+            return outcome.values[0]
 
-        return Separately([*self._piled(map(visit, indexes), shards), self.merge(*seen)])
+        def of_kept(index: int) -> Any:
+            return self._request.split(index, next(fed), shards)
 
-    def split_kept(self, numbers: range, shards: range, *values: Any) -> Separately:
-        splits = (self._request.split(n, v, shards) for n, v in zip(numbers, values, strict=True))
-        return Separately(self._piled(splits, shards))
+        piles = self._piled(map(of_block if self._readers else of_kept, tracked(indexes)))
+        parcels = [_Parcel(self._merged(piles.pop())) for _ in shards][::-1]
+        parcels[0] = _Parcel(parcels[0].piece, absent)
+        return self._shuffle.send(address, leaf, parcels)
 
-    def _piled(self, splits: Iterable[list[Any]], shards: range) -> list[Any]:
-        held: list[list[Any]] = [[] for _ in shards]
+    def _piled(self, splits: Iterable[list[Any]]) -> list[list[Any]]:
+        piles: list[list[Any]] = [[] for _ in range(self._request.n_shards)]
         for split in splits:
-            for pile, piece in zip(held, split, strict=True):
+            for pile, piece in zip(piles, split, strict=True):
                 pile.append(piece)
-                if len(pile) == 8:
-                    pile[:] = [self.gather(*pile)]
+                if len(pile) == _PILE and not self._request.rows:
+                    pile[:] = [self._merged(pile)]
             del split
-        return [self.gather(*pile) for pile in held]
+        return piles
 
-    def gather(self, *pieces: Any) -> Any:
+    def _merged(self, pieces: Sequence[Any]) -> Any:
         return self._request.merge_pieces(pieces) if len(pieces) > 1 else pieces[0]
 
-    def summarise(self, shard: Any) -> Outcome | Separately:
-        found = self._request.summarise(shard)
-        return (
-            Separately([Outcome({0: [found[0]]}), found[1]])
-            if self.keeps
-            else Outcome({0: [found]})
-        )
+    def receive(self, *arrival: Any) -> _Parcel:
+        return self.gather(*self._shuffle.receive(*arrival))
+
+    def gather(self, *parcels: _Parcel) -> _Parcel:
+        absent = sum((parcel.absent for parcel in parcels if parcel.absent), Counter[str]())
+        return _Parcel(self._merged([parcel.piece for parcel in parcels]), absent)
+
+    def summarise(self, folder: str | None, shard: _Parcel) -> Outcome | Separately:
+        """A value to keep goes to a file in `folder`, if there is one."""
+        found, absent = self._request.summarise(shard.piece), dict(shard.absent or {})
+        if not self.keeps:
+            return Outcome({0: [found]}, absent=absent)
+        summary, value = found
+        kept = spill(folder, [value]) if folder else value
+        return Separately([Outcome({0: [summary]}, absent=absent), kept])
+
+    def receive_and_summarise(self, folder: str | None, *arrival: Any) -> Outcome | Separately:
+        return self.summarise(folder, self.receive(*arrival))
 
     def conclude(self, outcomes: list[Outcome]) -> Outcome:
-        """Rounds may end anywhere, so the summaries merge only now."""
-        merged = self.merge(*outcomes)
-        return replace(merged, values={0: self._request.merge(merged.values[0])})
+        (outcome,) = outcomes
+        return replace(outcome, values={0: self._request.merge(outcome.values[0])})
+
+
+def _leaves(side: str, n_indexes: int, n_leaves: float, share: float) -> list[_Leaf]:
+    """A side's share of so many leaves."""
+    cuts = spans(n_indexes, math.ceil(n_leaves * share))
+    return [_Leaf(side, indexes, share * len(indexes) / n_indexes) for indexes in cuts]

@@ -16,6 +16,7 @@ from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
 from daskmetrics._engine.reading import Reader, is_worth_staging
 from daskmetrics._engine.tiling import Demand, Tiling
+from daskmetrics._engine.worker import tracked
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Piece, Source
 from daskmetrics._rows.inputs import Inputs
@@ -92,7 +93,7 @@ class SweepPass(Pass[Sweep]):
         )
 
     def n_steps(self, span: range) -> int:
-        return len(span) * self._tiling.n_stripes
+        return len(span) * len(self._tiling.members)
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
         ends: list[Ref] = []
@@ -104,28 +105,25 @@ class SweepPass(Pass[Sweep]):
             for blocks in runs(stripe, 1) if self._members.fed else [stripe]:
                 pieces = feeder.pieces(self._members, blocks)
                 found = graph.call("", job, "measure", state, found, blocks, *pieces)
-            return graph.step(found)
+                graph.step(found, len(blocks))
+            return found
 
         def panel(index: int) -> Ref:
             pieces = feeder.pieces(self._queries, [index]) if self._queries else []
             earlier = ends[-self._window] if self._window and len(ends) >= self._window else None
-            state = graph.call("begin", job, "begin", index, *pieces, after=earlier)
+            state = graph.call("read", job, "begin", index, *pieces, after=earlier)
             builders = [partial(tile, state, stripe) for stripe in stripes]
             if self._queries:
                 tiles = [build() for build in builders]
             else:  # a sample has few panels, and its tiles' sums are small
-                tiles = [graph.part(f"tile{index}x{i}", 1, b) for i, b in enumerate(builders)]
+                tiles = [graph.part(f"tile{index}x{i}", b) for i, b in enumerate(builders)]
             while len(tiles) > _SUMS_PER_TASK:
                 groups = runs(range(len(tiles)), _SUMS_PER_TASK)
                 tiles = [graph.call("merge", job, "add", *tiles[g.start : g.stop]) for g in groups]
-            ends.append(graph.call("end", job, "end", state, *tiles))
+            ends.append(graph.call("merge", job, "end", state, *tiles))
             return ends[-1]
 
-        return [
-            graph.merge_in_parts(
-                job, "panels", span, panel, self._part_size, leaf_steps=len(stripes)
-            )
-        ]
+        return [graph.merge_in_parts(job, "panels", span, panel, self._part_size)]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         members, panel = self._members, self._panel_bytes(inputs)
@@ -139,8 +137,13 @@ class SweepPass(Pass[Sweep]):
         held += panel * min(len(self.rounds[0]), self._window or len(self.rounds[0]))
         task = members.task_bytes(inputs) + 3 * panel
         growth = 6 * resources.process_threads * resources.result_bytes
-        busy = resources.process_threads * task + min(held, resources.process_memory)
-        return Cost(inputs=members.keys(inputs), n_bytes=n_bytes, memory=busy, growth=growth)
+        return Cost(
+            inputs=members.keys(inputs),
+            n_bytes=n_bytes,
+            memory=resources.process_threads * task,
+            held=held,
+            growth=growth,
+        )
 
     def begin(self, index: int, *pieces: Piece) -> Values:
         if self._queries is None:
@@ -155,7 +158,7 @@ class SweepPass(Pass[Sweep]):
             place: (key, partial(sweep.measure, states[place]))
             for place, (key, sweep) in enumerate(self.asked)
         }
-        for index in blocks:
+        for index in tracked(blocks):
             more = self._members.visit(index, fed, visitors).values
             found = more if found is None else self.add(found, more)
         return found

@@ -22,6 +22,16 @@ from daskmetrics._rows.inputs import Inputs
 
 @contextmanager
 def active_scheduler(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
+    with _chosen(inputs, progress) as scheduler:
+        try:
+            yield scheduler
+        except BaseException:
+            scheduler.drop_kept()
+            raise
+
+
+@contextmanager
+def _chosen(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
     worker = current_worker()
     if worker is not None and not _is_persisted(inputs):
         yield _within_task(worker)
@@ -56,7 +66,9 @@ def _within_task(worker: Any) -> Scheduler:
 
 def one_thread(whole: Resources) -> Scheduler:
     share = whole.thread_memory
-    own = replace(whole, remote=False, threads=1, total_memory=share, process_memory=share)
+    own = replace(
+        whole, remote=False, is_cluster=False, threads=1, total_memory=share, process_memory=share
+    )
     return LocalScheduler(dask.local.get_sync, own)
 
 

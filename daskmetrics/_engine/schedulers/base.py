@@ -17,3 +17,6 @@ class Scheduler(Protocol):
     """Its threads and total memory follow a cluster that grows or shrinks."""
 
     def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]: ...
+
+    def drop_kept(self) -> None:
+        """Frees what passes have kept. After a failure its traceback would hold on to that."""

@@ -4,6 +4,7 @@ import asyncio
 import pkgutil
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager
@@ -19,19 +20,29 @@ from distributed.system import MEMORY_LIMIT
 
 from daskmetrics._engine.graph import Graph
 from daskmetrics._engine.memory import Resources
-from daskmetrics._engine.progress import Progress
+from daskmetrics._engine.progress import Progress, Steps
 from daskmetrics._engine.schedulers.base import Watchers
+from daskmetrics._engine.sealing import unseal
 from daskmetrics._engine.settings import worker_timeout
-from daskmetrics._engine.worker import unseal
+from daskmetrics._engine.worker import PROGRESS_TOPIC
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
 _INSTALL = f"Install daskmetrics=={__version__} on every worker."
+# A client has one handler for a topic, and may run graphs in several threads.
+_listening: list[Steps] = []
+_subscribed = weakref.WeakSet[Any]()
+
+
+def _on_progress(event: tuple[float, Any]) -> None:
+    key, share = event[1]
+    for steps in tuple(_listening):
+        steps.reach(tuple(key), share)
 
 
 def _resources(workers: list[dict[str, Any]]) -> Resources:
     sizes = [(worker["memory_limit"] or MEMORY_LIMIT, worker["nthreads"]) for worker in workers]
-    return Resources.of(sizes, remote=True)
+    return Resources.of(sizes, remote=True, is_cluster=True)
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class _OnCluster:
     fetch: Callable[[], Any]
 
     def get(self) -> Any:
-        return unseal(self.fetch())
+        return unseal(self.fetch()[1])
 
 
 class DistributedScheduler:
@@ -49,6 +60,7 @@ class DistributedScheduler:
             raise ClusterError("The Dask client is asynchronous. Use a blocking Client.")
         self._client, self._progress, self._timeout = client, progress, worker_timeout()
         self._last_working = time.monotonic()
+        self._kept = weakref.WeakSet[Any]()
         if not (workers := self._working()):
             # An adaptive cluster starts a worker only for a task, and keeps it for the result.
             with self._scheduler_faults():
@@ -59,13 +71,29 @@ class DistributedScheduler:
         self.resources = _resources(workers)
 
     def run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
+        if graph.steps.are_shown and self._client not in _subscribed:
+            with self._scheduler_faults():
+                self._client.subscribe_topic(PROGRESS_TOPIC, _on_progress)
+            _subscribed.add(self._client)
+        _listening.append(graph.steps)
+        try:
+            return self._run(graph, keys, watchers)
+        finally:
+            _listening.remove(graph.steps)
+
+    def drop_kept(self) -> None:
+        for future in self._kept:
+            future.release()
+
+    def _run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
         wanted = list(dict.fromkeys([*watchers, *keys, *graph.kept]))
         # Dask would hash a plain dict, with all the data in it, before it sends it.
         layer = HighLevelGraph({"daskmetrics": graph.tasks}, {"daskmetrics": set()})
         with self._scheduler_faults():
             futures = dict(zip(wanted, self._client.get(layer, wanted, sync=False), strict=True))
         for key in graph.kept:  # if its worker dies, Dask computes it again
-            graph.kept[key] = _OnCluster(key, partial(self._result, futures.pop(key)))
+            self._kept.add(future := futures.pop(key))
+            graph.kept[key] = _OnCluster(key, partial(self._result, future))
         results, ended = {}, threading.Event()
         for key in keys:  # other tasks are only looked at now and then, which costs less
             futures[key].add_done_callback(lambda _: ended.set())
@@ -130,6 +158,14 @@ class DistributedScheduler:
             if (error.name or "").partition(".")[0] in ("daskmetrics", "numba", "scipy", "zarr"):
                 raise ClusterError(f"A worker cannot import {error.name}. {_INSTALL}") from None
             raise
+        except (RuntimeError, OSError) as error:
+            if "P2P" not in repr(error):  # the classes of the shuffle's errors are private
+                raise
+            raise ClusterError(
+                f"The workers could not exchange rows ({error.__cause__ or error!r}). Check that "
+                "their local directories have the room that dm.plan states, and that nothing "
+                "cleans those during a run, and run again."
+            ) from None
 
     def _working(self) -> list[dict[str, Any]]:
         """The workers that take tasks. Raises once there have been none for too long."""
