@@ -8,7 +8,6 @@ from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.table import Table, pack, tabulate
 from daskmetrics._engine.blocks import linear_grid
-from daskmetrics._engine.passes.map import Planned
 from daskmetrics._engine.statistic import Scope
 from daskmetrics._engine.tiling import USUAL_CANDIDATES
 from daskmetrics._geometry.dbcv.separation import Outlines
@@ -18,6 +17,7 @@ from daskmetrics._geometry.pairs.candidates import Workload
 from daskmetrics._geometry.pairs.queries import Queries
 from daskmetrics._geometry.silhouette.audit import AuditRows
 from daskmetrics._geometry.silhouette.stand_ins import Members, Zones
+from daskmetrics._io.held import PLANNED, Kept
 from daskmetrics._kernels import Array
 
 N_CLUSTERS = 100
@@ -56,14 +56,14 @@ def batches(scope: Scope) -> Table:
     return Table(np.arange(k), np.arange(2), cells, np.full(2 * k, n // (2 * k)))
 
 
-def outlines(shards: Array, sizes: Array) -> tuple[list[Outlines], list[Planned]]:
+def outlines(shards: Array, sizes: Array) -> tuple[list[Outlines], list[Kept]]:
     """Half of each cluster's rows are internal. The clusters lie on a line, and all are rivals."""
     places = np.flatnonzero(shards >= 0)
     found = []
     for own in np.split(places, np.flatnonzero(np.diff(shards[places])) + 1):
         ones, centres = np.ones(len(own)), own[:, None] / len(shards)
         found.append(Outlines(ones, sizes[own] // 2, centres, radii=ones, least_cores=0 * ones))
-    return found, [Planned()] * len(found)
+    return found, [PLANNED] * len(found)
 
 
 def matrix_trees(sizes: Array) -> list[tuple[int, Trees]]:

@@ -15,13 +15,12 @@ from daskmetrics._core.schema import FEATURES
 from daskmetrics._core.table import Table, merge_tables, tabulate
 from daskmetrics._engine import memory
 from daskmetrics._engine.passes.base import concatenate
-from daskmetrics._engine.passes.map import Planned
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.regroup import Regroup
 from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
 from daskmetrics._engine.worker import tracked
 from daskmetrics._groups.gathered import Gathered, Packing
-from daskmetrics._io.held import Kept
+from daskmetrics._io.held import PLANNED, Kept
 from daskmetrics._kernels import Array
 
 _COPIES = 6  # pieces in transit, their merge, and a group's own rows with its working arrays
@@ -125,7 +124,7 @@ def gathering(
 def keep_gathered(scope: Scope, stage: str, packing: Packing, sizes: Array) -> Recipe[list[Kept]]:
     """It leaves each shard on the workers, as one `Gathered`."""
     request = replace(_regroup(scope, stage, packing, sizes, _unchanged), keeps=True)
-    kept: list[Kept] = (yield from run(request, lambda: ([], [Planned()] * request.n_shards)))[1]
+    kept: list[Kept] = (yield from run(request, lambda: ([], [PLANNED] * request.n_shards)))[1]
     return kept
 
 

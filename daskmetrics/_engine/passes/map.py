@@ -1,18 +1,20 @@
 """A function of each of some items, and of values that earlier passes kept. It reads no input."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import MAX_LEAVES, Graph, Ref, part_size, whole_subtree
-from daskmetrics._engine.grid import runs, spans
+from daskmetrics._engine.grid import runs
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request, concatenate
-from daskmetrics._engine.worker import Separately
+from daskmetrics._engine.sealing import Separately
+from daskmetrics._engine.spilling import spill
 from daskmetrics._io.held import Kept
 from daskmetrics._kernels import Array
 from daskmetrics._rows.inputs import Inputs
@@ -41,27 +43,14 @@ class Map(Request):
     should be the quick one.
     """
     kept_bytes: int = 0
-    """The most that all values to keep may take."""
-
-    @property
-    def keeps(self) -> bool:
-        return self.keep is not None
+    """The most that all the values to take may need, and likewise all those to keep."""
 
     def make_pass(self, asked: Asked["Map"], inputs: Inputs, resources: Resources) -> "MapPass":
         return MapPass(asked, resources)
 
 
-class Planned:
-    """What a plan takes for a kept value."""
-
-    key = None
-
-    def get(self) -> Any:
-        raise NotImplementedError("A plan runs no task.")
-
-
 @dataclass(frozen=True)
-class _OnThisMachine:
+class _Unread:
     """A kept value that each task gets for itself, so that no graph holds all that are on disk."""
 
     kept: Kept
@@ -70,56 +59,63 @@ class _OnThisMachine:
 class MapPass(Pass[Map]):
     def __init__(self, asked: Asked[Map], resources: Resources) -> None:
         ((key, request),) = asked
-        self._takes, self._costs = request.takes, request.costs
+        items = range(len(request.items))
+        self._takes = request.takes
+        self._costs = np.ones(len(items)) if request.costs is None else np.array(request.costs)
         self._map = replace(request, takes=None, costs=None)
+        self._spills = not resources.is_cluster and request.kept_bytes > resources.shared_bytes
         self.asked, self.merges = [(key, self._map)], [request.merge or concatenate]
-        self.keeps = self.saves_parts = request.keeps
-        self.one_blas = request.takes is not None
-        n_items = len(request.items)
-        self.cut = n_items, request.cut
-        self.rounds = (
-            spans(n_items, math.ceil(request.kept_bytes / resources.shared_bytes))
-            if self.keeps
-            else runs(range(n_items), whole_subtree(2 * MAX_LEAVES))
-        )
+        self.keeps, self.one_blas = request.keep is not None, request.takes is not None
+        self.cut = len(items), request.cut
+        self.rounds = [items] if self.keeps else runs(items, whole_subtree(2 * MAX_LEAVES))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_takes": None, "_costs": None}
 
-    def n_steps(self, span: range) -> int:
-        return len(span)
+    def n_steps(self, span: range) -> float:
+        return float(self._costs[span.start : span.stop].sum())
 
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
+        folder = graph.kept_folder.path if self.keeps and self._spills and not graph.dry else None
+
         def taken(index: int) -> list[Any]:
-            values = self._takes(self._map.items[index]) if self._takes else ()
-            return [_OnThisMachine(v) if v.key is None else feeder.kept(v) for v in values]
+            if graph.dry or not self._takes:  # they add no tasks
+                return []
+            values = self._takes(self._map.items[index])
+            return [_Unread(v) if v.key is None else feeder.kept(v) for v in values]
 
         def leaf(index: int) -> Ref:
-            return graph.step(graph.call("", job, "apply", index, *taken(index)))
+            found = graph.call("", job, "apply", index, *taken(index))
+            return graph.step(found, float(self._costs[index]))
 
         def summary(index: int) -> Ref:
-            found = graph.part(f"item{index}", 1, partial(leaf, index))
-            both = graph.call("keep", job, "keep", index, found, *taken(index))
-            graph.kept[graph.item(both, 1).key] = None
+            found = graph.part(f"item{index}", partial(leaf, index))
+            both = graph.call("keep", job, "keep", folder, index, found, *taken(index))
+            graph.kept[both.key] = None
             return graph.item(both, 0)
 
         if self.keeps:
             return [graph.tree(job, [summary(index) for index in span])]
-        return [graph.merge_in_parts(job, "items", span, leaf, part_size(len(span)), 1)]
+        return [graph.merge_in_parts(job, "items", span, leaf, part_size(len(span)))]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
-        return Cost(memory=resources.process_threads * self._map.memory)
+        memory = resources.process_threads * self._map.memory
+        held = self._map.kept_bytes * (2 if self.keeps else 1)
+        if self._spills:
+            return Cost(memory=memory, disk=held)
+        return Cost(memory=memory, held=held * resources.process_memory // resources.total_memory)
 
     def apply(self, index: int, *taken: Any) -> Outcome:
         value = self._map.function(self._map.items[index], *map(_value, taken))
         return Outcome({0: value if self._map.merge else [value]})
 
-    def keep(self, index: int, found: Outcome, *taken: Any) -> Separately:
+    def keep(self, folder: str | None, index: int, found: Outcome, *taken: Any) -> Separately:
+        """The value to keep goes to a file in `folder`, if there is one."""
         assert self._map.keep
         (value,) = found.values[0]
         summary, kept = self._map.keep(self._map.items[index], value, *map(_value, taken))
-        return Separately([Outcome({0: [summary]}), kept])
+        return Separately([Outcome({0: [summary]}), spill(folder, [kept]) if folder else kept])
 
 
 def _value(taken: Any) -> Any:
-    return taken.kept.get() if isinstance(taken, _OnThisMachine) else taken
+    return taken.kept.get() if isinstance(taken, _Unread) else taken

@@ -11,7 +11,7 @@ from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, saved_statistic
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.dbcv import limits
 from daskmetrics._geometry.dbcv.densities import Densities
@@ -66,7 +66,7 @@ def _usual_dimension(distance: Distance, by_order: bool, n_features: int) -> int
     return n_features if by_order or distance.has_dbcv_kernels(by_order=by_order) else _PLANE
 
 
-@statistic
+@saved_statistic
 def DENSITIES(
     scope: Scope, noise: Any = (), ties: str = "density", dimension: int | None = None
 ) -> Recipe[Densities]:
@@ -229,7 +229,7 @@ def _separate(
     n_pairs: Array,
 ) -> Recipe[Array]:
     """It lowers the limits `least`, in a task for each two bands that have pairs to compare."""
-    costs = np.triu(n_pairs) + np.tril(n_pairs, -1).T
+    costs, rows = np.triu(n_pairs) + np.tril(n_pairs, -1).T, _band_rows(shards, bands)
     if not len(pairs := np.argwhere(costs)):
         return least
     request = Map(
@@ -240,7 +240,8 @@ def _separate(
         merge=Separations.merge,
         costs=costs[costs > 0],
         cut=bands,
-        memory=2 * int(_band_rows(shards, bands).max()) * row_bytes(scope),
+        memory=2 * int(rows.max()) * row_bytes(scope),
+        kept_bytes=int(rows.sum()) * row_bytes(scope),
     )
     found: Separations = yield from run(request, lambda: Separations(np.arange(0), least[:0]))
     lowered = least.copy()
