@@ -82,6 +82,10 @@ class Distance(ABC):
             return 16.0
         return min(1.0, (n_features + 16) / 64)
 
+    def pair_seconds(self, n_features: int) -> float:
+        """Roughly how long a sweep takes for one distance."""
+        return 1e-9 * self.effort(n_features, sparse=False) * max(1, n_features / 64)
+
     @property
     def needs_covariance(self) -> bool:
         """Whether `with_covariance` must be called before any distance is computed."""

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from numbers import Integral, Real
 from pkgutil import resolve_name
@@ -129,6 +129,10 @@ class Scope:
             self.notes.append(f"{_REFUSED} {message}")
 
 
+PairSeconds = Callable[[Options, int], float]
+"""Roughly what each pair of rows costs, given the number of features."""
+
+
 @dataclass(frozen=True)
 class Statistic(Generic[T]):
     """In a recipe, `yield from statistic` gives its value. It is computed once per clustering."""
@@ -140,11 +144,13 @@ class Statistic(Generic[T]):
     """Whether a checkpoint saves its value, since it cannot save values left on the workers."""
     reads_ignored: bool = False
     """Whether it needs the rows that are left out for an ignored label."""
+    pair_cost: tuple[str, PairSeconds] | None = field(default=None, compare=False)
+    """The stage whose time is quadratic in the rows, if there is one, and its time for a pair."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """One that a module declares must stay the same object in a worker."""
         if self.is_given:
-            return Statistic, (self.name, self.recipe, self.saved_whole, self.reads_ignored)
+            return Statistic, tuple(getattr(self, each.name) for each in fields(self))
         return resolve_name, (f"{self.recipe.__module__}:{self.name}",)
 
     @property
@@ -206,6 +212,11 @@ def saved_statistic(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
 
 def statistic_of_ignored_too(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
     return Statistic(recipe.__name__, recipe, reads_ignored=True)
+
+
+def quadratic(stage: str, seconds: PairSeconds) -> Callable[[Statistic[T]], Statistic[T]]:
+    """Declares a statistic's `pair_cost`, by which groups are packed and their progress weighed."""
+    return lambda statistic: replace(statistic, pair_cost=(stage, seconds))
 
 
 def run(request: Request, guess: Callable[[], Any] | None = None) -> Recipe[Any]:

@@ -147,6 +147,14 @@ def tracked(items: Sequence[T], costs: Sequence[float] | None = None) -> Iterato
             reporter.start, reporter.width = start, width
 
 
+def reporting() -> Callable[[float], None] | None:
+    """For work that is no loop: it takes the share done of the current item, if a bar is shown."""
+    if (reporter := _reporter.get()) is None:
+        return None
+    start, width = reporter.start, reporter.width
+    return lambda share: reporter.reach(start + width * share, 0.0)
+
+
 def current_worker() -> Any:
     """The Dask worker whose task this thread is running, if any."""
     if "distributed" not in sys.modules:

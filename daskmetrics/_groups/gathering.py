@@ -80,17 +80,16 @@ def guess_sizes(scope: Scope) -> Table:
     return Table(groups, np.ones(1, np.int64), groups << 32, np.full(len(groups), n // len(groups)))
 
 
-def pack(scope: Scope, sizes: Array, seconds: Array | None = None) -> Array:
+def pack(scope: Scope, sizes: Array, seconds: Array) -> Array:
     """The shard of each label, or -1 if its size is 0. A shard has consecutive labels.
 
     It is about a block's worth of rows at most, and is smaller where their work takes many seconds.
     """
     share = max(_FEWEST_SHARD_ROWS, int(sizes.sum()) // _SHARDS_TO_SHARE)
     step = max(1, min(share, scope.resources.block_bytes // row_bytes(scope)))
-    marks = (np.cumsum(sizes) - 1) // step
-    if seconds is not None:
-        spent = np.cumsum(np.where(sizes > 0, seconds, 0))
-        marks = marks + spent // max(_FEWEST_SHARD_SECONDS, spent[-1] / _COSTLY_SHARDS)
+    spent = np.cumsum(np.where(sizes > 0, seconds, 0))
+    longest = max(_FEWEST_SHARD_SECONDS, spent[-1] / _COSTLY_SHARDS)
+    marks = (np.cumsum(sizes) - 1) // step + spent // longest
     shards = np.full(len(sizes), -1)
     shards[sizes > 0] = np.unique(marks[sizes > 0], return_inverse=True)[1]
     return shards
@@ -107,17 +106,15 @@ def gathering(
     labels: Vocabulary,
     sizes: Array,
     work: Callable[[int, Gathered], Any],
-    seconds: Array | None = None,
+    seconds: Array,
 ) -> Regroup:
     """It gives the place of each label whose size is not 0, with the `work` of its rows.
 
-    `seconds` is roughly how long that takes for each label, if it is longer than moving the rows.
+    `seconds` is roughly how long that takes for each label.
     """
     shards = pack(scope, sizes, seconds)
-    summarise = partial(work_on_each, work, sizes if seconds is None else seconds)
+    summarise = partial(work_on_each, work, seconds)
     request = _regroup(scope, stage, Packing(view, labels, shards), sizes, summarise)
-    if seconds is None:
-        return request
     return replace(request, seconds=shard_totals(shards, seconds).tolist())
 
 

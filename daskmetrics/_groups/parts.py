@@ -18,13 +18,13 @@ from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import FEATURES, PRED, TRUE
 from daskmetrics._engine.driver import resolve
 from daskmetrics._engine.memory import Resources
-from daskmetrics._engine.progress import Progress
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import one_thread
 from daskmetrics._engine.statistic import Found, Options, Recipe, Scope, Statistic, run
 from daskmetrics._engine.worker import stop_if_cancelled
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._groups.gathering import are_small, gathering
+from daskmetrics._groups.pacing import Pace
 from daskmetrics._io.memory import in_memory
 from daskmetrics._kernels import Array
 from daskmetrics._rows.filtering import RowFilter
@@ -48,7 +48,8 @@ class InTask:
             if values is not None
         }
         inputs = Inputs(sources, self.rules)
-        runner = Runner(inputs, one_thread(self.resources), Progress())
+        progress = Pace.of(inputs, self.options, statistics).progress()
+        runner = Runner(inputs, one_thread(self.resources), progress)
         return resolve(runner, stop_if_cancelled, inputs, self.options, statistics)[PRED]
 
 
@@ -91,13 +92,9 @@ def score_parts(
     if sizes[small].any():
         work = partial(_in_task, division, task, statistics)
         moved = np.where(small, sizes, 0)
-        found.update(
-            (
-                yield from run(
-                    gathering(scope, division.stage, division.movable, labels, moved, work)
-                )
-            )
-        )
+        seconds = Pace.of(scope.inputs, task.options, statistics).seconds(moved)
+        request = gathering(scope, division.stage, division.movable, labels, moved, work, seconds)
+        found.update((yield from run(request)))
     large = np.flatnonzero(~small & (sizes > 0))
     views = {
         f"{scope.key}, {division.stage} {label!r}": scope.view.narrowed(

@@ -102,7 +102,9 @@ def lower_separations(first: Side, second: Side, unit: float, least: Array) -> t
         direction = (b_centres[b] - a_centres[a]) / max(gaps[place], 1e-150)
         ours = _along(A[i:m], a_centres[a], direction) + slack
         theirs = _along(B[j:n], a_centres[a], direction)
-        found, count = _nearest_pair(A[i:m], a_cores[i:m], ours, B[j:n], b_cores[j:n], theirs, limit)
+        found, count = _nearest_pair(
+            A[i:m], a_cores[i:m], ours, B[j:n], b_cores[j:n], theirs, limit
+        )
         least[own], least[other] = min(least[own], found), min(least[other], found)
         n_placed, n_measured = n_placed + m - i + n - j, n_measured + count
     return n_placed, n_measured

@@ -1,8 +1,8 @@
 """A function of each of some items, and of values that earlier passes kept. It reads no input."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,9 @@ class Map(Request):
     order = 1
     function: Callable[..., Any]
     items: Sequence[Any] | Array
-    takes: Callable[[Any], Sequence[Kept]] | None = None
-    """The kept values that the function is given after an item."""
+    kept: Sequence[Kept] = ()
+    takes: Callable[[Any], Iterable[range]] | None = None
+    """Runs of those values. After an item, the function is given a list for each of its runs."""
     merge: Merge | None = None
     costs: Sequence[float] | Array | None = None
     """What each item takes of the time, relative to the others."""
@@ -51,18 +52,22 @@ class Map(Request):
 
 @dataclass(frozen=True)
 class _Unread:
-    """A kept value that each task gets for itself, so that no graph holds all that are on disk."""
+    """Kept values that each task gets for itself, so that no graph holds all that are on disk."""
 
-    kept: Kept
+    kept: Sequence[Kept]
 
 
 class MapPass(Pass[Map]):
     def __init__(self, asked: Asked[Map], resources: Resources) -> None:
         ((key, request),) = asked
         items = range(len(request.items))
-        self._takes = request.takes
+        self._kept, self._takes, self._is_cluster = (
+            request.kept,
+            request.takes,
+            resources.is_cluster,
+        )
         self._costs = np.ones(len(items)) if request.costs is None else np.array(request.costs)
-        self._map = replace(request, takes=None, costs=None)
+        self._map = replace(request, kept=(), takes=None, costs=None)
         self._spills = not resources.is_cluster and request.kept_bytes > resources.shared_bytes
         self.asked, self.merges = [(key, self._map)], [request.merge or concatenate]
         self.keeps, self.one_blas = request.keep is not None, request.takes is not None
@@ -70,7 +75,7 @@ class MapPass(Pass[Map]):
         self.rounds = [items] if self.keeps else runs(items, whole_subtree(2 * MAX_LEAVES))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_takes": None, "_costs": None}
+        return vars(self) | {"_kept": (), "_takes": None, "_costs": None}
 
     def n_steps(self, span: range) -> float:
         return float(self._costs[span.start : span.stop].sum())
@@ -78,11 +83,15 @@ class MapPass(Pass[Map]):
     def build(self, graph: Graph, feeder: Feeder, job: Ref, span: range) -> list[Ref]:
         folder = graph.kept_folder.path if self.keeps and self._spills and not graph.dry else None
 
-        def taken(index: int) -> list[Any]:
-            if graph.dry or not self._takes:  # they add no tasks
-                return []
-            values = self._takes(self._map.items[index])
-            return [_Unread(v) if v.key is None else feeder.kept(v) for v in values]
+        @cache  # so a task depends on a few runs, and not on all their values
+        def together(run: range) -> Ref:
+            kept = self._kept[run.start : run.stop]
+            if not self._is_cluster:
+                return _Unread(kept)
+            return graph.call("read", job, "as_list", *map(feeder.kept, kept))
+
+        def taken(index: int) -> list[Ref]:
+            return list(map(together, self._takes(self._map.items[index]))) if self._takes else []
 
         def leaf(index: int) -> Ref:
             found = graph.call("", job, "apply", index, *taken(index))
@@ -99,23 +108,25 @@ class MapPass(Pass[Map]):
         return [graph.merge_in_parts(job, "items", span, leaf, part_size(len(span)))]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
-        memory = resources.process_threads * self._map.memory
-        held = self._map.kept_bytes * (2 if self.keeps else 1)
+        memory, held = resources.process_threads * self._map.memory, 2 * self._map.kept_bytes
         if self._spills:
             return Cost(memory=memory, disk=held)
         return Cost(memory=memory, held=held * resources.process_memory // resources.total_memory)
 
+    def as_list(self, *values: Any) -> list[Any]:
+        return list(values)
+
     def apply(self, index: int, *taken: Any) -> Outcome:
-        value = self._map.function(self._map.items[index], *map(_value, taken))
+        value = self._map.function(self._map.items[index], *map(_values, taken))
         return Outcome({0: value if self._map.merge else [value]})
 
     def keep(self, folder: str | None, index: int, found: Outcome, *taken: Any) -> Separately:
         """The value to keep goes to a file in `folder`, if there is one."""
         assert self._map.keep
         (value,) = found.values[0]
-        summary, kept = self._map.keep(self._map.items[index], value, *map(_value, taken))
+        summary, kept = self._map.keep(self._map.items[index], value, *map(_values, taken))
         return Separately([Outcome({0: [summary]}), spill(folder, [kept]) if folder else kept])
 
 
-def _value(taken: Any) -> Any:
-    return taken.kept.get() if isinstance(taken, _Unread) else taken
+def _values(taken: _Unread | list[Any]) -> list[Any]:
+    return [kept.get() for kept in taken.kept] if isinstance(taken, _Unread) else taken

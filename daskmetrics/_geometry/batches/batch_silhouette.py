@@ -10,10 +10,19 @@ from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import Degenerate, Unavailable
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import BATCH
-from daskmetrics._engine.statistic import Found, Options, Recipe, Scope, Statistic, statistic
+from daskmetrics._engine.statistic import (
+    Found,
+    Options,
+    Recipe,
+    Scope,
+    Statistic,
+    quadratic,
+    statistic,
+)
 from daskmetrics._geometry.batches.mixing import BATCH_SILHOUETTE, Mixing
 from daskmetrics._geometry.silhouette.routes import CENSUS, score_exactly
 from daskmetrics._geometry.silhouette.row_scores import RowScores
+from daskmetrics._geometry.silhouette.statistics import pair_seconds
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._groups.gathering import CLUSTER_SIZES
 from daskmetrics._groups.parts import Division, InTask, score_parts
@@ -30,6 +39,7 @@ class _Sum:
         return math.fsum(parts)
 
 
+@quadratic("silhouette", pair_seconds)
 @statistic
 def MIXED(scope: Scope) -> Recipe[float]:
     census = yield from CENSUS

@@ -98,7 +98,9 @@ def internal_rows(
         offsets -= centres[place]
         offsets /= (unit := unit_near(max(offsets.max(), -offsets.min())))
         radii[place] = math.sqrt(np.einsum("ij,ij->i", offsets, offsets).max()) * unit
-    outlines = Outlines(trees.sparseness, trees.n_internal, centres, radii, trees.cores[starts[:-1]])
+    outlines = Outlines(
+        trees.sparseness, trees.n_internal, centres, radii, trees.cores[starts[:-1]]
+    )
     clusters = np.arange(first, first + k)
     return outlines, InternalRows(X, trees.cores, trees.positions, starts, clusters, centres, radii)
 
@@ -181,12 +183,11 @@ class Separations:
 
 
 def separate(
-    meeting: Meeting, limits: Array, bands: Sequence[range], pair: Array, *shards: InternalRows
+    meeting: Meeting, limits: Array, pair: Array, *bands: list[InternalRows]
 ) -> Separations:
-    """What a pair of bands shows below the limits. `shards` has those of each band, once."""
-    runs, n_ours = [meeting.cut(shard) for shard in shards], len(bands[pair[0]])
-    ours = [run for some in runs[:n_ours] for run in some]
-    theirs = [run for some in runs[n_ours:] for run in some] or ours
+    """What two bands of shards show below the limits, or one band by itself."""
+    runs = [[run for shard in band for run in meeting.cut(shard)] for band in bands]
+    ours, theirs = runs[0], runs[-1]
     ends = np.array([run.clusters[-1] for run in theirs])
     firsts = ends.searchsorted([run.clusters[0] for run in ours], "right").tolist()
     least = limits.copy()

@@ -11,7 +11,15 @@ from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, saved_statistic
+from daskmetrics._engine.statistic import (
+    Options,
+    Recipe,
+    Scope,
+    StartEarly,
+    quadratic,
+    run,
+    saved_statistic,
+)
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.dbcv import limits
 from daskmetrics._geometry.dbcv.densities import Densities
@@ -66,6 +74,14 @@ def _usual_dimension(distance: Distance, by_order: bool, n_features: int) -> int
     return n_features if by_order or distance.has_dbcv_kernels(by_order=by_order) else _PLANE
 
 
+def _pair_seconds(options: Options, n_features: int) -> float:
+    """It is for a few clusters, whose trees take a share of all pairs."""
+    if options.distance.has_dbcv_kernels(by_order=False):
+        return euclidean_seconds(n_features) / 4
+    return options.distance.dbcv_seconds(n_features) / 4
+
+
+@quadratic("trees", _pair_seconds)
 @saved_statistic
 def DENSITIES(
     scope: Scope, noise: Any = (), ties: str = "density", dimension: int | None = None
@@ -166,7 +182,8 @@ def _build_trees(
         stage="trees",
         function=partial(_trees_of_shard, build, costs),
         items=range(len(firsts)),
-        takes=lambda shard: [gathered[shard]],
+        kept=gathered,
+        takes=lambda shard: [range(shard, shard + 1)],
         costs=shard_totals(shards, costs),
         memory=int(sizes.max()) * limits.tree_bytes(scope),
         keep=partial(_keep_internal_rows, has_balls, firsts),
@@ -177,14 +194,14 @@ def _build_trees(
     return built
 
 
-def _trees_of_shard(build: Builder, costs: Array, number: int, shard: Gathered) -> Trees:
-    return Trees.join([tree for _, tree in work_on_each(build, costs, shard)])
+def _trees_of_shard(build: Builder, costs: Array, number: int, shard: list[Gathered]) -> Trees:
+    return Trees.join([tree for _, tree in work_on_each(build, costs, *shard)])
 
 
 def _keep_internal_rows(
-    has_balls: bool, firsts: Array, number: int, trees: Trees, shard: Gathered
+    has_balls: bool, firsts: Array, number: int, trees: Trees, shard: list[Gathered]
 ) -> tuple[Outlines, InternalRows]:
-    return internal_rows(has_balls, firsts[number], trees, shard)
+    return internal_rows(has_balls, firsts[number], trees, *shard)
 
 
 def _bands(scope: Scope, shards: list[Outlines], seconds: float) -> list[range]:
@@ -234,9 +251,10 @@ def _separate(
         return least
     request = Map(
         stage="separation",
-        function=partial(separate, meeting, least, bands),
+        function=partial(separate, meeting, least),
         items=pairs,
-        takes=lambda pair: [kept[shard] for band in dict.fromkeys(pair) for shard in bands[band]],
+        kept=kept,
+        takes=lambda pair: [bands[band] for band in dict.fromkeys(pair)],
         merge=Separations.merge,
         costs=costs[costs > 0],
         cut=bands,

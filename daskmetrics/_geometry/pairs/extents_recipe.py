@@ -7,7 +7,15 @@ from daskmetrics._core.degenerate import Degenerate, Unavailable
 from daskmetrics._distances.euclidean import EUCLIDEAN
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.settings import max_distances
-from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
+from daskmetrics._engine.statistic import (
+    Options,
+    Recipe,
+    Scope,
+    StartEarly,
+    quadratic,
+    run,
+    statistic,
+)
 from daskmetrics._geometry.means.centroids import gap_to_earlier_means
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.statistics import MOMENTS
@@ -35,6 +43,11 @@ def _moments_within_limit(scope: Scope) -> Recipe[Moments]:
     return moments
 
 
+def _pair_seconds(options: Options, n_features: int) -> float:
+    return EUCLIDEAN.pair_seconds(n_features)
+
+
+@quadratic("extents", _pair_seconds)
 @statistic
 def EXTENTS(scope: Scope) -> Recipe[Extents]:
     moments = yield from _moments_within_limit(scope)
@@ -48,6 +61,7 @@ def _end(sizes: Array, panel: Panel, found: DistanceSums) -> Extents:
     return Extents.of(sizes, panel.wanted, found)
 
 
+@quadratic("extents", _pair_seconds)
 @statistic
 def EXTENTS_FROM_MEANS(scope: Scope) -> Recipe[Extents]:
     """Here the gap is measured from each mean to the rows of clusters that sort after it."""

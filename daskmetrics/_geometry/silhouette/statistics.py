@@ -11,7 +11,15 @@ from daskmetrics._core.block import N_FOLDS, Block, as_folds
 from daskmetrics._core.labels import hashed
 from daskmetrics._engine.memory import row_bytes
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statistic
+from daskmetrics._engine.statistic import (
+    Options,
+    Recipe,
+    Scope,
+    StartEarly,
+    quadratic,
+    run,
+    statistic,
+)
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.pairs import distance_sums
 from daskmetrics._geometry.pairs.queries import Queries
@@ -50,6 +58,13 @@ class _Profiles:
         return Profile.merge(parts)
 
 
+def pair_seconds(options: Options, n_features: int) -> float:
+    if options.distance.follows_from_moments or options.sample_size:
+        return 0.0
+    return options.distance.pair_seconds(n_features)
+
+
+@quadratic("silhouette", pair_seconds)
 @statistic
 def SILHOUETTES(scope: Scope) -> Recipe[Silhouettes]:
     census = yield from CENSUS
