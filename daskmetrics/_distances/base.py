@@ -84,7 +84,7 @@ class Distance(ABC):
 
     def pair_seconds(self, n_features: int) -> float:
         """Roughly how long a sweep takes for one distance."""
-        return 1e-9 * self.effort(n_features, sparse=False) * max(1, n_features / 64)
+        return 1e-9 * max(1, self.effort(n_features, sparse=False)) * (1 + n_features / 64)
 
     @property
     def needs_covariance(self) -> bool:

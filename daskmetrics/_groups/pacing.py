@@ -15,7 +15,7 @@ from daskmetrics._engine.worker import reporting
 from daskmetrics._kernels import Array
 from daskmetrics._rows.inputs import Inputs
 
-_SECONDS_PER_PART = 2e-3  # however few its rows
+_SECONDS_PER_PART = 2e-3  # however few its rows, and as much again for each quadratic stage
 _SECONDS_PER_VALUE = 4e-9
 _VALUES_OF_LABELS = 16  # that take as long as a row's labels
 
@@ -35,7 +35,8 @@ class Pace:
     def seconds(self, sizes: Array) -> Array:
         per_row = _SECONDS_PER_VALUE * (self.n_features + _VALUES_OF_LABELS)
         per_pair = sum(self.pair_seconds.values())
-        return np.asarray(_SECONDS_PER_PART + sizes * (per_row + per_pair * sizes))
+        per_part = _SECONDS_PER_PART * (1 + len(self.pair_seconds))
+        return np.asarray(per_part + sizes * (per_row + per_pair * sizes))
 
     def progress(self) -> Progress:
         """It passes that of a part's quadratic stages on to the task that has the part."""

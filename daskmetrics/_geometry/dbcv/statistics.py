@@ -189,9 +189,8 @@ def _build_trees(
         keep=partial(_keep_internal_rows, has_balls, firsts),
         kept_bytes=int(sizes.sum()) * row_bytes(scope),
     )
-    built: tuple[list[Outlines], list[Kept]]
-    built = yield from run(request, partial(guesses.outlines, shards, sizes))
-    return built
+    outlines, kept = yield from run(request, partial(guesses.outlines, shards, sizes))
+    return outlines, kept
 
 
 def _trees_of_shard(build: Builder, costs: Array, number: int, shard: list[Gathered]) -> Trees:
@@ -249,6 +248,8 @@ def _separate(
     costs, rows = np.triu(n_pairs) + np.tril(n_pairs, -1).T, _band_rows(shards, bands)
     if not len(pairs := np.argwhere(costs)):
         return least
+    # Costs are rough, so a mixed order keeps the time left true.
+    pairs = np.random.default_rng(0).permutation(pairs)
     request = Map(
         stage="separation",
         function=partial(separate, meeting, least),
@@ -256,7 +257,7 @@ def _separate(
         kept=kept,
         takes=lambda pair: [bands[band] for band in dict.fromkeys(pair)],
         merge=Separations.merge,
-        costs=costs[costs > 0],
+        costs=costs[*pairs.T],
         cut=bands,
         memory=2 * int(rows.max()) * row_bytes(scope),
         kept_bytes=int(rows.sum()) * row_bytes(scope),
