@@ -36,6 +36,11 @@ _WORKING_BYTES = 16
 _TEXT_BYTES = 100
 
 
+def usable(memory_limit: int) -> int:
+    """Dask restarts a worker that takes more."""
+    return int(0.95 * memory_limit)
+
+
 def _power_of_two_below(n: int) -> int:
     """Round down, so that workers of about the same size cut the same blocks."""
     return 1 << (max(1, n).bit_length() - 1)

@@ -9,9 +9,9 @@ import numpy as np
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import PRED
 from daskmetrics._core.singletons import joint
-from daskmetrics._evaluate.arguments import Arguments, called_like
+from daskmetrics._evaluate.arguments import Arguments, PlanArguments, called_like
 from daskmetrics._evaluate.evaluation import Clustering, Evaluation
-from daskmetrics._evaluate.parsing import parse_filter
+from daskmetrics._evaluate.parsing import parse_cluster, parse_filter
 from daskmetrics._help.sections import documented
 from daskmetrics._io.source import listing
 from daskmetrics._tables.contingency import Contingency
@@ -152,8 +152,8 @@ def compare(given: Arguments) -> Comparison:
 
 
 @documented
-@called_like(Arguments)
-def plan(given: Arguments) -> Plan:
+@called_like(PlanArguments)
+def plan(given: PlanArguments) -> Plan:
     """What `evaluate` or `compare` would do with the same arguments. Runs no pass.
 
     Parameters
@@ -164,6 +164,12 @@ def plan(given: Arguments) -> Plan:
         The features, of shape (rows, features), or such features for each name.
     contingency
         Refused, since a table that is already counted needs no pass.
+    workers : int
+        Plan for a cluster of so many workers, which need not exist, in place of the active one.
+    worker_threads : int
+        The threads of each of those workers, or else one.
+    worker_memory : int or str
+        The memory of each of those workers, in bytes or as ``"16GiB"``.
 
     Returns
     -------
@@ -175,6 +181,7 @@ def plan(given: Arguments) -> Plan:
     """
     if given.contingency is not None:
         raise InputError("A contingency table is already counted, so there is nothing to plan.")
+    cluster = parse_cluster(given.workers, given.worker_threads, given.worker_memory)
     are_several = _are_named(given.labels_pred) or _has_named_features(given)
     work = Evaluation.open(given, _clusterings(by_name(given), given) if are_several else ())
-    return Plan(**vars(work.job().plan()))
+    return Plan(**vars(work.job().plan(cluster)))

@@ -10,6 +10,7 @@ from daskmetrics._evaluate.selection import MetricOptions, Names
 from daskmetrics._io.files import PathLike, StorageOptions
 from daskmetrics._tables.contingency import Contingency
 
+A = TypeVar("A")
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -52,12 +53,19 @@ class Arguments:
     progress: bool | None = None
 
 
-def called_like(
-    record: Callable[P, Arguments],
-) -> Callable[[Callable[[Arguments], T]], Callable[P, T]]:
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class PlanArguments(Arguments):
+    """A plan may also be for a cluster that does not exist."""
+
+    workers: int | None = None
+    worker_threads: int | None = None
+    worker_memory: int | str | None = None
+
+
+def called_like(record: Callable[P, A]) -> Callable[[Callable[[A], T]], Callable[P, T]]:
     """Gives a function of one record that record's signature, for callers, editors and help."""
 
-    def decorate(function: Callable[[Arguments], T]) -> Callable[P, T]:
+    def decorate(function: Callable[[A], T]) -> Callable[P, T]:
         result = inspect.signature(function).return_annotation
         signature = inspect.signature(record).replace(return_annotation=result)
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from daskmetrics._core.schema import BY, SHARED
 from daskmetrics._engine.checkpoints.resuming import attach_checkpoint
 from daskmetrics._engine.findings import Findings
+from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.progress import show_progress
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import active_scheduler
@@ -66,10 +67,10 @@ class Job:
         self._run_options = run_options or RunOptions()
         self._seed: int | None = None
 
-    def plan(self) -> Forecast:
+    def plan(self, cluster: Resources | None = None) -> Forecast:
         progress = self._run_options.progress
         return in_turn(
-            [forecast(r.inputs, r.all_statistics, r.options, progress) for r in self._runs]
+            [forecast(r.inputs, r.all_statistics, r.options, progress, cluster) for r in self._runs]
         )
 
     def run(self) -> dict[str, Findings]:

@@ -10,7 +10,7 @@ from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.driver import Driver
-from daskmetrics._engine.memory import INTERPRETER_BYTES
+from daskmetrics._engine.memory import INTERPRETER_BYTES, Resources, usable
 from daskmetrics._engine.passes.base import Cost, Request
 from daskmetrics._engine.progress import show_progress
 from daskmetrics._engine.run import count_tasks
@@ -40,6 +40,10 @@ class Forecast:
     """Bytes per worker process at most, however many clusters there are."""
     usual_memory: int
     """The same for up to about a thousand clusters."""
+    memory_limit: int
+    """What the smallest process has."""
+    disk_bytes: int
+    """What passes through temporary files, on all workers together."""
     notes: tuple[str, ...]
 
 
@@ -49,15 +53,20 @@ def in_turn(parts: Sequence[Forecast]) -> Forecast:
         passes=tuple(step for part in parts for step in part.passes),
         peak_memory=max(part.peak_memory for part in parts),
         usual_memory=max(part.usual_memory for part in parts),
+        disk_bytes=max(part.disk_bytes for part in parts),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
 
 
 def forecast(
-    inputs: Inputs, statistics: Sequence[Statistic[Any]], options: Options, progress: bool | None
+    inputs: Inputs,
+    statistics: Sequence[Statistic[Any]],
+    options: Options,
+    progress: bool | None,
+    cluster: Resources | None = None,
 ) -> Forecast:
-    with show_progress(progress) as bars, active_scheduler(inputs, bars) as scheduler:
-        resources = scheduler.resources
+    """It is for `cluster`, which need not exist, or else for the active scheduler."""
+    resources = cluster or _active_resources(inputs, progress)
     passes: list[PlannedPass] = []
     costs: list[Cost] = []
     notes: list[str] = []
@@ -78,13 +87,32 @@ def forecast(
     notes += [f"A score would have no value: {reason}." for reason in lacking]
     if len(passes) > 1 and FEATURES in inputs.sources:
         notes.append(f"The figures after the first pass are for {N_CLUSTERS} equal clusters.")
-    usual = INTERPRETER_BYTES + max((cost.memory for cost in costs), default=0)
+    growth = sum(cost.growth for cost in costs)
     return Forecast(
         n_rows=math.prod(inputs.shape),
         block_rows=linear_grid(inputs, resources, features=FEATURES in inputs.sources).most_rows,
         n_threads=resources.threads,
         passes=tuple(passes),
-        peak_memory=usual + sum(cost.growth for cost in costs),
-        usual_memory=usual,
+        peak_memory=_memory(costs, growth, resources),
+        usual_memory=_memory(costs, 0, resources),
+        memory_limit=resources.process_memory,
+        disk_bytes=max((cost.disk for cost in costs), default=0),
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _active_resources(inputs: Inputs, progress: bool | None) -> Resources:
+    with show_progress(progress) as bars, active_scheduler(inputs, bars) as scheduler:
+        return scheduler.resources
+
+
+def _memory(costs: Sequence[Cost], growth: int, resources: Resources) -> int:
+    """A worker moves waiting results to its disk before they would cost it its life."""
+
+    def of_pass(cost: Cost) -> int:
+        working = INTERPRETER_BYTES + cost.memory + growth
+        if not resources.is_cluster:
+            return working + cost.held
+        return max(working, min(working + cost.held, usable(resources.process_memory)))
+
+    return max(map(of_pass, costs or [Cost()]))

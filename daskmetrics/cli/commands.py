@@ -23,7 +23,7 @@ from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, only_once, shared_flags
 from daskmetrics.cli.label_lists import typed_labels, typed_noise
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
-from daskmetrics.cli.scheduling import scheduling
+from daskmetrics.cli.scheduling import scheduling, workers_of
 from daskmetrics.cli.status import MISSED, Program, exit_status, say, show
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import list_metrics
@@ -132,15 +132,16 @@ def _run(
     targets = [place.url for place in (*outputs, clusters, performance) if place]
     if len(set(targets)) < len(targets):
         raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
-    if targets and flags["dry_run"]:
-        say("A dry run checks that its output files can be written, but writes none.")
-    with scheduling(
-        flags["scheduler"], flags["workers"], None if flags["dry_run"] else performance
-    ):
-        if flags["dry_run"]:
-            plan = api.plan(**arguments)
-            show(f"{plan.to_json() if flags['form'] == 'json' else repr(plan)}\n")
-            return
+    address = flags["scheduler"]
+    workers = workers_of(address, flags["workers"], flags["worker_threads"], flags["worker_memory"])
+    if flags["dry_run"]:
+        if targets:
+            say("A dry run checks that its output files can be written, but writes none.")
+        with scheduling(address, {}):
+            plan = api.plan(**arguments, **workers)
+        show(f"{plan.to_json() if flags['form'] == 'json' else repr(plan)}\n")
+        return
+    with scheduling(address, workers, performance):
         with logging_progress():
             if clusters:
                 result, findings = evaluate_with_shards(Arguments(**arguments))
@@ -205,7 +206,7 @@ def demo() -> None:
         store = Path(folder, "demo.zarr")
         say("Writing 100,000 rows to a temporary Zarr store, and starting two workers.")
         write_demo(store)
-        with scheduling(None, 2):
+        with scheduling(None, workers_of(None, 2)):
             report = api.evaluate(
                 labels_true=store / "truth",
                 labels_pred=store / "pred",

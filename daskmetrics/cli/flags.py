@@ -169,7 +169,14 @@ _SHARED = [
     click.option("--baseline", metavar="FILE", help="An earlier JSON report, for --require."),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster. [threads]"),
     click.option(
-        "--workers", type=click.IntRange(1), metavar="N", help="Start N local worker processes."
+        "--workers",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Start N local worker processes, or plan for N with --dry-run.",
+    ),
+    click.option("--worker-threads", type=click.IntRange(1), metavar="N", help="Of each. [1]"),
+    click.option(
+        "--worker-memory", metavar="SIZE", help="Of each, as 16GiB. [a share of this machine's]"
     ),
     click.option("--checkpoint", metavar="DIR", help="Save finished parts here, and resume."),
     click.option(

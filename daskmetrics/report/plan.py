@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from daskmetrics._core.schema import SHARED
 from daskmetrics._display import Displayed, Figure, Section, number
+from daskmetrics._engine.memory import usable
 from daskmetrics._job.planning import Forecast
 
 
@@ -36,6 +37,12 @@ class Plan(Displayed, Forecast):
         Bytes per worker process at most, however many clusters there are.
     usual_memory : int
         The same for up to about a thousand clusters.
+    memory_limit : int
+        The bytes that the smallest worker process has.
+    fits : bool
+        Whether `usual_memory` stays within that limit. The table shows it for both bounds.
+    disk_bytes : int
+        The most that a pass writes to temporary files, on all workers together.
     notes : tuple of str
         What would be slow or refused, and what to do about it.
 
@@ -57,6 +64,11 @@ class Plan(Displayed, Forecast):
         """The tasks of all passes."""
         return sum(step.n_tasks for step in self.passes)
 
+    @property
+    def fits(self) -> bool:
+        """Whether each process has the memory for up to about a thousand clusters."""
+        return self.usual_memory <= usable(self.memory_limit)
+
     def to_json(self) -> str:
         """The plan, for a program to read.
 
@@ -65,7 +77,7 @@ class Plan(Displayed, Forecast):
         str
             A JSON object of the attributes.
         """
-        totals = {"n_bytes": self.n_bytes, "n_tasks": self.n_tasks}
+        totals = {"n_bytes": self.n_bytes, "n_tasks": self.n_tasks, "fits": self.fits}
         return json.dumps(totals | asdict(self), indent=2)
 
     def _describe(self) -> tuple[str, list[Section]]:
@@ -73,16 +85,26 @@ class Plan(Displayed, Forecast):
             [", ".join(p.stages), _inputs(p.inputs), _size(p.n_bytes), number(p.n_tasks)]
             for p in self.passes
         ]
+        bounds = {
+            "up to about 1,000 clusters": self.usual_memory,
+            "any number of clusters": self.peak_memory,
+        }
+        room, limit = usable(self.memory_limit), _size(self.memory_limit)
         memory = [
-            ["up to about 1,000 clusters", _size(self.usual_memory)],
-            ["any number of clusters", _size(self.peak_memory)],
+            [clusters, _size(bound), "fits" if bound <= room else "may not fit"]
+            for clusters, bound in bounds.items()
         ]
+        notes = [*self.notes]
+        if self.disk_bytes:
+            notes.append(f"About {_size(self.disk_bytes)} go through temporary files.")
+        if not self.fits:
+            notes.append("Give each thread more memory, or lower daskmetrics.block-size.")
         return (
             f"Plan for {self.n_rows:,} rows in blocks of {self.block_rows:,}, "
             f"on {self.n_threads:,} threads",
             [
                 Section("Passes", ["computes", "reads", "bytes", "tasks"], passes),
-                Section("Peak memory per process, at most", (), memory),
-                *([Section("Notes", remarks=self.notes)] if self.notes else []),
+                Section(f"Peak memory of a process that has {limit}, at most", (), memory),
+                *([Section("Notes", remarks=notes)] if notes else []),
             ],
         )

@@ -184,7 +184,7 @@ def test_a_task_refuses_a_worker_of_another_version():
         run_sealed("0.0.1", False, None, "leaf")
 
 
-def test_repeated_deaths_for_lack_of_memory(internals):
+def test_repeated_deaths_for_lack_of_memory():
     def greedy(u, v):
         import time
 
@@ -193,11 +193,10 @@ def test_repeated_deaths_for_lack_of_memory(internals):
         return held[0]
 
     X, labels, _ = clustered(20)
-    internals.set(machine_memory=900_000_000)
     impatient = {"scheduler.allowed-failures": 1, "deploy.lost-worker-timeout": "1ms"}
     with (
         dask.config.set({f"distributed.{name}": value for name, value in impatient.items()}),
-        clients.start(1) as client,
+        clients.start(1, 1, 900_000_000) as client,
     ):
         with pytest.raises(dm.ClusterError, match="more memory"):
             dm.silhouette_score(X, labels, metric=greedy)

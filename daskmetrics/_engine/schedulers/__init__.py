@@ -61,7 +61,7 @@ def _is_persisted(inputs: Inputs) -> bool:
 def _within_task(worker: Any) -> Scheduler:
     """The task's thread does it all, in its share of the worker's memory."""
     limit, threads = worker_size(worker)
-    return one_thread(Resources.of([(limit or _machine_memory(), threads)], remote=False))
+    return one_thread(Resources.of([(limit or machine_memory(), threads)], remote=False))
 
 
 def one_thread(whole: Resources) -> Scheduler:
@@ -75,10 +75,10 @@ def one_thread(whole: Resources) -> Scheduler:
 def _on_this_machine(get: Any) -> Scheduler:
     threads = dask.config.get("num_workers", None) or CPU_COUNT
     remote = get not in (dask.threaded.get, dask.local.get_sync)
-    return LocalScheduler(get, Resources.of([(_machine_memory(), threads)], remote))
+    return LocalScheduler(get, Resources.of([(machine_memory(), threads)], remote))
 
 
-def _machine_memory() -> int:
+def machine_memory() -> int:
     from distributed.system import MEMORY_LIMIT  # on first use, since it is slow to import
 
     return MEMORY_LIMIT

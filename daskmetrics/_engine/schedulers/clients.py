@@ -12,7 +12,6 @@ import dask
 from distributed import Client, LocalCluster, performance_report
 from distributed.comm.core import connect as connect_comm
 from distributed.security import Security
-from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
 from daskmetrics._engine.settings import worker_timeout
@@ -53,14 +52,14 @@ async def _greet(address: str, timeout: float) -> None:
 
 
 @contextmanager
-def start(n_workers: int) -> Iterator[Any]:
-    """A client of new single-threaded worker processes, on loopback only."""
+def start(workers: int, worker_threads: int, worker_memory: int) -> Iterator[Any]:
+    """A client of new worker processes, on loopback only."""
     with warnings.catch_warnings(), dask.config.set(_KEEP_FREED_BLOCKS):
         warnings.filterwarnings("ignore", "Port 8787 is already in use")
         cluster = LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=1,
-            memory_limit=MEMORY_LIMIT // n_workers,
+            n_workers=workers,
+            threads_per_worker=worker_threads,
+            memory_limit=worker_memory,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:8787",
             worker_dashboard_address="127.0.0.1:0",
