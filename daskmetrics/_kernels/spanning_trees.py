@@ -138,6 +138,16 @@ def _next(reach: Array, lesser: Array, length: Array, ids: Array, n: int) -> int
     return fourth & 0xFFFFFFFF
 
 
+@helper
+def _earliest(parent: int, ids: Array, squares: Array, cores: Array, limit: float) -> int:
+    """The least id of the rows within reach. Only a loop that counts from 0 is vectorised."""
+    earliest = parent
+    for j in range(len(ids)):
+        is_far = max(squares[j], cores[j]) > limit
+        earliest = min(earliest, ids[j] + (np.int64(is_far) << 32))
+    return earliest
+
+
 def bare_tree(cores: Array) -> tuple[Array, Array]:
     """The integers and floats that `join_rows` works on, before any row has joined."""
     integers, floats = np.zeros((3, len(cores)), np.int64), np.zeros((5, len(cores)))
@@ -177,10 +187,8 @@ def join_rows(
         deposit(Q, row, banks, left, SQUARES)
         _squares_from(Q[row, :d], banks, n if by_order else left, squares)
         if by_order:
-            earliest, limit = parents[row], weights[row] * _CLOSE**2
-            for j in range(left + 1, n):
-                earliest = min(earliest, ids[j] if max(squares[j], own[j]) <= limit else n)
-            parents[row] = earliest
+            inside, limit = slice(left + 1, n), weights[row] * _CLOSE**2
+            parents[row] = _earliest(parents[row], ids[inside], squares[inside], own[inside], limit)
         else:
             round_off(squares[:left])
         for j in range(left):

@@ -215,8 +215,7 @@ def record(folder, merges, block_size):
         warnings.catch_warnings(action="ignore", category=dm.DataWarning),
         changed_internals(n_tiles=16, members_per_stripe=1, small_part_cells=20) as internals,
     ):
-        internals.set(ids_per_step=100, rows_per_join_shard=100, dbcv_shortest_run=40)
-        internals.around("cut_dbcv_runs", lambda runs, sizes, most: runs(sizes, 70))
+        internals.set(ids_per_step=100, rows_per_join_shard=100, dbcv_band_seconds=1e-12)
         recording = Recording(internals, set(merges))
         for scenario in SCENARIOS:
             name = recording.scenario = scenario.__name__

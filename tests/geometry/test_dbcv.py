@@ -113,8 +113,7 @@ def test_noise_by_any_name_and_sparse_features():
 @pytest.mark.usefixtures("scheduler")
 def test_rivals_in_many_shards_with_a_plan_and_a_checkpoint(tmp_path, internals):
     X, labels = scattered(1, n=600, k=40)
-    internals.around("cut_dbcv_runs", lambda runs, sizes, most: runs(sizes, 70))
-    internals.set(clusters_compared_on_client=10)
+    internals.set(clusters_compared_on_client=10, dbcv_band_seconds=1e-9)
     paths = {"X": store(tmp_path / "X", X, 100), "labels_pred": store(tmp_path / "y", labels, 100)}
     given = paths | {"metrics": "DBCV", "options": NOISE, "checkpoint": tmp_path / "saved"}
     with configured(block_size=8000):
@@ -145,7 +144,7 @@ def test_too_much_is_refused_before_the_features_are_read_and_is_not_in_all(tmp_
         dm.dbcv_score(stored, labels)
     with (
         configured(memory_per_thread="100kB"),
-        pytest.raises(dm.LimitError, match="there are 12,000"),
+        pytest.raises(dm.LimitError, match="raise the memory per thread"),
     ):
         dm.dbcv_score(stored, labels)
     assert reads(stored) == {0}

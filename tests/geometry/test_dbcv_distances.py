@@ -94,7 +94,7 @@ def test_cosines_of_zero_rows_and_of_rows_with_one_direction():
     ("data", "distance"), [(X, "manhattan"), (D, "precomputed")], ids=["X", "D"]
 )
 def test_many_blocks_and_shards_with_a_plan_and_a_checkpoint(data, distance, tmp_path, internals):
-    internals.set(dbcv_shortest_run=15)
+    internals.set(dbcv_band_seconds=1e-12)
     paths = {"X": store(tmp_path / "X", data, 20), "labels_pred": store(tmp_path / "y", LABELS, 20)}
     given = paths | {"metrics": "DBCV", "distance": distance, "singletons_pred": -1}
     with configured(block_size=2000):

@@ -37,6 +37,7 @@ class Map(Request):
     """Whatever decides what each item covers, if the data and the size of blocks do not."""
     memory: int = 0
     """What a task takes."""
+    one_blas: bool = False
     keep: Callable[..., tuple[Any, Any]] | None = None
     """From an item, the function's value and the kept values, a summary and a value to keep.
 
@@ -70,7 +71,7 @@ class MapPass(Pass[Map]):
         self._map = replace(request, kept=(), takes=None, costs=None)
         self._spills = not resources.is_cluster and request.kept_bytes > resources.shared_bytes
         self.asked, self.merges = [(key, self._map)], [request.merge or concatenate]
-        self.keeps, self.one_blas = request.keep is not None, request.takes is not None
+        self.keeps, self.one_blas = request.keep is not None, request.one_blas
         self.cut = len(items), request.cut
         self.rounds = [items] if self.keeps else runs(items, whole_subtree(2 * MAX_LEAVES))
 

@@ -11,7 +11,7 @@ import numpy as np
 from daskmetrics._core.block import Features
 from daskmetrics._core.features import dense, joined_fields, slabs
 from daskmetrics._engine.worker import stop_if_cancelled, tracked
-from daskmetrics._geometry.dbcv.trees import STEP_SECONDS, Trees, euclidean_seconds, unit_near
+from daskmetrics._geometry.dbcv.trees import Trees, euclidean_seconds, per_step, unit_near
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.separations import Side, lower_separations
@@ -160,7 +160,7 @@ class EuclideanMeeting:
 
     def cut(self, rows: InternalRows) -> list[InternalRows]:
         # Twice the usual step, since most pairs are skipped.
-        n_distances = int(2 * STEP_SECONDS / euclidean_seconds(rows.X.shape[1]))
+        n_distances = 2 * per_step(euclidean_seconds(rows.X.shape[1]))
         return rows.runs(math.isqrt(n_distances) + 1, _ROWS_PER_CLUSTER)
 
     def meet(self, ours: InternalRows, theirs: InternalRows, least: Array) -> tuple[int, int]:

@@ -186,6 +186,7 @@ def _build_trees(
         takes=lambda shard: [range(shard, shard + 1)],
         costs=shard_totals(shards, costs),
         memory=int(sizes.max()) * limits.tree_bytes(scope),
+        one_blas=not has_balls,
         keep=partial(_keep_internal_rows, has_balls, firsts),
         kept_bytes=int(sizes.sum()) * row_bytes(scope),
     )
@@ -259,10 +260,11 @@ def _separate(
         merge=Separations.merge,
         costs=costs[*pairs.T],
         cut=bands,
+        one_blas=isinstance(meeting, TiledMeeting),
         memory=2 * int(rows.max()) * row_bytes(scope),
         kept_bytes=int(rows.sum()) * row_bytes(scope),
     )
-    found: Separations = yield from run(request, lambda: Separations(np.arange(0), least[:0]))
+    found: Separations = yield from run(request)
     lowered = least.copy()
     lowered[found.clusters] = found.least
     return lowered

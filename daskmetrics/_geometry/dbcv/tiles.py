@@ -15,11 +15,11 @@ from daskmetrics._distances.base import Distance
 from daskmetrics._engine.worker import stop_if_cancelled, tracked
 from daskmetrics._geometry.dbcv.separation import InternalRows
 from daskmetrics._geometry.dbcv.trees import (
-    STEP_SECONDS,
     Trees,
     by_coordinates,
     densest_first,
     in_stages,
+    per_step,
     steps,
     without_leaves,
 )
@@ -30,7 +30,7 @@ from daskmetrics.errors import InputError
 
 _ROUNDING = 1e-12  # by which a distance between equal rows may miss 0
 _MOST_ROWS_OF_ONE_TILE = 1024
-_TILE_SIDE = 512
+_TILE_SIDE, _MOST_VALUES = 512, 2**19
 _LOOKUP_SECONDS = 1e-8  # for a distance that is at hand
 
 Distances = Callable[[slice], Array]
@@ -111,7 +111,7 @@ def _from_matrix(distance: Distance, by_order: bool, rows: Gathered) -> _Cluster
 
 def _cores(power: int, cluster: _Cluster) -> Array:
     cores = np.empty(n := len(cluster.positions))
-    for rows in tracked(steps(n, max(cluster.seconds, STEP_SECONDS / 2**19))):  # a few megabytes
+    for rows in tracked(list(slabs(n, n, min(_MOST_VALUES, per_step(cluster.seconds))))):
         tile = cluster.distances(rows)
         # A duplicate that rounding has moved would pass for an extreme density.
         apart = tile > _ROUNDING * tile.max(axis=1, keepdims=True)
@@ -164,7 +164,7 @@ class TiledMeeting:
 
     def cut(self, rows: InternalRows) -> list[InternalRows]:
         seconds = self.distance.dbcv_seconds(rows.X.shape[1])
-        return rows.runs(min(_TILE_SIDE, math.isqrt(int(STEP_SECONDS / seconds)) + 1))
+        return rows.runs(min(_TILE_SIDE, math.isqrt(per_step(seconds)) + 1))
 
     def meet(self, ours: InternalRows, theirs: InternalRows, least: Array) -> None:
         first, second = self.distance.dbcv_rows(ours.X), self.distance.dbcv_rows(theirs.X)

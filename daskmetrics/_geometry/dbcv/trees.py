@@ -20,8 +20,7 @@ from daskmetrics._kernels.spanning_trees import (
     round_off,
 )
 
-STEP_SECONDS = 0.05
-"""About how long a task computes before it sees whether it must stop."""
+_STEP_SECONDS = 0.05  # for which a task computes before it sees whether it must stop
 
 
 def euclidean_seconds(n_features: int) -> float:
@@ -29,9 +28,14 @@ def euclidean_seconds(n_features: int) -> float:
     return 2e-10 * (n_features + 10)
 
 
+def per_step(seconds: float) -> int:
+    """How many distances make a step, if each takes so long."""
+    return max(1, int(_STEP_SECONDS / seconds))
+
+
 def steps(n: int, seconds: float, multiple: int = 1) -> list[slice]:
     """Runs of the rows of a cluster, for work in which each of its distances takes so long."""
-    length = multiple * max(1, int(STEP_SECONDS / (seconds * n * multiple)))
+    length = multiple * max(1, per_step(seconds) // (n * multiple))
     return list(slabs(n, 1, length))
 
 
@@ -49,6 +53,9 @@ def unit_near(length: float) -> float:
 
 def by_coordinates(X: Array) -> Array:
     """The order of `np.lexsort(X.T)`, so that not even exact ties depend on that of the rows."""
+    order = np.argsort(X[:, -1])
+    if np.all((last := X[order, -1])[:-1] < last[1:]):
+        return order
     order = np.arange(len(X))
     for columns in slabs(X.shape[1], len(X)):
         stop_if_cancelled()
