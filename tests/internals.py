@@ -49,6 +49,9 @@ STEPS = {
     "evaluate_for_command": ["_evaluate.api:evaluate"],
     "hash_texts": ["_core.texts:hash_texts"],
     "open_source": ["_job.opening:open_source", "_joins.id_columns:open_source"],
+    "p2p_barrier": ["_engine.passes.shuffles:p2p_barrier"],
+    "p2p_receive": ["_engine.passes.shuffles:p2p_receive"],
+    "p2p_send": ["_engine.passes.shuffles:p2p_send"],
     "read_block": ["_engine.reading:Reader.visit"],
     "run_graph": [
         "_engine.schedulers.threads:LocalScheduler.run",

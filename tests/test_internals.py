@@ -3,6 +3,7 @@
 import ast
 import inspect
 from pathlib import Path
+from uuid import uuid4
 
 import dask.array as da
 import dask.dataframe as dd
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
+from dask.task_spec import Task
 from distributed import Event, get_worker
 from scipy.sparse import csr_array
 from zarr.storage import LocalStore, MemoryStore, WrapperStore
@@ -73,6 +75,18 @@ def test_workers(client):
     task.release()
     assert noticed.wait(PATIENCE)
     assert client.submit(lambda: _internals.worker_size(get_worker())).result() == (3 * 10**9, 1)
+
+
+def test_the_shuffle_transposes(client):
+    array, name = np.arange(6).reshape(2, 3), f"test-{uuid4().hex}"
+    sent = [Task(f"{name}-{i}", _internals.p2p_send, name, (i, 0), array[[i]]) for i in (0, 1)]
+    refs = [task.ref() for task in sent]
+    barrier = _internals.p2p_barrier(name, refs, ((1, 1), (3,)), ((2,), (1, 1, 1)))
+    columns = [
+        Task((name, j), _internals.p2p_receive, name, (0, j), barrier.ref()) for j in range(3)
+    ]
+    graph = {task.key: task for task in (*sent, barrier, *columns)}
+    assert (np.hstack(client.get(graph, [task.key for task in columns])) == array).all()
 
 
 def test_no_other_file_uses_a_private_name_of_a_dependency():

@@ -59,13 +59,13 @@ class Graph:
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
         # The dashboard shows a name up to its first word with a digit.
         self.token = "0" + uuid.uuid4().hex
-        self._stage = "-".join(stage.split())
+        self.stage = "-".join(stage.split())
         self._remote, self._one_blas, self._saved = remote, one_blas, saved
         self._numbers = itertools.count()
 
     def _key(self, role: str, kind: str) -> tuple[str, int]:
         """The dashboard shows the role, or else the stage. Dask schedules each kind by itself."""
-        return f"{role or self._stage}-{self.token}-{kind}", next(self._numbers)
+        return f"{role or self.stage}-{self.token}-{kind}", next(self._numbers)
 
     def _task(self, role: str, kind: str, function: Any, *arguments: Any, **keywords: Any) -> Ref:
         return self.add(Task(self._key(role, kind), function, *arguments, **keywords))

@@ -17,7 +17,7 @@ from daskmetrics._engine.checkpoints.folder import digest
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.passes.base import Request
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.passes.regroup import Regroup
+from daskmetrics._engine.passes.regroup import Regroup, enough_shards
 from daskmetrics._engine.statistic import Scope
 from daskmetrics._io.held import PLANNED, Held, Kept
 from daskmetrics._io.source import Source, titled
@@ -215,9 +215,8 @@ def _regroup(
     lengths = [side.shape[0] for side in sides.values()]
     n, n_bytes = max(lengths), sum(memory.held_bytes(side, side.sources) for side in sides.values())
     n_items = max(n_bytes // memory.ITEM_BYTES, sum(lengths))
-    n_shards = max(
-        min(8, n // _FEWEST_SHARD_ROWS), math.ceil(n_items / min(resources.max_cells, 2**22))
-    )
+    needed = math.ceil(n_items / min(resources.max_cells, 2**22))
+    n_shards = enough_shards(n, max(needed, min(8, n // _FEWEST_SHARD_ROWS)))
     request = Regroup(
         stage=stage,
         n_shards=n_shards,

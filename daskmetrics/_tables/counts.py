@@ -16,7 +16,7 @@ from daskmetrics._core.table import Table, merge_tables, tabulate
 from daskmetrics._engine.memory import CELL_BYTES
 from daskmetrics._engine.outcome import Merge
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.passes.regroup import Regroup
+from daskmetrics._engine.passes.regroup import Regroup, enough_shards
 from daskmetrics._engine.statistic import Recipe, Scope, Work, run
 from daskmetrics._io.held import Kept
 from daskmetrics._kernels import Array
@@ -191,7 +191,7 @@ class Split(Counts):
         return kept
 
     def regroup(self, scope: Scope, work: ByLabel, n_cells: int) -> Regroup:
-        n_shards = math.ceil(2 * n_cells / scope.resources.max_cells)
+        n_shards = enough_shards(n_cells, math.ceil(2 * n_cells / scope.resources.max_cells))
         heavy = self.heavy_true if work.by_true else self.heavy_pred
         spread = heavy[work.may_spread(heavy)] if work.may_spread else ()
         return Regroup(

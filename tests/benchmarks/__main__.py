@@ -20,6 +20,7 @@ from tests.benchmarks import (
     shapes,
     small,
 )
+from tests.benchmarks.emulation import calls
 from tests.benchmarks.harness import Bench
 
 BENCHMARKS = {
@@ -35,6 +36,7 @@ BENCHMARKS = {
         small,
         cluster,
         scaling,
+        calls,
     )
     for benchmark in module.BENCHMARKS
 }

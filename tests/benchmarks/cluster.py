@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.harness import Line, agree, in_new_process, peak_memory, speed_up, timed
+from tests.benchmarks.harness import Line, agree, in_new_process, peak_memory
 
 
 @contextmanager
@@ -110,19 +110,4 @@ def huge_table(bench):
     yield from _nested(bench, n, 3, 4, _FIVE, 2, work, scatter=982_451_653)
 
 
-def _silhouette_on(n_workers, warm_up, paths):
-    with workers(n_workers, "4GB"):
-        dm.silhouette_score(*warm_up)
-        return timed(dm.silhouette_score, *paths)
-
-
-def two_workers(bench):
-    sizes = bench.rows(50_000, 2500), bench.rows(500_000)
-    stores = [data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100) for n in sizes]
-    two, one = (in_new_process(partial(_silhouette_on, n, *stores)).value for n in (2, 1))
-    yield speed_up(
-        "Silhouette from Zarr, blobs 500,000 × 64, on two workers", two, one, "one", least=1.8
-    )
-
-
-BENCHMARKS = [wide_features, five_billion_rows, huge_table, two_workers]
+BENCHMARKS = [wide_features, five_billion_rows, huge_table]

@@ -121,3 +121,16 @@ def write_labelings(path, n, k, **options):
 
 def write_blobs(path, n, d, k, **options):
     return write(path, ["X", "labels"], n, 50_000, lambda a, b: blobs(b - a, d, k, a), **options)
+
+
+def write_records(folder, n):
+    """The arguments for joining classes of three rows and clusters of four, in different orders."""
+    given = {"on": "id", "metrics": ["PrS", "ReS"]}
+    for name, size, stride in (("labels_true", 3, 7_919), ("labels_pred", 4, 104_729)):
+
+        def make(start, stop, size=size, stride=stride):
+            ids = np.arange(start, stop) * stride % n
+            return ids, (ids // size).astype(np.int32)
+
+        given[name] = write(folder / f"{name}.zarr", ["id", "labels"], n, 10**6, make)[1]
+    return given

@@ -70,20 +70,7 @@ def _twice(given):
 
 
 def huge_join(bench):
-    n, paths = bench.rows(1e8), []
-    for name, size, stride in (("true", 3, 7_919), ("pred", 4, 104_729)):
-
-        def make(start, stop, size=size, stride=stride):
-            ids = np.arange(start, stop) * stride % n
-            return ids, (ids // size).astype(np.int32)
-
-        paths.append(data.write(bench.folder / f"{name}.zarr", ["id", "labels"], n, 10**6, make)[1])
-    given = {
-        "labels_true": paths[0],
-        "labels_pred": paths[1],
-        "on": "id",
-        "metrics": ["PrS", "ReS"],
-    }
+    given = data.write_records(bench.folder, bench.rows(1e8))
     calm, shaken, peak = in_new_process(partial(_twice, given)).value
     agree(list(calm.value.values()), [8 / 18, 8 / 12], 1e-7)  # of the pairs in each twelve rows
     detail = f"{calm.seconds:.0f} s, and {shaken.seconds:.0f} s with a worker killed"

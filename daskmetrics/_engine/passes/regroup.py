@@ -27,6 +27,15 @@ _FEWEST_LEAVES = 16
 _PILE = 8  # pieces of one shard that a leaf holds before it merges them
 _COPIES = 4  # of the items of a leaf or a shard, as they are pickled or merged
 _SECONDS_PER_ITEM = 2e-7  # to read and send it, and about as much to receive and summarise it
+_SHARD_ITEMS, _MANY_SHARDS = 2**20, 2048
+
+
+def enough_shards(n_items: int, needed: int) -> int:
+    """As many as memory needs, and more for a large cluster while each has a second's work.
+
+    The number decides the order of the results, so it cannot follow the cluster's threads.
+    """
+    return max(needed, min(_MANY_SHARDS, n_items // _SHARD_ITEMS))
 
 
 @dataclass(frozen=True, kw_only=True)

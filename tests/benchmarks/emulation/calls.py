@@ -1,0 +1,119 @@
+"""The calls that are emulated, and their efficiency."""
+
+import os
+import time
+from functools import partial
+
+import dask.array as da
+import numpy as np
+import zarr
+
+import daskmetrics as dm
+from tests.benchmarks import data
+from tests.benchmarks.cluster import workers
+from tests.benchmarks.emulation.performance import Performance
+from tests.benchmarks.emulation.rehearsal import Rehearsal
+from tests.benchmarks.emulation.sleepers import sleeping_cluster
+from tests.benchmarks.harness import Line, timed
+from tests.internals import changed_internals
+
+
+def _repeating(path, values, chunk, n):
+    """A store of `n` rows whose chunks are links to those of `values`."""
+    shape = values.shape[1:]
+    array = zarr.create_array(path, shape=(n, *shape), chunks=(chunk, *shape), dtype=values.dtype)
+    array[: len(values)] = values
+    period, ending = len(values) // chunk, "/0" * len(shape)
+    for number in range(period, n // chunk):
+        link = path / f"c/{number}{ending}"
+        link.parent.mkdir(exist_ok=True)
+        os.link(path / f"c/{number % period}{ending}", link)
+    return path
+
+
+def _blobs(bench, n):
+    chunk, folder = bench.rows(50_000, 500), bench.folder / f"{n}.zarr"
+    X, labels = data.blobs(2 * chunk, 64, bench.rows(100, 3))
+    return _repeating(folder / "X", X, chunk, n), _repeating(folder / "labels", labels, chunk, n)
+
+
+def _records(bench, n):
+    chunk, rng = bench.rows(1e6, 500), np.random.default_rng(0)
+    for name, labels in zip(("true", "pred"), data.labelings(4 * chunk, 1000), strict=True):
+        order, folder = rng.permutation(len(labels)), bench.folder / f"{name}{n}.zarr"
+        zarr.open_group(folder)
+        _repeating(folder / "id", order, chunk, n)
+        yield _repeating(folder / "labels", labels[order], chunk, n)
+
+
+def _join(true, pred):
+    return dm.evaluate(labels_true=true, labels_pred=pred, on="id")
+
+
+def _piece_seconds(side, n_bytes):
+    """What real workers spend on each piece that Dask's shuffle moves."""
+
+    def row(_):
+        pieces = np.empty((1, side), object)
+        pieces[0] = [bytes(n_bytes) for _ in range(side)]
+        return pieces
+
+    rows = da.empty((side, side), chunks=(1, side)).map_blocks(row, meta=np.empty((0, 0), object))
+    counts = rows.rechunk((side, 1), method="p2p").map_blocks(np.ones_like, dtype=object).sum()
+    with workers(2, "2GB") as client:
+        for _ in ("warm-up", "measured"):
+            before = sum(client.run(time.process_time).values())
+            assert counts.compute() == side**2
+        return (sum(client.run(time.process_time).values()) - before) / side**2
+
+
+def _with_part(player, call):
+    with changed_internals(pieces_sent_as_tasks_on_cluster=0) as internals:
+        for step, hook in (("run_graph", "run"), *((f"p2p_{h}", h) for h in _SHUFFLE)):
+            if hasattr(player, hook):
+                internals.around(step, getattr(player, hook))
+        return timed(call)
+
+
+_SHUFFLE = "barrier", "send", "receive"
+
+
+def _emulated(work, call, n_threads, piece_seconds):
+    rehearsed = _with_part(rehearsal := Rehearsal(), call)
+    run = _with_part(performance := Performance(rehearsal, piece_seconds), call)
+    assert run.value == rehearsed.value
+    graphs, seconds = performance.graphs, run.seconds - performance.own_seconds
+    busy = sum(graph.busy for graph in graphs)
+    passes = "; ".join(
+        f"{g.stage} {g.seconds:.1f} s at {g.busy / n_threads / g.seconds:.0%}, {g.n_tasks:,} tasks"
+        for g in graphs
+    )
+    client = seconds - sum(graph.seconds for graph in graphs)
+    detail = f"{seconds:.1f} s for {busy:,.0f} s of tasks: client {client:.1f} s; {passes}"
+    unit = f"% efficiency on {n_threads} EMULATED threads"
+    return Line(work, 100 * busy / n_threads / seconds, unit, detail, least=80)
+
+
+def _calls(bench, many, fewer):
+    seeded = partial(dm.silhouette_score, tolerance=0.01, random_state=0)
+    return {
+        "Silhouette to 0.01, blobs 1e9 × 64": partial(seeded, *_blobs(bench, many)),
+        "Exact silhouette, blobs 1e7 × 64": partial(dm.silhouette_score, *_blobs(bench, fewer)),
+        "Join of 1e9 shuffled ids": partial(_join, *_records(bench, many)),
+    }
+
+
+def emulated_cluster(bench):
+    n_threads = bench.rows(256, 8)
+    if not bench.tiny:  # so that no measured task compiles a kernel
+        *silhouettes, _ = _calls(bench, 4 * 10**6, 200_000).values()
+        for call in silhouettes:
+            call()
+    piece_seconds = _piece_seconds(bench.rows(200, 3), 40_000)
+    yield Line("Dask's shuffle on real workers", piece_seconds * 1000, " ms for a piece of 40 kB")
+    with sleeping_cluster(n_threads):
+        for work, call in _calls(bench, bench.rows(1e9, 2000), bench.rows(1e7, 1000)).items():
+            yield _emulated(work, call, n_threads, piece_seconds)
+
+
+BENCHMARKS = [emulated_cluster]

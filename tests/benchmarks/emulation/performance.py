@@ -1,0 +1,71 @@
+"""Running the rehearsed graphs on the cluster."""
+
+import time
+from dataclasses import dataclass, field
+
+from dask.task_spec import Task, TaskRef
+
+from daskmetrics._engine.sealing import unseal
+from daskmetrics._internals import p2p_barrier
+from tests.benchmarks.emulation import sleepers
+from tests.benchmarks.emulation.rehearsal import Rehearsal
+
+
+@dataclass(frozen=True)
+class Played:
+    stage: str
+    n_tasks: int
+    busy: float
+    """The seconds that its tasks sleep."""
+    seconds: float
+
+
+@dataclass
+class Performance:
+    rehearsal: Rehearsal
+    piece_seconds: float
+    """The processor time that Dask's shuffle spends on one piece."""
+    graphs: list[Played] = field(default_factory=list)
+    own_seconds: float = 0.0
+    """What the emulation itself took of the client."""
+    _n_leaves: int = 0
+    _n_shards: int = 0
+
+    def run(self, run, scheduler, graph, keys, watchers):
+        started, busy = time.perf_counter(), 0.0
+        for key, task in graph.tasks.items():
+            if _method(task):
+                measure = self.rehearsal.measures[len(self.graphs)][key[1]]
+                graph.tasks[key] = self._sleeping(task, measure)
+                busy += graph.tasks[key].args[0]
+        ready = time.perf_counter()
+        self.own_seconds += ready - started
+        run(scheduler, graph, keys, watchers)
+        results = self.rehearsal.results[len(self.graphs)]
+        self.graphs.append(Played(graph.stage, len(graph.tasks), busy, time.perf_counter() - ready))
+        return list(map(unseal, results))
+
+    def _sleeping(self, task, measure):
+        needs, (method, *given) = map(TaskRef, task.dependencies), task.args[4:]
+        if method == "split":
+            shuffle, leaf, *_ = given
+            seconds = measure.seconds + self._n_shards * self.piece_seconds / 2
+            arguments = seconds, shuffle, leaf, self._n_shards
+            return Task(task.key, sleepers.sleep_and_send, *arguments, *needs)
+        if method == "receive_and_summarise":
+            _, shuffle, _, shard, barrier = given
+            seconds = measure.seconds + self._n_leaves * self.piece_seconds / 2
+            arguments = seconds, measure.sizes, shuffle, shard, barrier
+            return Task(task.key, sleepers.receive_and_sleep, *arguments, *needs)
+        return Task(task.key, sleepers.sleep, measure.seconds, measure.sizes, *needs)
+
+    def barrier(self, _, name, sent, by_leaf, by_shard):
+        """The scheduler sees the same shuffle, but each leaf sends to one or two shards only."""
+        self._n_leaves, self._n_shards = n_leaves, n_shards = len(sent), len(by_shard[1])
+        return p2p_barrier(name, sent, ((n_shards,) * n_leaves,), ((n_leaves,) * n_shards,))
+
+
+def _method(task):
+    """The method of a pass that a task calls, if any."""
+    is_call = isinstance(task, Task) and len(task.args) > 4 and isinstance(task.args[0], Task)
+    return task.args[4] if is_call else None

@@ -1,0 +1,84 @@
+"""Computing and timing one task of each kind."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+from dask.sizeof import sizeof
+from dask.task_spec import Alias, DataNode, Task, TaskRef
+
+from daskmetrics._engine.sealing import unseal
+
+_FEW = 16
+
+
+@dataclass(frozen=True)
+class Measure:
+    seconds: float
+    sizes: int | list[int]
+    """The bytes of the result, or of each of its items if they travel separately."""
+    value: object
+
+
+@dataclass(frozen=True)
+class _Kept:
+    key: tuple
+
+
+@dataclass
+class Rehearsal:
+    measures: list[dict[int, Measure]] = field(default_factory=list)
+    """For each graph, by the number of the task."""
+    results: list[list] = field(default_factory=list)
+    _kinds: dict = field(default_factory=dict)
+    _of_key: dict[tuple, Measure] = field(default_factory=dict)
+    _sent: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def run(self, _, scheduler, graph, keys, watchers):
+        """Stands in for the scheduler. A graph lists each task after those that it needs."""
+        counts, last = Counter(key[0] for key in graph.tasks), {key[0]: key for key in graph.tasks}
+        for key, task in graph.tasks.items():
+            # The last may be short, and a few tasks may differ in more than their rows.
+            is_single = counts[key[0]] <= _FEW or key == last[key[0]] or isinstance(task, DataNode)
+            kind = key if is_single else (key[0], self._kind(task))
+            if kind not in self._kinds:
+                self._kinds[kind] = self._measure(task)
+            self._of_key[key] = self._kinds[kind]
+        graph.kept.update({key: _Kept(key) for key in graph.kept})
+        self.measures.append({key[1]: self._of_key[key] for key in graph.tasks})
+        self.results.append([self._of_key[key].value for key in keys])
+        return list(map(unseal, self.results[-1]))
+
+    def _kind(self, argument):
+        if isinstance(argument, TaskRef | Alias):
+            return id(self._of_key[argument.key])
+        if isinstance(argument, Task):
+            return tuple(map(self._kind, argument.args))
+        if isinstance(argument, range):
+            return len(argument)
+        return argument if isinstance(argument, str) else None
+
+    def _measure(self, task):
+        needs = {key: self._of_key[key].value for key in task.dependencies}
+        started = time.perf_counter()
+        value = task(needs)
+        seconds = time.perf_counter() - started
+        sizes = list(map(sizeof, value)) if isinstance(value, list) else sizeof(value)
+        return Measure(seconds, sizes, value)
+
+    def barrier(self, _, name, sent, by_leaf, by_shard):
+        self._n_leaves = len(sent)
+        return Task((f"barrier-{name}", -1), int)
+
+    def send(self, _, name, index, row):
+        self._sent[index[0]] = row
+        return 0
+
+    def receive(self, _, name, index, barrier):
+        """On each side, one leaf's pieces of many shards stand in for one shard's pieces."""
+        half = self._n_leaves // 2
+        sides = (
+            [row for leaf, row in self._sent.items() if leaf // half == side] for side in (0, 1)
+        )
+        return np.hstack([max(rows, key=sizeof)[:, :half] for rows in sides]).T
