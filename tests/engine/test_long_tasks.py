@@ -1,34 +1,39 @@
 """Tasks that have whole clusters or groups move the bar as they go, and stop when told to."""
 
-import _thread
-import inspect
+import signal
 import sys
 import threading
+import traceback
 
 import numpy as np
 import pytest
 
 import daskmetrics as dm
-from tests.support import cases, clustered, wait_until
+from tests.support import cases, clustered, store, wait_until
 
 
-def long_run(kind):
+def long_run(kind, folder):
     """Its two long tasks would take minutes. Also gives their stage."""
     if kind == "groups":
         X, labels, _ = clustered(60_000, 64, 2)
         given = {"batch": np.arange(60_000) % 3, "metrics": "batch_silhouette_score"}
+        X = store(folder / "X", X, 20_000)
         return {"X": X, "labels_pred": labels, "distance": "canberra"} | given, "batches"
     X, labels, _ = clustered(400_000, 8, 2)
+    X = store(folder / "X", X, 100_000)
     return {"X": X, "labels_pred": labels, "metrics": "DBCV", "distance": kind}, "trees"
 
 
 def is_computing():
-    frames = (f for top in sys._current_frames().values() for f in inspect.getouterframes(top, 0))
-    return any(frame.function == "work_on_each" for frame in frames)
+    frames = (f for top in sys._current_frames().values() for f, _ in traceback.walk_stack(top))
+    return any(frame.f_code.co_name == "work_on_each" for frame in frames)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @cases(["kind"], ["euclidean", "groups"], on_cluster=[("euclidean",), ("l1",), ("groups",)])
-def test_the_bar_moves_within_a_task_which_an_interrupt_ends(scheduler, kind, internals, request):
+def test_the_bar_moves_within_a_task_which_an_interrupt_ends(
+    scheduler, kind, internals, request, tmp_path
+):
     def advance(original, stage, steps, computed=True):
         original(stage, steps, computed)
         if stage.name == name and steps and is_busy.is_set():
@@ -43,11 +48,13 @@ def test_the_bar_moves_within_a_task_which_an_interrupt_ends(scheduler, kind, in
             is_busy.set()
             wait_until(lambda: len(shares) >= 4)
         finally:
-            _thread.interrupt_main()
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     client = request.getfixturevalue("client") if scheduler == "cluster" else None
-    (given, name), shares, is_busy = long_run(kind), [], threading.Event()
+    (given, name), shares, is_busy = long_run(kind, tmp_path), [], threading.Event()
     internals.around("advance_progress", advance)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt) as kept_alive:
         dm.evaluate(**given, progress=True)
