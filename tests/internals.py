@@ -24,6 +24,7 @@ LIMITS = {
     "members_per_stripe": "_engine.tiling:_FEWEST_MEMBERS",
     "pieces_sent_as_tasks_here": "_engine.passes.shuffles:_MOST_DIRECT_HERE",
     "pieces_sent_as_tasks_on_cluster": "_engine.passes.shuffles:_MOST_DIRECT_ON_CLUSTER",
+    "reduction_parts": "_engine.passes.reduction:MAX_PARTS",
     "result_bytes": "_engine.memory:Resources.result_bytes",
     "rows_of_a_gathered_group": "_groups.gathering:_LONG",
     "rows_per_join_shard": "_joins.pairing:_FEWEST_SHARD_ROWS",
@@ -32,6 +33,7 @@ LIMITS = {
     "small_part_cells": "_tables.matching_recipe:_SMALL_PART",
     "stand_in_bytes": "_geometry.silhouette.estimates:_STAND_IN_BYTES",
     "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
+    "threads_of_a_crowd": "_engine.memory:_CROWD",
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
 }
 CHOICES = {

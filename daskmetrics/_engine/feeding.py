@@ -44,7 +44,7 @@ class Feeder:
         def supply(index: int) -> Ref:
             (rows,) = grid.region(index)
             parts = [self.kept(source.parts[i]) for i in source.reached(rows)]
-            return self._graph.call("read", job, "cut", rows, *parts)
+            return self._graph.inline(job, "cut", rows, *parts)
 
         return supply
 

@@ -35,6 +35,11 @@ def whole_subtree(most: float) -> int:
     return size
 
 
+def branches(leaves: range) -> list[range]:
+    """The subtrees that the last merge of several leaves takes."""
+    return runs(leaves, whole_subtree(len(leaves) - 1))
+
+
 class Graph:
     dry = False
     """Whether it is built only to be counted, so that no input may be read for it."""
@@ -54,13 +59,19 @@ class Graph:
         self.steps = Steps(advance)
         self.kept: dict[Any, Any] = {}
         """The tasks whose second result stays with the scheduler, which puts a `Kept` here."""
+        self.calls: list[Any] = []
+        """The tasks that call a method, and so do the work."""
+        self.bound: set[Any] = set()
+        """The tasks that bind whatever takes them to a worker of their choice."""
         self.piece_folder, self.kept_folder = SpillFolder(), SpillFolder()
         self.local_tasks = worker.LocalTasks(self.steps.reach)
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
         # The dashboard shows a name up to its first word with a digit.
         self.token = "0" + uuid.uuid4().hex
         self.stage = "-".join(stage.split())
-        self._remote, self._one_blas, self._saved = remote, one_blas, saved
+        self._remote, self._saved = remote, saved
+        run = (operator.call, _ENTRY, __version__) if remote else (self.local_tasks.run,)
+        self._entry: tuple[Any, ...] = (*run, one_blas)
         self._numbers = itertools.count()
 
     def _key(self, role: str, kind: str) -> tuple[str, int]:
@@ -80,9 +91,14 @@ class Graph:
 
     def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
         """A task that calls a method of `job`, and waits for `after` without using it."""
-        entry = (operator.call, _ENTRY, __version__) if self._remote else (self.local_tasks.run,)
         waits = {"after": after} if after else {}
-        return self._task(role, method, *entry, self._one_blas, job, method, *arguments, **waits)
+        ref = self._task(role, method, *self._entry, job, method, *arguments, **waits)
+        self.calls.append(ref.key)
+        return ref
+
+    def inline(self, job: Ref, method: str, *arguments: Any) -> Ref:
+        """A call that is too quick for a task of its own. Each task that takes it makes it."""
+        return Task(None, *self._entry, job, method, *arguments)
 
     def item(self, items: Ref, index: int) -> Ref:
         """A task that takes one item of a `Separately`, which then travels without the others."""
@@ -124,14 +140,25 @@ class Graph:
         return self.saved(name) or self.keep(name, build())
 
     def merge_in_parts(
-        self, job: Ref, name: str, items: range, leaf: Callable[[int], Ref], part_size: int
+        self,
+        job: Ref,
+        name: str,
+        items: range,
+        leaf: Callable[[int], Ref],
+        part_size: int,
+        at_once: Callable[[range], Ref] = lambda _: None,
     ) -> Ref:
-        """The merge of each item's leaf."""
+        """The merge of each item's leaf. `at_once` may give one task for a whole subtree."""
+
+        def subtree(some: range) -> Ref:
+            if len(some) == 1:
+                return leaf(some[0])
+            if (whole := at_once(some)) is not None:
+                return whole
+            return self.call("merge", job, "merge", *map(subtree, branches(some)))
 
         def part(some: range) -> Ref:
-            return self.part(
-                f"{name}{some.start}to{some.stop}", lambda: self.tree(job, list(map(leaf, some)))
-            )
+            return self.part(f"{name}{some.start}to{some.stop}", lambda: subtree(some))
 
         return self.tree(job, [part(some) for some in runs(items, part_size)])
 

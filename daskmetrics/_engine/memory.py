@@ -30,6 +30,7 @@ ITEM_BYTES = 32
 """The size of a table's cell, or of a row, on its way to a shard."""
 
 _BLOCKS_PER_THREAD = 16
+_CROWD = 32
 _LARGEST_BLOCK = 2**26
 _USUAL_INTERPRETER_BYTES = 350 * 10**6
 _WORKING_BYTES = 16
@@ -79,6 +80,11 @@ class Resources:
             thread_memory=min(memory // threads for memory, threads in processes),
             task_memory=min(int(memory / math.sqrt(threads)) for memory, threads in processes),
         )
+
+    @property
+    def is_crowd(self) -> bool:
+        """Whether so many threads would wait for the scheduler, if their tasks were short."""
+        return self.is_cluster and self.threads >= _CROWD
 
     @property
     def _fitting_block(self) -> int:

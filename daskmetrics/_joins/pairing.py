@@ -225,6 +225,7 @@ def _regroup(
         merge_pieces=shards.merge_shards,
         summarise=summarise,
         merge=Summary.merge,
+        merges_early=True,
         keeps=True,
         sides=sides,
         rows=True,

@@ -113,7 +113,10 @@ class Recording:
         origin = f"{self.scenario}: {self._stage}"
         if self._is_probing and len(parts) == 3:
             self.with_empty[function].append(Sample(origin, merge, deepcopy(parts)))
-        if self._is_probing or len(parts) < 2 or self._n_calls[function, origin] == RECORDED_CALLS:
+        longest = self.samples[function].get(origin)
+        is_longer = longest is None or len(longest.parts) < min(len(parts), MOST_PARTS)
+        has_enough = self._n_calls[function, origin] >= RECORDED_CALLS and not is_longer
+        if self._is_probing or len(parts) < 2 or has_enough:
             return function(*arguments)
         self._n_calls[function, origin] += 1
         # A part that this merge made stands for its own parts, so that pairs grow into longer runs.
@@ -124,7 +127,6 @@ class Recording:
         merged = function(*arguments)
         if len(parts) <= MOST_PARTS and len(copies) <= MOST_PARTS:
             earlier[id(merged)] = merged, copies
-        longest = self.samples[function].get(origin)
         if longest is None or len(longest.parts) < min(len(copies), MOST_PARTS):
             self.samples[function][origin] = Sample(origin, merge, copies[:MOST_PARTS])
         return merged

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import dask
 import numpy as np
@@ -80,3 +81,35 @@ def test_blocks_are_sized_from_the_workers_memory(client):
         with configured(block_size=None, memory_per_thread=memory):
             rows[memory] = dm.plan(labels_true=labels, labels_pred=labels).block_rows
     assert rows["100MB"] * 24 < 100e6 / 16 < rows[None] * 24 < 3e9 / 16
+
+
+def _kinds(graphs):
+    return {key[0].rpartition("-")[2] for _, graph, *_ in graphs for key in graph.tasks}
+
+
+def test_the_long_tasks_of_a_large_cluster_change_no_bit(client, tmp_path, internals):
+    score = partial(dm.evaluate, **stored_run(tmp_path, 900, d=8), metrics=["CHI", "SI"])
+    internals.set(
+        n_tiles=512, members_per_stripe=1, mirrored_panels=None, reduction_parts=2, shared_bytes=0
+    )
+    with dask.config.set(scheduler="synchronous"):
+        expected = score()
+    internals.set(threads_of_a_crowd=2)
+    graphs = internals.calls("run_graph")
+    assert score() == expected
+    assert {"subtree", "measure_all"} <= _kinds(graphs)
+
+
+def test_a_few_tasks_that_share_their_input_are_dealt_to_all_workers(client, tmp_path):
+    given = stored_run(tmp_path, 200) | {"metrics": "CHI"}
+
+    def homes(**annotations):
+        with get_task_stream(client) as stream, dask.annotate(**annotations):
+            dm.evaluate(**given)
+        leaves = (task for task in stream.data if dask.utils.key_split(task["key"]) == "moments")
+        return {task["worker"] for task in leaves}
+
+    first, second = client.nthreads()
+    with configured(block_size=4096):
+        assert homes() == {first, second}
+        assert homes(workers=[first]) == {first}

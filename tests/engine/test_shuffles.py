@@ -122,7 +122,7 @@ def test_a_checkpoint_with_some_shards_is_resumed(internals, tmp_path):
         dm.evaluate(**given, checkpoint=tmp_path)
     graphs = internals.calls("run_graph")
     assert dm.evaluate(**given, checkpoint=tmp_path) == calm
-    assert any(key[0].endswith("saved") for key in graphs[0][1].tasks)
+    assert any("-saved" in key[0] for _, graph, *_ in graphs for key in graph.tasks)
 
 
 def _left_on(dask_worker):

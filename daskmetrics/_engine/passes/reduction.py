@@ -8,7 +8,16 @@ from typing import Any
 
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.feeding import Feeder
-from daskmetrics._engine.graph import MAX_LEAVES, MAX_PARTS, Graph, Ref, part_size
+from daskmetrics._engine.graph import (
+    FAN_IN,
+    MAX_LEAVES,
+    MAX_PARTS,
+    Graph,
+    Ref,
+    branches,
+    part_size,
+    whole_subtree,
+)
 from daskmetrics._engine.grid import runs, spans
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
@@ -18,6 +27,8 @@ from daskmetrics._io.source import Absent, Piece
 from daskmetrics._rows.inputs import Inputs
 
 _BUNDLES_PER_ROUND = 64
+_LAST_TASK_PARTS = 8  # a thread's last task is at most one such part of its work
+_MOST_AT_ONCE = FAN_IN**2  # leaves of a task, which holds three more values for each level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +88,8 @@ class ReductionPass(Pass[Reduction]):
         staged = any(reader.staged for reader, _ in self._bundles)
         self.rounds = runs(range(len(bundles)), 1 if staged else together)
         self.cut = grid, bundles
+        is_fed = any(reader.fed for reader, _ in self._bundles)  # a task holds all that it is fed
+        self._wave = 0 if is_fed or not resources.is_crowd else -(-resources.threads // together)
         self.is_tiny = len(grid) == len(bundles) == 1 and not reader.fed
 
     def n_steps(self, span: range) -> int:
@@ -90,6 +103,12 @@ class ReductionPass(Pass[Reduction]):
             found = graph.call("", job, "leaf", bundle, leaves[number], *pieces)
             return graph.step(found, len(leaves[number]))
 
+        def at_once(bundle: int, numbers: range) -> Ref:
+            if len(numbers) > self._leaves_at_once(numbers.start):
+                return None
+            own = leaves[numbers.start : numbers.stop]
+            return graph.step(graph.call("", job, "subtree", bundle, own), sum(map(len, own)))
+
         for bundle in span:
             merged = graph.merge_in_parts(
                 job,
@@ -97,10 +116,21 @@ class ReductionPass(Pass[Reduction]):
                 range(len(leaves)),
                 partial(leaf, bundle),
                 self._part_size,
+                partial(at_once, bundle),
             )
             finishes = any(self.asked[place][1].finish for place in self._bundles[bundle][1])
             outcomes.append(graph.call("merge", job, "finish", merged) if finishes else merged)
         return outcomes
+
+    def _leaves_at_once(self, first: int) -> int:
+        """Long tasks spare the scheduler, while each thread gets one. Short ones fill the end."""
+        if not self._wave:
+            return 1
+        size, n = _MOST_AT_ONCE, self._n_leaves
+        shortest = whole_subtree(n / self._wave / _LAST_TASK_PARTS)
+        while size > shortest and first >= n - n % (size * self._wave):
+            size //= FAN_IN
+        return size
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         readers = [reader for reader, _ in self._bundles]
@@ -121,6 +151,13 @@ class ReductionPass(Pass[Reduction]):
         (reader, places), fed = self._bundles[bundle], iter(pieces)
         visitors = {place: (self.asked[place][0], self.asked[place][1].leaf) for place in places}
         return reduce(self.merge, (reader.visit(index, fed, visitors) for index in indexes))
+
+    def subtree(self, bundle: int, leaves: list[range]) -> Outcome:
+        """It merges as the tasks of its leaves would, and so to the same bits."""
+        if len(leaves) == 1:
+            return self.leaf(bundle, leaves[0])
+        parts = branches(range(len(leaves)))
+        return self.merge(*(self.subtree(bundle, leaves[p.start : p.stop]) for p in parts))
 
     def finish(self, outcome: Outcome) -> Outcome:
         finishes = {place: self.asked[place][1].finish for place in outcome.values}

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from daskmetrics._engine.blocks import linear_grid
@@ -51,6 +51,8 @@ class Regroup(Request):
     """It must be exact, since the pieces follow the cluster's size."""
     summarise: Callable[[Any], Any]
     merge: Merge
+    merges_early: bool = False
+    """Whether summaries may merge in any grouping, which spares the client all but one."""
     keeps: bool = False
     """If so, a summary comes with a value that stays on the workers, and the result with those."""
     kept: Sequence[Kept] | None = None
@@ -92,7 +94,8 @@ class RegroupPass(Pass[Regroup]):
         self._request = replace(request, kept=None, sides={}, seconds=None)
         self.asked, self.keeps = [(clustering, self._request)], request.keeps
         self.one_blas, self._has_sides = request.features, bool(request.sides)
-        self.merges, self.cut = [concatenate], request.n_shards
+        self.cut = request.n_shards
+        self.merges = [partial(_into_one, request.merge) if request.merges_early else concatenate]
         self.rounds = [range(request.n_shards)]
         sides = {} if request.kept is not None else request.sides or {clustering: inputs}
         n_read = sum(math.prod(side.shape) for side in sides.values())
@@ -247,3 +250,7 @@ def _leaves(side: str, n_indexes: int, n_leaves: float, share: float) -> list[_L
     """A side's share of so many leaves."""
     cuts = spans(n_indexes, math.ceil(n_leaves * share))
     return [_Leaf(side, indexes, share * len(indexes) / n_indexes) for indexes in cuts]
+
+
+def _into_one(merge: Merge, lists: Sequence[list[Any]]) -> list[Any]:
+    return [merge(concatenate(lists))]

@@ -93,6 +93,7 @@ class PeerToPeer(Shuffle):
         by_leaf = (1,) * len(sent), (self.n_shards,)
         by_shard = tuple(map(len, self.bands)), (1,) * self.n_shards
         barrier = graph.add(p2p_barrier(graph.token, sent, by_leaf, by_shard))
+        graph.bound.add(barrier.key)
         return lambda band, shard: [barrier]
 
     def send(self, address: str, leaf: int, pieces: list[Any]) -> Any:

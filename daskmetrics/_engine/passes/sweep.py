@@ -22,6 +22,7 @@ from daskmetrics._io.source import Piece, Source
 from daskmetrics._rows.inputs import Inputs
 
 _SUMS_PER_TASK = 8
+_TASKS_PER_THREAD = 4  # so that the last ones leave few threads idle
 
 Values = dict[int, Any]
 """A value for each request, by the request's place in the pass."""
@@ -65,6 +66,14 @@ class SweepPass(Pass[Sweep]):
             self._queries = Reader.of(inputs, resources, sources, tiling.panels, stage)
         self._window, self.rounds = self._pace(inputs, resources, sources)
         self._part_size = min(part_size(len(tiling.panels)), whole_subtree(len(self.rounds[0])))
+        n_sums = len(self.rounds[0]) * (tiling.n_stripes // _SUMS_PER_TASK)
+        self._adds_own_tiles = (
+            resources.is_crowd
+            and tiling.n_stripes > _SUMS_PER_TASK
+            and n_sums >= _TASKS_PER_THREAD * resources.threads
+            and self._queries is not None
+            and not self._members.fed
+        )
         self.is_tiny = len(tiling.panels) == len(tiling.members) == 1 and not self._members.fed
 
     def _pace(
@@ -108,14 +117,20 @@ class SweepPass(Pass[Sweep]):
                 graph.step(found, len(blocks))
             return found
 
+        def summed(state: Ref, some: list[range]) -> Ref:
+            return graph.step(graph.call("", job, "measure_all", state, some), sum(map(len, some)))
+
         def panel(index: int) -> Ref:
             pieces = feeder.pieces(self._queries, [index]) if self._queries else []
             earlier = ends[-self._window] if self._window and len(ends) >= self._window else None
             state = graph.call("read", job, "begin", index, *pieces, after=earlier)
-            builders = [partial(tile, state, stripe) for stripe in stripes]
-            if self._queries:
-                tiles = [build() for build in builders]
+            if self._adds_own_tiles:
+                groups = runs(range(len(stripes)), _SUMS_PER_TASK)
+                tiles = [summed(state, stripes[g.start : g.stop]) for g in groups]
+            elif self._queries:
+                tiles = [tile(state, stripe) for stripe in stripes]
             else:  # a sample has few panels, and its tiles' sums are small
+                builders = [partial(tile, state, stripe) for stripe in stripes]
                 tiles = [graph.part(f"tile{index}x{i}", b) for i, b in enumerate(builders)]
             while len(tiles) > _SUMS_PER_TASK:
                 groups = runs(range(len(tiles)), _SUMS_PER_TASK)
@@ -135,7 +150,7 @@ class SweepPass(Pass[Sweep]):
                 n_bytes += self._queries.bytes_read(inputs)
                 held += self._queries.staged_bytes(inputs)
         held += panel * min(len(self.rounds[0]), self._window or len(self.rounds[0]))
-        task = members.task_bytes(inputs) + 3 * panel
+        task = members.task_bytes(inputs) + (_SUMS_PER_TASK if self._adds_own_tiles else 3) * panel
         growth = 6 * resources.process_threads * resources.result_bytes
         return Cost(
             inputs=members.keys(inputs),
@@ -162,6 +177,9 @@ class SweepPass(Pass[Sweep]):
             more = self._members.visit(index, fed, visitors).values
             found = more if found is None else self.add(found, more)
         return found
+
+    def measure_all(self, states: Values, stripes: list[range]) -> Values:
+        return self.add(*(self.measure(states, None, stripe) for stripe in tracked(stripes)))
 
     def add(self, *found: Values) -> Values:
         return {p: sweep.add([f[p] for f in found]) for p, (_, sweep) in enumerate(self.asked)}

@@ -13,7 +13,6 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from dask.highlevelgraph import HighLevelGraph
 from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
@@ -22,6 +21,7 @@ from daskmetrics._engine.graph import Graph
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.progress import Progress, Steps
 from daskmetrics._engine.schedulers.base import Watchers
+from daskmetrics._engine.schedulers.dealing import dealt
 from daskmetrics._engine.sealing import unseal
 from daskmetrics._engine.settings import worker_timeout
 from daskmetrics._engine.worker import PROGRESS_TOPIC
@@ -61,6 +61,7 @@ class DistributedScheduler:
         self._client, self._progress, self._timeout = client, progress, worker_timeout()
         self._last_working = time.monotonic()
         self._kept = weakref.WeakSet[Any]()
+        self._threads: dict[str, int] = {}
         if not (workers := self._working()):
             # An adaptive cluster starts a worker only for a task, and keeps it for the result.
             with self._scheduler_faults():
@@ -87,10 +88,9 @@ class DistributedScheduler:
 
     def _run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
         wanted = list(dict.fromkeys([*watchers, *keys, *graph.kept]))
-        # Dask would hash a plain dict, with all the data in it, before it sends it.
-        layer = HighLevelGraph({"daskmetrics": graph.tasks}, {"daskmetrics": set()})
+        layers = dealt(graph, self._threads)  # Dask would also hash a plain dict, data and all
         with self._scheduler_faults():
-            futures = dict(zip(wanted, self._client.get(layer, wanted, sync=False), strict=True))
+            futures = dict(zip(wanted, self._client.get(layers, wanted, sync=False), strict=True))
         for key in graph.kept:  # if its worker dies, Dask computes it again
             self._kept.add(future := futures.pop(key))
             graph.kept[key] = _OnCluster(key, partial(self._result, future))
@@ -173,8 +173,9 @@ class DistributedScheduler:
             identity = self._client.sync(
                 self._client.scheduler.identity, callback_timeout=self._timeout
             )
-        workers = list(identity["workers"].values())
-        running = [worker for worker in workers if worker.get("status") != "paused"]
+        workers = identity["workers"]
+        running = {at: worker for at, worker in workers.items() if worker.get("status") != "paused"}
+        self._threads = {at: worker["nthreads"] for at, worker in running.items()}
         self._progress.waiting = not running
         if running:
             self._last_working = time.monotonic()
@@ -185,7 +186,7 @@ class DistributedScheduler:
                 "daskmetrics.worker-timeout if they take longer to arrive. If an interrupt ended "
                 "the workers of a LocalCluster, close it and create a new one."
             )
-        return running
+        return list(running.values())
 
     def _check_versions(self) -> None:
         with self._scheduler_faults():

@@ -105,10 +105,6 @@ def _calls(bench, many, fewer):
 
 def emulated_cluster(bench):
     n_threads = bench.rows(256, 8)
-    if not bench.tiny:  # so that no measured task compiles a kernel
-        *silhouettes, _ = _calls(bench, 4 * 10**6, 200_000).values()
-        for call in silhouettes:
-            call()
     piece_seconds = _piece_seconds(bench.rows(200, 3), 40_000)
     yield Line("Dask's shuffle on real workers", piece_seconds * 1000, " ms for a piece of 40 kB")
     with sleeping_cluster(n_threads):

@@ -1,6 +1,5 @@
 """Computing and timing one task of each kind."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -9,6 +8,7 @@ from dask.sizeof import sizeof
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from daskmetrics._engine.sealing import unseal
+from tests.benchmarks.harness import timed
 
 _FEW = 16
 
@@ -55,15 +55,14 @@ class Rehearsal:
             return id(self._of_key[argument.key])
         if isinstance(argument, Task):
             return tuple(map(self._kind, argument.args))
-        if isinstance(argument, range):
+        if isinstance(argument, range | list):
             return len(argument)
         return argument if isinstance(argument, str) else None
 
     def _measure(self, task):
         needs = {key: self._of_key[key].value for key in task.dependencies}
-        started = time.perf_counter()
-        value = task(needs)
-        seconds = time.perf_counter() - started
+        seconds = min(timed(task, needs).seconds, (run := timed(task, needs)).seconds)
+        value = run.value  # the first time may have compiled a kernel
         sizes = list(map(sizeof, value)) if isinstance(value, list) else sizeof(value)
         return Measure(seconds, sizes, value)
 
