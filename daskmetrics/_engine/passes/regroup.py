@@ -26,6 +26,7 @@ from daskmetrics._rows.inputs import Inputs
 _FEWEST_LEAVES = 16
 _PILE = 8  # pieces of one shard that a leaf holds before it merges them
 _COPIES = 4  # of the items of a leaf or a shard, as they are pickled or merged
+_BUFFER_BYTES = 2**31  # what Dask's shuffle lets wait in a worker, for the network and the disk
 _SECONDS_PER_ITEM = 2e-7  # to read and send it, and about as much to receive and summarise it
 _SHARD_ITEMS, _MANY_SHARDS = 2**20, 2048
 
@@ -181,13 +182,16 @@ class RegroupPass(Pass[Regroup]):
         leaf, shard = moved // len(self._leaves), whole // self._request.n_shards
         is_direct = isinstance(self._shuffle, Direct)
         held = (moved if is_direct else 0) + (whole if self.keeps else 0)
+        held = held * resources.process_memory // resources.total_memory
         if isinstance(self._shuffle, ThroughFiles):
             held, moved = 0, moved + held
+        elif not is_direct:
+            held += min(_BUFFER_BYTES, moved * resources.process_memory // resources.total_memory)
         return Cost(
             inputs=tuple(names),
             n_bytes=sum(reader.bytes_read(side) for reader, side in sides),
             memory=resources.process_threads * max(reading + 2 * leaf, _COPIES * shard),
-            held=held * resources.process_memory // resources.total_memory,
+            held=held,
             disk=0 if is_direct else moved,
         )
 
