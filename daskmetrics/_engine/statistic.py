@@ -206,7 +206,7 @@ def statistic(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
     return Statistic(recipe.__name__, recipe)
 
 
-def saved_statistic(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
+def saved_statistic(recipe: Callable[[Scope], Recipe[T]]) -> Statistic[T]:
     return Statistic(recipe.__name__, recipe, saved_whole=True)
 
 

@@ -145,7 +145,7 @@ class Recording:
             for (key, request), calls in zip(asked, seen, strict=True)
         ]
         for _, request in asked:
-            merges = (plain(getattr(request, f)) for f in MERGE_FIELDS if hasattr(request, f))
+            merges = (plain(getattr(request, f)) for f in MERGE_FIELDS if getattr(request, f, 0))
             self.requested |= {self._originals.get(merge, merge) for merge in merges}
         outer, self._stage = self._stage, ", ".join(request.stage for _, request in asked)
         self._depth += 1

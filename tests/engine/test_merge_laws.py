@@ -18,6 +18,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
+from daskmetrics._geometry.dbcv.separation import Outlines
 from tests.engine.merges import Recording, differences, emptied, find_merges, name_of
 from tests.internals import changed_internals
 from tests.support import OBJECTS, clustered, configured
@@ -158,6 +159,7 @@ def estimates(folder):
 def dbcv(folder):
     yield dm.dbcv_score(X, PRED)
     yield dm.dbcv_score(X, PRED, metric="manhattan")
+    yield dm.dbcv_score(cdist(X[:60], X[:60]), PRED[:60], metric="precomputed")
 
 
 def joins(folder):
@@ -308,6 +310,8 @@ def test_no_pass_depends_on_how_the_rows_were_cut(recording, in_longer_blocks, s
         assert request.stage == other.stage
         if getattr(request, "keeps", False):  # the rest are handles on what the workers keep
             value, other_value = value[0], other_value[0]
+        if getattr(request, "keep", None):  # DBCV's shards follow the size of blocks
+            value, other_value = Outlines.join(value[0]), Outlines.join(other_value[0])
         found = differences(
             value, other_value, precision=np.float32 if other.stage == "bounds" else precision
         )

@@ -1,5 +1,6 @@
 """DBCV's statistic: a task builds each cluster's tree, and internal rows then meet their rivals."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
+from daskmetrics._engine.checkpoints.folder import digest
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.statistic import (
@@ -16,9 +18,10 @@ from daskmetrics._engine.statistic import (
     Recipe,
     Scope,
     StartEarly,
+    Statistic,
     quadratic,
     run,
-    saved_statistic,
+    statistic,
 )
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.dbcv import limits
@@ -82,7 +85,7 @@ def _pair_seconds(options: Options, n_features: int) -> float:
 
 
 @quadratic("trees", _pair_seconds)
-@saved_statistic
+@statistic
 def DENSITIES(
     scope: Scope, noise: Any = (), ties: str = "density", dimension: int | None = None
 ) -> Recipe[Densities]:
@@ -119,6 +122,20 @@ def _by_kernels(
     """The Euclidean sparseness and separation of each cluster whose size is not 0."""
     build = partial(euclidean_tree, power, by_order)
     yield from limits.check_facing_pairs(scope, labels, sizes, build)
+    return (yield from _saved(partial(_of_rivals, labels, sizes, build), sizes, power, by_order))
+
+
+def _saved(
+    recipe: Callable[[Scope], Recipe[tuple[Array, Array]]], sizes: Array, power: int, by_order: bool
+) -> Statistic[tuple[Array, Array]]:
+    """With its result in a checkpoint, no rows are gathered again. It shares no pass."""
+    name = f"DBCV_GAPS {digest(sizes.tolist(), power, by_order)}"
+    return Statistic(name, recipe, saved_whole=True)
+
+
+def _of_rivals(
+    labels: Array, sizes: Array, build: Builder, scope: Scope
+) -> Recipe[tuple[Array, Array]]:
     seconds = euclidean_seconds(scope.inputs.sources[FEATURES].shape[1])
     shards, kept = yield from _build_trees(scope, labels, sizes, build, seconds, has_balls=True)
     outlines, bands = Outlines.join(shards), _bands(scope, shards, seconds)
@@ -138,6 +155,13 @@ def _by_tiles(
         moments = yield from MOMENTS
         distance = (yield from distance_sums.prepare(scope, moments)).distance
     build = partial(tiled_tree, distance, power, by_order)
+    recipe = partial(_of_all_pairs, distance, labels, sizes, build)
+    return (yield from _saved(recipe, sizes, power, by_order))
+
+
+def _of_all_pairs(
+    distance: Distance, labels: Array, sizes: Array, build: Builder, scope: Scope
+) -> Recipe[tuple[Array, Array]]:
     seconds = distance.dbcv_seconds(scope.inputs.sources[FEATURES].shape[1])
     shards, kept = yield from _build_trees(scope, labels, sizes, build, seconds, has_balls=False)
     outlines, bands = Outlines.join(shards), _bands(scope, shards, seconds)
