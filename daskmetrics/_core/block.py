@@ -27,9 +27,13 @@ def _both(rows: Array, others: Array | None) -> Array:
     return rows if others is None else rows & others
 
 
+def _rows_of(values: Any, rows: Array | slice) -> Any:
+    return None if values is None else values[rows]
+
+
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows of one clustering, with the truth and features if the pass reads them."""
+    """Some rows of one clustering, with the truth and features if the pass reads them."""
 
     start: int
     pred: Labels
@@ -48,6 +52,8 @@ class Block:
     """Its shape and that of the input, if it is a box whose rows are not consecutive."""
     as_given: "Block | None" = None
     """The block before the labels of different groups were told apart, if they were."""
+    taken: Array | None = None
+    """The numbers of its rows, if they are only some of those that were read from `start` on."""
 
     @cached_property
     def noise_rows(self) -> tuple[Array | None, Array | None]:
@@ -100,6 +106,20 @@ class Block:
             self, keep=_both(rows, self.keep), keep_unignored=_both(rows, self.keep_unignored)
         )
 
+    def take(self, rows: Array | slice) -> Self:
+        """A block of just the rows at some places, which keep their numbers."""
+        return replace(
+            self,
+            pred=self.pred.take(rows),
+            true=self.true and self.true.take(rows),
+            features=_rows_of(self.features, rows),
+            keep=_rows_of(self.keep, rows),
+            keep_unignored=_rows_of(self.keep_unignored, rows),
+            columns={name: labels.take(rows) for name, labels in self.columns.items()},
+            as_given=None,
+            taken=self.all_positions()[rows],
+        )
+
     def without_singletons(self) -> Self:
         """The block without the rows that the clustering leaves alone, noise among them."""
         if not self.singletons[1]:
@@ -119,11 +139,19 @@ class Block:
 
     def all_positions(self) -> Array:
         """The rows' numbers in the input, in C order."""
+        if self.taken is not None:
+            return self.taken
         if self.box is None:
             return np.arange(self.start, self.start + len(self.pred.keys))
         own, whole = self.box
         steps = (np.arange(n) * math.prod(whole[axis + 1 :]) for axis, n in enumerate(own))
         return np.ravel(sum(np.ix_(*steps), self.start))
+
+    def find(self, positions: Array) -> tuple[slice, Array]:
+        """Which of some rows, given by ascending numbers, lie here, and their places."""
+        own = self.all_positions()
+        span = slice(*positions.searchsorted([own[0], own[-1] + 1]) if len(own) else (0, 0))
+        return span, own.searchsorted(positions[span])
 
     @property
     def positions(self) -> Array:
@@ -137,7 +165,8 @@ class Block:
 
     def folds(self) -> Array:
         """Deals the rows into `N_FOLDS` random sets."""
-        if self.box or IDS in self.columns or len(self.pred.keys) < SMALL:
+        are_consecutive = self.box is None and self.taken is None
+        if not are_consecutive or IDS in self.columns or len(self.pred.keys) < SMALL:
             return as_folds(self.row_hashes())
         return counting.assign_folds(self.start, len(self.pred.keys))
 

@@ -1,7 +1,7 @@
 """How the blocks of a pass reach its tasks."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -23,6 +23,14 @@ _MOST_CUTS = 100_000
 
 Visitors = Mapping[int, tuple[str, Callable[[Block], Any]]]
 """Maps a request's place to its clustering, and to what to do with that one's block."""
+
+
+def by_clustering(owners: Mapping[int, str]) -> dict[str, list[int]]:
+    """The places of each clustering's requests."""
+    places = defaultdict(list)
+    for place, key in owners.items():
+        places[key].append(place)
+    return places
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,17 @@ class Reader:
             sources=own, fed=(*fed, *staged), maker=maker, grid=grid, staged=staged, wave=wave
         )
 
-    def visit(self, index: int, pieces: Iterator[Piece], visitors: Visitors) -> Outcome:
-        """Show each visitor its clustering's block. One clustering is in memory at a time."""
+    def visit(
+        self,
+        index: int,
+        pieces: Iterator[Piece],
+        visitors: Visitors,
+        is_full: Callable[[dict[int, Any]], bool] | None = None,
+    ) -> Outcome:
+        """Show each visitor its clustering's block. One clustering is in memory at a time.
+
+        `is_full` is shown each clustering's values, and says whether to leave out those after it.
+        """
         stop_if_cancelled()
         region, fed = self.grid.region(index), {key: next(pieces) for key in self.fed}
         absent: Absent = Counter()
@@ -83,10 +100,14 @@ class Reader:
 
         make = self.maker.blocks(region, read, {*fed, *self.sources})
         values, omissions = dict[int, Any](), {}
-        for key in dict.fromkeys(key for key, _ in visitors.values()):
-            block, omissions[key] = make(key)
-            values |= {p: visit(block) for p, (owner, visit) in visitors.items() if owner == key}
+        for key, places in by_clustering({p: key for p, (key, _) in visitors.items()}).items():
+            block, omitted = make(key)
+            values |= (own := {place: visitors[place][1](block) for place in places})
             del block
+            if omitted is not None:
+                omissions[key] = omitted
+            if is_full and is_full(own):
+                break
         return Outcome(values, omissions, dict(absent))
 
     def keys(self, inputs: Inputs) -> tuple[str, ...]:

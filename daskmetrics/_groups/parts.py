@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._core import reserved
 from daskmetrics._core.block import Block
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import FEATURES, PRED, TRUE
@@ -27,6 +26,7 @@ from daskmetrics._groups.gathered import Gathered
 from daskmetrics._groups.gathering import are_small, gathering
 from daskmetrics._io.memory import in_memory
 from daskmetrics._kernels import Array
+from daskmetrics._rows.dividing import Part
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.inputs import Inputs
 
@@ -73,10 +73,6 @@ class Division(ABC):
         """The inputs from which their blocks are made."""
         return inputs
 
-    def only(self, label: Any, block: Block) -> Block:
-        block, parts = self.divide(block)
-        return block.only(parts.isin(reserved.forms(label)))
-
 
 def score_parts(
     scope: Scope,
@@ -101,7 +97,7 @@ def score_parts(
     large = np.flatnonzero(~small & (sizes > 0))
     views = {
         f"{scope.key}, {division.stage} {label!r}": scope.view.narrowed(
-            partial(division.only, label)
+            Part(division.divide, label)
         )
         for label in labels[large].tolist()
     }

@@ -12,6 +12,7 @@ from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import EXTRA, FEATURES, IDS, TRUE
 from daskmetrics._io.source import Piece, Region, describe, extent
 from daskmetrics._io.values import as_features, as_labels
+from daskmetrics._rows.dividing import Divided, Part
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.omissions import Omissions
 from daskmetrics._rows.restarting import restarted
@@ -23,10 +24,10 @@ class View(NamedTuple):
 
     pred: str
     true: str = TRUE
-    parts: tuple[Callable[[Block], Block], ...] = ()
+    parts: tuple[Part, ...] = ()
     """Each in turn narrows a block to the rows that count, as of one group and then one label."""
 
-    def narrowed(self, part: Callable[[Block], Block]) -> "View":
+    def narrowed(self, part: Part) -> "View":
         return self._replace(parts=(*self.parts, part))
 
 
@@ -44,8 +45,11 @@ class BlockMaker:
 
     def blocks(
         self, region: Region, read: Callable[[str], Piece], keys: Collection[str]
-    ) -> Callable[[str], tuple[Any, Omissions]]:
-        """What makes each clustering's block. Inputs that several need are read once."""
+    ) -> Callable[[str], tuple[Any, Omissions | None]]:
+        """What makes each clustering's block. Inputs that several need are read once.
+
+        A part has no omissions of its own, since a pass over all rows has counted them.
+        """
         start = sum(s.start * math.prod(self.shape[axis + 1 :]) for axis, s in enumerate(region))
         box = (extent(region), self.shape) if extent(region)[1:] != self.shape[1:] else None
 
@@ -54,21 +58,30 @@ class BlockMaker:
 
         shared = cache(parsed)
 
-        def make(key: str) -> tuple[Block, Omissions]:
-            view, rules = self.views.get(key, View(key)), self.rules[key]
+        def filtered(view: View, rules: RowFilter) -> tuple[Block, Omissions]:
             true, features = shared(view.true), shared(FEATURES)
-            pred = shared(view.pred) if self.views else parsed(key)
+            pred = shared(view.pred) if self.views else parsed(view.pred)
             columns = {name: shared(name) for name in (*EXTRA, IDS) if name in keys}
             self._check_room(view.true, true, rules.singletons_true)
             self._check_room(view.pred, pred, rules.singletons_pred)
             block, omissions = rules.apply(
                 Block(start, pred, true, features, columns=columns, box=box)
             )
-            if self.restart:
-                block = restarted(block)
-            for part in view.parts:
-                block = part(block)
-            return block, omissions
+            return restarted(block) if self.restart else block, omissions
+
+        divisions: dict[object, Divided] = {}
+
+        def make(key: str) -> tuple[Block, Omissions | None]:
+            view = self.views.get(key, View(key))
+            if not view.parts:
+                return filtered(view, self.rules[key])
+            wider, (divide, label) = view._replace(parts=view.parts[:-1]), view.parts[-1]
+            if (wider, divide) not in divisions:
+                block, _ = filtered(wider, self.rules[key])
+                for part in wider.parts:
+                    block = Divided(*part.divide(block)).only(part.label)
+                divisions[wider, divide] = Divided(*divide(block))
+            return divisions[wider, divide].only(label), None
 
         return make
 

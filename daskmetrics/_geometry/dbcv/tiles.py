@@ -176,8 +176,8 @@ class InternalPairs:
         )
 
     def _places_in(self, block: Block) -> Array:
-        ends = block.start, block.start + len(block.pred.keys)
-        return np.arange(*self.positions.searchsorted(ends))
+        span, _ = block.find(self.positions)
+        return np.arange(span.start, span.stop)
 
     def _reachabilities(self, tile: Array, rows: Array, columns: Array) -> Array:
         """Raises each distance to its rows' core distances, or to infinity within a cluster."""
@@ -195,7 +195,7 @@ class InternalPairs:
         columns = np.arange(len(self.positions))
         for slab in slabs(len(places), block.features.shape[1]):
             rows = places[slab]
-            tile = dense(block.features[self.positions[rows] - block.start])[:, self.positions]
+            tile = dense(block.features[block.find(self.positions[rows])[1]])[:, self.positions]
             reach = self._reachabilities(tile, rows, columns)
             np.minimum.at(least, self.owners[rows], reach.min(axis=1))
         return least
@@ -204,7 +204,7 @@ class InternalPairs:
         places, pieces = self._places_in(block), []
         for shard in shards:
             own = places[np.isin(places // self.run_length, self.shards[shard])]
-            X = self.distance.dbcv_rows(block.features[self.positions[own] - block.start])
+            X = self.distance.dbcv_rows(block.features[block.find(self.positions[own])[1]])
             pieces.append(Piece(shard, own, X))
         return pieces
 

@@ -149,10 +149,8 @@ class Meetings:
     owners: Array
 
     def split(self, key: str, block: Block, shards: range) -> list[InternalRows]:
-        span = slice(
-            *self.positions.searchsorted([block.start, block.start + len(block.pred.keys)])
-        )
-        X = dense(block.features[self.positions[span] - block.start]).astype(np.float64)
+        span, places = block.find(self.positions)
+        X = dense(block.features[places]).astype(np.float64)
         cores, owners, pieces = self.cores[span] / self.balls.unit, self.owners[span], []
         for shard in shards:
             own, rivals = self.shards[shard]

@@ -1,0 +1,43 @@
+"""A block's rows sorted into parts, such as groups, so that each part's work sees only its own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from daskmetrics._core import reserved
+from daskmetrics._core.block import Block
+from daskmetrics._core.features import is_dense
+from daskmetrics._core.labels import Labels, among
+from daskmetrics._kernels.moments import group_rows
+from daskmetrics._kernels.sorting import sort_rows
+
+
+class Part(NamedTuple):
+    divide: Callable[[Block], tuple[Block, Labels]]
+    """It gives the block as it is scored within a part, and the label of each row's part."""
+    label: Any
+
+
+class Divided:
+    """It sorts the rows once, however many parts are then taken from it."""
+
+    def __init__(self, block: Block, parts: Labels) -> None:
+        coded = parts.coded()
+        codes = coded.keys + np.int32(1)  # 0 for a row in no part
+        order, starts = group_rows(codes, len(coded.names) + 1, None)
+        order = order.astype(np.intp)  # once, and not for each column that it indexes
+        if (codes[1:] < codes[:-1]).any():
+            if is_dense(block.features):
+                features = sort_rows(block.features, codes, starts)
+                block = replace(replace(block, features=None).take(order), features=features)
+            else:
+                block = block.take(order)
+        self._block = replace(block, taken=block.all_positions())
+        self._labels, self._starts = coded.names, starts[1:].tolist()
+
+    def only(self, label: Any) -> Block:
+        for place in np.flatnonzero(among(self._labels, reserved.forms(label))):
+            return self._block.take(slice(*self._starts[place : place + 2]))
+        return self._block.take(slice(0))
