@@ -117,8 +117,13 @@ class Block:
             keep_unignored=_rows_of(self.keep_unignored, rows),
             columns={name: labels.take(rows) for name, labels in self.columns.items()},
             as_given=None,
-            taken=self.all_positions()[rows],
+            taken=self._positions_at(rows),
         )
+
+    def _positions_at(self, rows: Array | slice) -> Array:
+        if self.box is None and self.taken is None and not isinstance(rows, slice):
+            return np.add(rows, self.start, dtype=np.int64)
+        return self.all_positions()[rows]
 
     def without_singletons(self) -> Self:
         """The block without the rows that the clustering leaves alone, noise among them."""

@@ -17,6 +17,7 @@ from daskmetrics.errors import LimitError
 SMALLEST_BLOCK = 2**22
 """Below this, scheduling costs more than a second thread gains."""
 _MOST_FEATURE_BLOCKS = 2**25
+_ROWS_PER_PART = 8192  # with fewer, the calls for a group's rows of a block outweigh their work
 _FEATURE_BYTES = 2**25  # larger blocks take more memory and make a linear pass no quicker
 
 
@@ -30,6 +31,8 @@ def linear_grid(inputs: Inputs, resources: Resources, features: bool) -> Grid:
             fewest_rows = max(
                 8 * X.shape[1], 2 * SMALLEST_BLOCK // memory.row_bytes(inputs, features=True)
             )
+            n_parts = sum(bool(view.parts) for view in inputs.views.values())
+            fewest_rows = max(fewest_rows, _ROWS_PER_PART * n_parts)
             pieces = max(pieces, min(256, X.shape[0] // fewest_rows))
     return aligned_grid(inputs, resources, features, pieces, budget)
 

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._core.weighing import bytes_in
 from daskmetrics._engine.checkpoints.folder import Checkpoint, digest
+from daskmetrics._engine.outcome import POSTPONED
 from daskmetrics._engine.passes.base import Request
+from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.statistic import (
     Found,
@@ -28,6 +31,15 @@ Serve = Callable[[list[tuple[str, Request]]], list[Any] | None]
 """Gives the values of requests that share a pass, or None if it only plans them."""
 
 
+@dataclass
+class Turn:
+    """Clusterings that are scored together. Its first pass strikes out those that do not fit."""
+
+    keys: list[str]
+    n_bytes: int | None = None
+    """What the values of that pass take, once it has run."""
+
+
 class Driver:
     def __init__(
         self,
@@ -35,8 +47,9 @@ class Driver:
         scope: Scope,
         known: Mapping[Item, Any],
         checkpoint: Checkpoint | None = None,
+        turn: Turn | None = None,
     ) -> None:
-        self._serve, self._scope, self._checkpoint = serve, scope, checkpoint
+        self._serve, self._scope, self._checkpoint, self._turn = serve, scope, checkpoint, turn
         self.results = dict(known)
         self._waiting: dict[Item, tuple[Recipe[Any], Statistic[Any] | Work]] = {}
 
@@ -90,11 +103,33 @@ class Driver:
                 passes[type(request), request.pass_key].append((key, request))
         values: dict[int, Any] = {}
         for asked in passes.values():
-            if (served := self._serve(asked)) is not None:
+            if (served := self._serve_in_turn(asked)) is not None:
                 values.update(zip((id(request) for _, request in asked), served, strict=True))
         if not values:
             return {i: w.guess() if w.guess else Unforeseen() for i, w in chosen}
-        return {item: [values[id(request)] for request in work.requests] for item, work in chosen}
+        return {i: [values[id(r)] for r in w.requests] for i, w in chosen if i in self._waiting}
+
+    def _serve_in_turn(self, asked: list[tuple[str, Request]]) -> list[Any] | None:
+        turn, reductions = self._turn, [(key, r) for key, r in asked if type(r) is Reduction]
+        if turn is None or turn.n_bytes is not None or not reductions:
+            return self._serve(asked)
+        if len(turn.keys) > 1:
+            asked = [(key, replace(reduction, may_wait=True)) for key, reduction in reductions]
+            self._note_turns(len(turn.keys), sum(reduction.growth for _, reduction in reductions))
+        served = self._serve(asked)
+        turn.n_bytes = bytes_in(served)
+        late = {key for (key, _), v in zip(asked, served or (), strict=False) if v is POSTPONED}
+        turn.keys = [key for key in turn.keys if key not in late]
+        self._waiting = {item: own for item, own in self._waiting.items() if item[0] not in late}
+        return served
+
+    def _note_turns(self, n_clusterings: int, growth: int) -> None:
+        if growth > (room := self._scope.resources.turn_bytes):
+            self._scope.note(
+                f"Clusterings share these passes while their tables and means take under "
+                f"{room / 1e6:,.3g} MB together. Larger ones take turns, and each turn reads the "
+                f"truth and X again: at most {n_clusterings:,} times, with one clustering in each."
+            )
 
 
 def _saving(checkpoint: Checkpoint, item: Item, recipe: Recipe[Any]) -> Recipe[Any]:
@@ -110,8 +145,9 @@ def resolve(
     inputs: Inputs,
     options: Options,
     statistics: Sequence[Statistic[Any]],
+    turn: Turn | None = None,
 ) -> dict[str, Found]:
-    """The statistics of each clustering of `inputs`, and those that they rest on."""
+    """The statistics of each clustering of `inputs`, or of a turn, and those that they rest on."""
 
     def serve(asked: list[tuple[str, Request]]) -> list[Any]:
         runner.inputs = inputs
@@ -121,6 +157,7 @@ def resolve(
 
     again = partial(resolve, runner, after_pass)
     scope = Scope(inputs, runner.scheduler.resources, options, resolve=again)
-    driver = Driver(serve, scope, {}, runner.checkpoint)
-    driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
-    return {key: driver.found(key) for key in inputs.clusterings}
+    driver = Driver(serve, scope, {}, runner.checkpoint, turn)
+    keys = turn.keys if turn else inputs.clusterings
+    driver.resolve([(key, s) for key in keys for s in statistics])
+    return {key: driver.found(key) for key in (turn.keys if turn else keys)}

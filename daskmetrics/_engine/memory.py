@@ -91,6 +91,11 @@ class Resources:
         return size("max-cells", "1e6") or _power_of_two_below(self.task_memory // 600)
 
     @property
+    def turn_bytes(self) -> int:
+        """What the tables and means of clusterings that are scored together may take."""
+        return 32 * _power_of_two_below(self.task_memory // 600)
+
+    @property
     def max_mean_values(self) -> int:
         """The most clusters × features whose means a worker can merge."""
         return self.task_memory // 160

@@ -8,6 +8,8 @@ from typing import Any
 from daskmetrics._rows.omissions import Omissions
 
 Merge = Callable[[Sequence[Any]], Any]
+POSTPONED = object()
+"""It stands for the value of a request that may wait, and for which a pass had no room."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Outcome:
             {
                 key: sum((p.omissions[key] for p in parts), Omissions())
                 for key in parts[0].omissions
+                if all(key in p.omissions for p in parts)
             },
             dict(sum((Counter(part.absent) for part in parts), Counter[str]())),
         )

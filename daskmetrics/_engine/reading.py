@@ -79,11 +79,11 @@ class Reader:
         index: int,
         pieces: Iterator[Piece],
         visitors: Visitors,
-        is_full: Callable[[dict[int, Any]], bool] | None = None,
+        fits: Callable[[dict[int, Any]], bool] | None = None,
     ) -> Outcome:
         """Show each visitor its clustering's block. One clustering is in memory at a time.
 
-        `is_full` is shown each clustering's values, and says whether to leave out those after it.
+        `fits` is shown each clustering's values. If they do not, it and the rest are left out.
         """
         stop_if_cancelled()
         region, fed = self.grid.region(index), {key: next(pieces) for key in self.fed}
@@ -102,12 +102,13 @@ class Reader:
         values, omissions = dict[int, Any](), {}
         for key, places in by_clustering({p: key for p, (key, _) in visitors.items()}).items():
             block, omitted = make(key)
-            values |= (own := {place: visitors[place][1](block) for place in places})
+            own = {place: visitors[place][1](block) for place in places}
             del block
+            if fits and not fits(own):
+                break
+            values |= own
             if omitted is not None:
                 omissions[key] = omitted
-            if is_full and is_full(own):
-                break
         return Outcome(values, omissions, dict(absent))
 
     def keys(self, inputs: Inputs) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from daskmetrics._engine.checkpoints.folder import LARGEST_PART, Checkpoint, dig
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import Graph, Immediate, Outline, Ref
 from daskmetrics._engine.memory import Resources
-from daskmetrics._engine.outcome import Outcome
+from daskmetrics._engine.outcome import POSTPONED, Outcome
 from daskmetrics._engine.passes.base import Asked, Pass, Request
 from daskmetrics._engine.progress import Progress, Stage
 from daskmetrics._engine.schedulers.base import Fetch, Scheduler
@@ -56,7 +56,7 @@ class Runner:
         self.timings.append((title, time.perf_counter() - started))
         self.omissions = outcome.omissions | self.omissions
         self.absent |= Counter(outcome.absent)
-        return [outcome.values[place] for place in range(len(work.asked))]
+        return [outcome.values.get(place, POSTPONED) for place in range(len(work.asked))]
 
     def serve_on(self, inputs: Inputs, request: Request) -> Any:
         """Serve a request on other inputs, before any checkpoint is attached."""

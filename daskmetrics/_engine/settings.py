@@ -1,5 +1,6 @@
 """The settings in `dask.config`."""
 
+import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar
@@ -49,6 +50,10 @@ def size(name: str, example: str = "64MiB") -> int | None:
 
 def use_scheduler(name: str | None) -> AbstractContextManager[Any]:
     return dask.config.set({"scheduler": name} if name else {})
+
+
+def temporary_directory() -> str:
+    return str(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
 
 
 def max_distances() -> float:

@@ -8,12 +8,13 @@ from typing import Any
 
 from daskmetrics._core.degenerate import Ambiguous
 from daskmetrics._core.schema import clustering_key
+from daskmetrics._engine.findings import Findings
 from daskmetrics._evaluate.api import by_name
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.parsing import parse_filter, parse_run_options
 from daskmetrics._help.sections import documented
 from daskmetrics._io.files import StorageOptions
-from daskmetrics._job.job import compute
+from daskmetrics._job.job import Job, Order
 from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.making import View
 from daskmetrics.errors import InputError, LimitError
@@ -82,18 +83,21 @@ def agreement(
     symmetric = definition.symmetric and not options
     pairs = list(combinations_with_replacement(named, 2) if symmetric else product(named, named))
     views = {f"pair {place}": View(keys[b], keys[a]) for place, (a, b) in enumerate(pairs)}
-    found = compute(
-        replace(inputs, views=views), [definition.statistic], run_options=parse_run_options(given)
-    )
-    scores, notes = {a: dict.fromkeys(named, math.nan) for a in named}, {}
-    for pair, findings in zip(pairs, found.values(), strict=True):
+
+    def score(key: str, findings: Findings) -> tuple[float | None, str | None, int]:
         if isinstance(doubt := findings.statistics[definition.statistic.name], Ambiguous):
             raise InputError(str(doubt))
-        value, note = definition.score(findings, **options)
+        return *definition.score(findings, **options), findings.n_rows
+
+    order = Order(replace(inputs, views=views), [definition.statistic])
+    found = Job([order], parse_run_options(given)).results(score)
+    scores, notes = {a: dict.fromkeys(named, math.nan) for a in named}, {}
+    for pair, key in zip(pairs, views, strict=True):
+        value, note, _ = found[key]
         for a, b in [pair, pair[::-1]] if symmetric else [pair]:
             if note or value is None:
                 notes[a, b] = str(note)
             else:
                 scores[a][b] = value
-    least = min(findings.n_rows for findings in found.values()) / max(1, math.prod(inputs.shape))
+    least = min(n_rows for *_, n_rows in found.values()) / max(1, math.prod(inputs.shape))
     return Agreement(definition.name, scores, notes, least)

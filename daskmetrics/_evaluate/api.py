@@ -127,6 +127,9 @@ def _clusterings(named: Mapping[Any, Any], given: Arguments) -> list[Clustering]
 def compare(given: Arguments) -> Comparison:
     """Score several clusterings, reading the truth and X once per stage for all of them.
 
+    Clusterings whose tables or means are too large to hold together take turns, and each turn reads
+    those inputs again.
+
     Parameters
     ----------
     labels_pred : mapping, frame or Zarr group

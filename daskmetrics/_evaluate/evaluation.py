@@ -113,11 +113,7 @@ class Evaluation:
     def find(self, *more: Statistic[Any]) -> dict[str, Findings]:
         found = self.job(*more).run()
         if not any(self._has_anything(key, findings) for key, findings in found.items()):
-            n_dropped = max(findings.n_dropped for findings in found.values())
-            raise NoRows(
-                f"No rows are left to score; {n_dropped:,} were left out. "
-                "Check the labels, and missing, ignore_true and ignore_pred."
-            )
+            raise _no_rows(found)
         return found
 
     def _has_anything(self, key: str, findings: Findings) -> bool:
@@ -128,8 +124,21 @@ class Evaluation:
 
     def run(self) -> list[Report]:
         """A report for each clustering, in their order."""
-        found = self.find()
-        return [self.report(key, found[key]) for key in self.scorings]
+        empty: dict[str, Findings] = {}
+
+        def finish(key: str, findings: Findings) -> Report | None:
+            if self._has_anything(key, findings):
+                return self.report(key, findings)
+            empty[key] = findings
+            return None
+
+        reports = self.job().results(finish)
+        if len(empty) == len(reports):
+            raise _no_rows(empty)
+        return [
+            self.report(key, empty[key]) if (report := reports[key]) is None else report
+            for key in self.scorings
+        ]
 
     def report(self, key: str, findings: Findings) -> Report:
         inputs, selection = self.scorings[key].inputs, self.scorings[key].selection
@@ -148,6 +157,14 @@ class Evaluation:
     def _stated_options(self, key: str) -> dict[str, Any]:
         scoring = self.scorings[key]
         return describe_options(self.given, scoring.inputs, scoring.selection, self.options, key)
+
+
+def _no_rows(found: Mapping[str, Findings]) -> NoRows:
+    n_dropped = max(findings.n_dropped for findings in found.values())
+    return NoRows(
+        f"No rows are left to score; {n_dropped:,} were left out. "
+        "Check the labels, and missing, ignore_true and ignore_pred."
+    )
 
 
 def _roles(given: Arguments, X: Any) -> set[str]:

@@ -28,6 +28,8 @@ class Checks:
     def __init__(self, runner: Runner, strict: bool, allow_absent: Collection[str]) -> None:
         self._runner, self._inputs = runner, runner.inputs
         self.absent = AbsentChunks(runner, strict, allow_absent)
+        self._unseen: dict[str, str | None] = dict.fromkeys(runner.inputs.row_filter.listed_text)
+        """The listed texts that no row had so far, each with a label that is spelt alike."""
 
     def before(self) -> None:
         if not self._inputs.join and not self._inputs.by_position:
@@ -58,11 +60,18 @@ class Checks:
             f"{omissions.first_missing:,} on. Fill them in, or {cure}"
         )
 
-    def after_all(self, found: Collection[Found]) -> None:
-        """Text that an argument lists, and that no row has, may be misspelt."""
+    def after_turn(self, found: Collection[Found]) -> None:
         seen = {text for each in self._runner.omissions.values() for text in each.texts_found}
-        for text in (t for t in self._inputs.row_filter.listed_text if t not in seen):
-            if alike := _spelt_alike(text, chain(*map(_known_texts, found))):
+        self._unseen = {
+            text: alike or _spelt_alike(text, chain(*map(_known_texts, found)))
+            for text, alike in self._unseen.items()
+            if text not in seen
+        }
+
+    def after_all(self) -> None:
+        """Text that an argument lists, and that no row has, may be misspelt."""
+        for text, alike in self._unseen.items():
+            if alike:
                 raise InputError(
                     f"No row has the label {text!r}, but some have {alike!r}. Correct its "
                     "spelling, or do not list it."

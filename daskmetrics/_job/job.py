@@ -2,25 +2,27 @@
 
 import math
 import secrets
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from daskmetrics._core.schema import BY, SHARED
 from daskmetrics._engine.checkpoints.resuming import attach_checkpoint
+from daskmetrics._engine.driver import Turn
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.progress import show_progress
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.settings import switch
-from daskmetrics._engine.statistic import Options, Scope, Statistic
+from daskmetrics._engine.statistic import Found, Options, Scope, Statistic
 from daskmetrics._groups.statistics import with_removed
 from daskmetrics._io.files import Location
 from daskmetrics._job.checks import Checks
 from daskmetrics._job.noise import resolve_with_noise
 from daskmetrics._job.planning import Forecast, forecast, in_turn
 from daskmetrics._job.rewrites import Watch
+from daskmetrics._job.shelf import Shelf
 from daskmetrics._joins.pairing import Paired, pair_rows
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._rows.omissions import Omissions
@@ -57,8 +59,9 @@ class Order:
 class Job:
     """One call of a user. All its runs share a seed, and see the inputs as they were at its start.
 
-    A run is the passes that clusterings can share. Clusterings with features of their own come in
-    orders of their own. In a join each clustering has rows of its own, and so a run of its own too.
+    A run is the passes that clusterings can share, in turns if their statistics are large.
+    Clusterings with features of their own come in orders of their own. In a join each clustering
+    has rows of its own, and so a run of its own too.
     """
 
     def __init__(self, orders: Sequence[Order], run_options: RunOptions | None = None) -> None:
@@ -74,15 +77,28 @@ class Job:
 
     def run(self) -> dict[str, Findings]:
         """The findings for each clustering, by its key."""
-        watches, found = [Watch(order.inputs) for order in self._runs], dict[str, Findings]()
-        for order, watch in zip(self._runs, watches, strict=True):
-            found |= self._run(order, watch)
-        return found
+        return self.results(lambda _, findings: findings)
 
-    def _run(self, order: Order, watch: Watch) -> dict[str, Findings]:
+    def results(self, finish: Callable[[str, Findings], T]) -> dict[str, T]:
+        """What `finish` makes of each clustering's findings, which are then let go."""
+        watches, results = [Watch(order.inputs) for order in self._runs], dict[str, T]()
+        with closing(Shelf()) as shelf:
+
+            def hand_in(key: str, findings: Findings, room: int | None) -> None:
+                result = finish(key, findings)
+                results[key] = result if room is None else shelf.put(result, room)
+
+            for order, watch in zip(self._runs, watches, strict=True):
+                self._run(order, watch, hand_in)
+        return results
+
+    def _run(
+        self, order: Order, watch: Watch, hand_in: Callable[[str, Findings, int | None], None]
+    ) -> None:
+        """`hand_in` is also told the memory that results may keep, unless they are the last."""
         inputs, chosen = order.inputs, self._run_options
         with show_progress(chosen.progress) as bars, active_scheduler(inputs, bars) as scheduler:
-            runner = Runner(inputs, scheduler, bars)
+            runner, room = Runner(inputs, scheduler, bars), scheduler.resources.turn_bytes
             strict = bool(switch("strict")) if chosen.strict is None else chosen.strict
             checks, paired = Checks(runner, strict, chosen.allow_absent), Paired(inputs)
             checks.before()
@@ -92,34 +108,19 @@ class Job:
                         Scope(inputs, scheduler.resources, order.options), runner.serve_on
                     )
                     checks.after_pass()
-            runner.inputs = inputs = replace(paired.inputs, found_noise={})
-            options = self._resume(order, runner, watch)
+            runner.inputs = replace(paired.inputs, found_noise={})
+            order = replace(order, options=self._resume(order, runner, watch))
+            turns = _Turns(order, paired, runner, checks)
             with _unless_rewritten(watch, runner):
-                found = resolve_with_noise(
-                    runner, checks.after_pass, inputs, options, order.all_statistics
-                )
-        checks.after_all(found.values())
-        findings = {}
-        for key, values in found.items():
-            omissions = runner.omissions.get(key, Omissions())
-            n_rows = math.prod(inputs.shape) - omissions.dropped
-            values = checks.after_clustering(key, values)
-            checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
-            groups = values[order.with_groups.name] if order.with_groups else {}
-            findings[key] = Findings(
-                values,
-                n_rows,
-                n_dropped=omissions.dropped + paired.n_removed,
-                absent=checks.absent.counts(),
-                timings=runner.timings,
-                seed=options.seed,
-                n_unmatched=paired.n_unmatched,
-                omissions=omissions,
-                groups=with_removed(groups, paired.removed_by_group),
-                n_noise=omissions.n_noise,
-                n_ungrouped=omissions.missing_alone.get(BY, 0) + paired.n_ungrouped,
-            )
-        return findings
+                found = turns.take()
+                while turns.waiting:
+                    for key in list(found):
+                        hand_in(key, turns.findings(key, found.pop(key)), room)
+                    found = turns.take()
+        checks.after_all()
+        is_last = inputs is self._runs[-1].inputs
+        for key in list(found):
+            hand_in(key, turns.findings(key, found.pop(key)), None if is_last else room)
 
     def _resume(self, order: Order, runner: Runner, watch: Watch) -> Options:
         """It attaches any checkpoint, and gives the options with the job's seed."""
@@ -132,6 +133,53 @@ class Job:
             self._seed = drawn
             options = replace(options, seed=drawn)
         return options
+
+
+class _Turns:
+    """The clusterings of a run, as many at a time as have room for their statistics."""
+
+    def __init__(self, order: Order, paired: Paired, runner: Runner, checks: Checks) -> None:
+        self._order, self._paired, self._runner, self._checks = order, paired, runner, checks
+        self.waiting = paired.inputs.clusterings
+        self._n_all = self._n_offered = len(self.waiting)
+
+    def take(self) -> dict[str, Found]:
+        """The statistics of the next clusterings."""
+        order, runner, turn = self._order, self._runner, Turn(self.waiting[: self._n_offered])
+        if len(self.waiting) < self._n_all:
+            runner.omissions, runner.timings = {}, []
+        runner.inputs = inputs = replace(self._paired.inputs, found_noise={})
+        found = resolve_with_noise(
+            runner, self._checks.after_pass, inputs, order.options, order.all_statistics, turn
+        )
+        self._checks.after_turn(found.values())
+        self.waiting = [key for key in self.waiting if key not in found]
+        # What is counted and then does not fit is wasted, so the next turn goes by this one.
+        has_room = 2 * (turn.n_bytes or 0) <= runner.scheduler.resources.turn_bytes
+        self._n_offered = 2 * len(found) if has_room else len(found)
+        return found
+
+    def findings(self, key: str, found: Found) -> Findings:
+        """They are for a clustering of the latest turn."""
+        order, paired, checks = self._order, self._paired, self._checks
+        omissions = self._runner.omissions.get(key, Omissions())
+        n_rows = math.prod(paired.inputs.shape) - omissions.dropped
+        values = checks.after_clustering(key, found)
+        checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
+        groups = values[order.with_groups.name] if order.with_groups else {}
+        return Findings(
+            values,
+            n_rows,
+            n_dropped=omissions.dropped + paired.n_removed,
+            absent=checks.absent.counts(),
+            timings=self._runner.timings,
+            seed=order.options.seed,
+            n_unmatched=paired.n_unmatched,
+            omissions=omissions,
+            groups=with_removed(groups, paired.removed_by_group),
+            n_noise=omissions.n_noise,
+            n_ungrouped=omissions.missing_alone.get(BY, 0) + paired.n_ungrouped,
+        )
 
 
 def compute(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from daskmetrics._engine.driver import resolve
+from daskmetrics._engine.driver import Turn, resolve
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.statistic import Found, Options, Statistic
 from daskmetrics._rows.inputs import Inputs
@@ -21,6 +21,7 @@ def resolve_with_noise(
     inputs: Inputs,
     options: Options,
     statistics: Sequence[Statistic[Any]],
+    turn: Turn,
 ) -> dict[str, Found]:
     """Works like `resolve`, but repeats the first pass if a block misjudged what is noise."""
 
@@ -37,7 +38,9 @@ def resolve_with_noise(
             raise _Misjudged
 
     try:
-        return resolve(runner, settle, inputs, options, statistics)
+        return resolve(runner, settle, inputs, options, statistics, turn)
     except _Misjudged:
+        turn.keys = [key for key in turn.keys if key in runner.omissions]  # the rest is unsettled
+        turn.n_bytes = None
         runner.omissions.clear()
-        return resolve(runner, after_pass, inputs, options, statistics)
+        return resolve(runner, after_pass, inputs, options, statistics, turn)

@@ -9,7 +9,7 @@ from typing import Any
 from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.blocks import linear_grid
-from daskmetrics._engine.driver import Driver
+from daskmetrics._engine.driver import Driver, Turn
 from daskmetrics._engine.memory import INTERPRETER_BYTES
 from daskmetrics._engine.passes.base import Cost, Request
 from daskmetrics._engine.progress import show_progress
@@ -72,7 +72,8 @@ def forecast(
         serve(inputs, [(inputs.clusterings[0], request)])
 
     inputs = pair_rows(Scope(inputs, resources, options, notes), serve_on).inputs
-    driver = Driver(partial(serve, inputs), Scope(inputs, resources, options, notes), {})
+    scope = Scope(inputs, resources, options, notes)
+    driver = Driver(partial(serve, inputs), scope, {}, turn=Turn(inputs.clusterings))
     driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
     lacking = [value for value in driver.results.values() if isinstance(value, Unavailable)]
     notes += [f"A score would have no value: {reason}." for reason in lacking]

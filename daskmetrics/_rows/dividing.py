@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from daskmetrics._core import reserved
 from daskmetrics._core.block import Block
 from daskmetrics._core.features import is_dense
-from daskmetrics._core.labels import Labels, among
+from daskmetrics._core.labels import Labels
 from daskmetrics._kernels.moments import group_rows
 from daskmetrics._kernels.sorting import sort_rows
 
@@ -35,9 +37,16 @@ class Divided:
             else:
                 block = block.take(order)
         self._block = replace(block, taken=block.all_positions())
-        self._labels, self._starts = coded.names, starts[1:].tolist()
+        spans = starmap(slice, pairwise(starts[1:].tolist()))
+        self._spans = dict(zip(coded.names.tolist(), spans, strict=True))
+
+    @cached_property
+    def _empty(self) -> Block:
+        """It serves every part that has no row here, which is most if the rows are sorted."""
+        return self._block.take(slice(0))
 
     def only(self, label: Any) -> Block:
-        for place in np.flatnonzero(among(self._labels, reserved.forms(label))):
-            return self._block.take(slice(*self._starts[place : place + 2]))
-        return self._block.take(slice(0))
+        for form in reserved.forms(label):
+            if form in self._spans:
+                return self._block.take(self._spans[form])
+        return self._empty

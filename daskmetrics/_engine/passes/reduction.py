@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
+from daskmetrics._core.weighing import bytes_in
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import MAX_LEAVES, MAX_PARTS, Graph, Ref, part_size
@@ -13,11 +14,12 @@ from daskmetrics._engine.grid import runs, spans
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
-from daskmetrics._engine.reading import Reader, linear_reader
+from daskmetrics._engine.reading import Reader, by_clustering, linear_reader
 from daskmetrics._io.source import Absent, Piece
 from daskmetrics._rows.inputs import Inputs
 
 _BUNDLES_PER_ROUND = 64
+_COPIES_OF_TURN = 25  # as for the cells of one table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,8 @@ class Reduction(Request):
     """Requests of one bundle share a read, or take several if they do not fit in memory."""
     memory: int = 0
     """What its values take of a thread while they merge, if that is more than a block."""
+    may_wait: bool = False
+    """Whether its clustering is left out once the values of those before it fill a turn."""
     growth: int = 0
     """What they can take of a process with very many clusters."""
 
@@ -44,6 +48,26 @@ class Reduction(Request):
         self, asked: Asked["Reduction"], inputs: Inputs, resources: Resources
     ) -> "ReductionPass":
         return ReductionPass(asked, inputs, resources)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Precheck(Reduction):
+    """It takes a pass before all others, since its value may refuse them."""
+
+    order = -1
+
+
+@dataclass
+class _Room:
+    """It admits the values of one clustering after another."""
+
+    n_bytes: int
+    asked: Asked[Reduction]
+
+    def fits(self, values: dict[int, Any]) -> bool:
+        self.n_bytes -= bytes_in(values)
+        is_first = self.asked[min(values)][0] == self.asked[0][0]  # or no turn would end
+        return is_first or self.n_bytes >= 0
 
 
 def _bundles(asked: Asked[Reduction], resources: Resources) -> list[list[int]]:
@@ -77,6 +101,7 @@ class ReductionPass(Pass[Reduction]):
         staged = any(reader.staged for reader, _ in self._bundles)
         self.rounds = runs(range(len(bundles)), 1 if staged else together)
         self.cut = grid, bundles
+        self._room = resources.turn_bytes // len(bundles) if asked[0][1].may_wait else None
         self.is_tiny = len(grid) == len(bundles) == 1 and not reader.fed
 
     def n_steps(self, span: range) -> int:
@@ -108,17 +133,37 @@ class ReductionPass(Pass[Reduction]):
         )
         task = readers[0].task_bytes(inputs) + max(values)
         staged = min(resources.process_memory, readers[0].staged_bytes(inputs))
+        growths = Counter[str]()
+        for key, reduction in self.asked:
+            growths[key] += reduction.growth
+        growth = growths.total()
+        if self._room is not None:
+            growth = min(growth, max(growths.values()) + _COPIES_OF_TURN * resources.turn_bytes)
         return Cost(
             inputs=readers[0].keys(inputs),
             n_bytes=sum(reader.bytes_read(inputs) for reader in readers),
             memory=resources.process_threads * task + staged,
-            growth=sum(reduction.growth for _, reduction in self.asked),
+            growth=growth,
         )
 
     def leaf(self, bundle: int, indexes: range, *pieces: Piece) -> Outcome:
         (reader, places), fed = self._bundles[bundle], iter(pieces)
         visitors = {place: (self.asked[place][0], self.asked[place][1].leaf) for place in places}
-        return reduce(self.merge, (reader.visit(index, fed, visitors) for index in indexes))
+        return reduce(self.merge, (reader.visit(i, fed, visitors, self._fits()) for i in indexes))
+
+    def _fits(self) -> Callable[[dict[int, Any]], bool] | None:
+        return None if self._room is None else _Room(self._room, self.asked).fits
+
+    def merge(self, *parts: Outcome) -> Outcome:
+        if (fits := self._fits()) is None:
+            return super().merge(*parts)
+        fewest, values = min((part.values for part in parts), key=len), dict[int, Any]()
+        for places in by_clustering({place: self.asked[place][0] for place in fewest}).values():
+            own = {at: self.merges[at]([part.values[at] for part in parts]) for at in places}
+            if not fits(own):
+                break
+            values |= own
+        return replace(super().merge(*(replace(part, values={}) for part in parts)), values=values)
 
     def finish(self, outcome: Outcome) -> Outcome:
         finishes = {place: self.asked[place][1].finish for place in outcome.values}

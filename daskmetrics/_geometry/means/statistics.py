@@ -14,6 +14,7 @@ from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
 from daskmetrics._geometry import guesses
+from daskmetrics._geometry.means import singletons
 from daskmetrics._geometry.means.centroids import (
     Scatter,
     Separation,
@@ -87,6 +88,7 @@ def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separati
 @statistic
 def GAPS(scope: Scope) -> Recipe[Separation]:
     """A cluster's radius is here the root of its variance, which needs no second pass."""
+    yield from singletons.check_gaps(scope)
     moments = yield from MOMENTS
     if moments.k == 1:
         raise Degenerate("there is only one cluster")
@@ -96,6 +98,7 @@ def GAPS(scope: Scope) -> Recipe[Separation]:
 @statistic
 def SEPARATION(scope: Scope) -> Recipe[Separation]:
     """A cluster's radius is here its rows' mean distance to its mean."""
+    yield from singletons.check_gaps(scope)
     moments = yield from MOMENTS
     check_cluster_count(moments.k, moments.n)
     totals = yield from run(

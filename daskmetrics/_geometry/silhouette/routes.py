@@ -15,6 +15,7 @@ from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._engine.statistic import Recipe, Scope, Statistic, run, statistic
 from daskmetrics._geometry import guesses
+from daskmetrics._geometry.means import singletons
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.statistics import MOMENTS, MOMENTS_WITH_NAN, UNIT_MOMENTS
 from daskmetrics._geometry.pairs import distance_sums
@@ -85,6 +86,7 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
         )
         census = Census.of_rows(rows, _block_starts(scope))
     else:
+        yield from singletons.check_silhouette(scope)
         moments = yield from moments_for(distance)
         census = Census(
             moments.labels,
