@@ -32,6 +32,7 @@ LIMITS = {
     "stand_in_bytes": "_geometry.silhouette.estimates:_STAND_IN_BYTES",
     "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
+    "turn_bytes": "_engine.memory:Resources.turn_bytes",
 }
 CHOICES = {
     "mirrored_panels": "_engine.passes.mirror:mirrored_panels",

@@ -12,8 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import dask
-
+from daskmetrics._engine.settings import temporary_directory
 from daskmetrics.errors import StorageError
 
 _SPAN = struct.Struct("2q")
@@ -36,7 +35,7 @@ class SpillFolder:
 
     @cached_property
     def path(self) -> str:
-        parent = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
+        parent = Path(temporary_directory())
         with _faults(parent):
             path = tempfile.mkdtemp(prefix="daskmetrics-", dir=parent)
         weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
