@@ -25,14 +25,13 @@ def linear_grid(inputs: Inputs, resources: Resources, features: bool) -> Grid:
     """Cut blocks for a linear pass. Passes rely on equal `features` giving equal blocks."""
     budget, pieces = resources.block_bytes, 8
     if features:
-        X, budget = inputs.sources[FEATURES], min(budget, _FEATURE_BYTES)
+        X = inputs.sources[FEATURES]
+        n_parts = sum(bool(view.parts) for view in inputs.views.values())
+        part_rows, per_row = _ROWS_PER_PART * n_parts, memory.row_bytes(inputs, features=True)
+        budget = min(budget, max(_FEATURE_BYTES, part_rows * per_row))
         if not X.in_process:  # decoding is slow enough to fill a cluster
             # A block's result may be a square of its features, so it has many more rows than those.
-            fewest_rows = max(
-                8 * X.shape[1], 2 * SMALLEST_BLOCK // memory.row_bytes(inputs, features=True)
-            )
-            n_parts = sum(bool(view.parts) for view in inputs.views.values())
-            fewest_rows = max(fewest_rows, _ROWS_PER_PART * n_parts)
+            fewest_rows = max(8 * X.shape[1], 2 * SMALLEST_BLOCK // per_row, part_rows)
             pieces = max(pieces, min(256, X.shape[0] // fewest_rows))
     return aligned_grid(inputs, resources, features, pieces, budget)
 
