@@ -15,11 +15,11 @@ from tests.benchmarks import (
     exact,
     external,
     internal,
-    many,
     records,
     scaling,
     shapes,
     small,
+    turns_and_groups,
 )
 from tests.benchmarks.harness import Bench
 
@@ -29,12 +29,12 @@ BENCHMARKS = {
         external,
         records,
         decisions,
-        many,
         internal,
         exact,
         estimates,
         shapes,
         small,
+        turns_and_groups,
         cluster,
         scaling,
     )
