@@ -1,7 +1,7 @@
 """What a statistic is made from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +17,7 @@ from daskmetrics.errors import DamagedDataError
 Features = Any
 """A C-ordered float array, or a SciPy CSR array, with a row per sample."""
 N_FOLDS = 32
+_SMALL_PART = 256  # a part is one of many, so kernels repay their loading
 
 
 def as_folds(hashes: Array) -> Array:
@@ -25,10 +26,6 @@ def as_folds(hashes: Array) -> Array:
 
 def _both(rows: Array, others: Array | None) -> Array:
     return rows if others is None else rows & others
-
-
-def _rows_of(values: Any, rows: Array | slice) -> Any:
-    return None if values is None else values[rows]
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,8 @@ class Block:
     def clusters(self) -> tuple[Array, Array]:
         """The predicted labels in this block, and each clustered row's index among them."""
         singletons = tuple(label for label in self.singletons[1] if label not in self.noise[1])
-        return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered))
+        small = SMALL if self.taken is None else _SMALL_PART
+        return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered, small))
 
     def with_ignored(self) -> Self:
         """The block with the rows that were left out for an ignored or a missing true label."""
@@ -106,21 +104,28 @@ class Block:
             self, keep=_both(rows, self.keep), keep_unignored=_both(rows, self.keep_unignored)
         )
 
-    def take(self, rows: Array | slice) -> Self:
-        """A block of just the rows at some places, which keep their numbers."""
+    def rearranged(self, pick: Callable[[Any], Any], positions: Array) -> Self:
+        """A block of the rows that `pick` takes of each array. `positions` are their numbers."""
+
+        def rows(values: Any) -> Any:
+            return None if values is None else pick(values)
+
+        def labels(own: Labels) -> Labels:
+            return Labels(pick(own.keys), own.names, rows(own.missing))
+
         return replace(
             self,
-            pred=self.pred.take(rows),
-            true=self.true and self.true.take(rows),
-            features=_rows_of(self.features, rows),
-            keep=_rows_of(self.keep, rows),
-            keep_unignored=_rows_of(self.keep_unignored, rows),
-            columns={name: labels.take(rows) for name, labels in self.columns.items()},
+            pred=labels(self.pred),
+            true=self.true and labels(self.true),
+            features=rows(self.features),
+            keep=rows(self.keep),
+            keep_unignored=rows(self.keep_unignored),
+            columns={name: labels(own) for name, own in self.columns.items()},
             as_given=None,
-            taken=self._positions_at(rows),
+            taken=positions,
         )
 
-    def _positions_at(self, rows: Array | slice) -> Array:
+    def positions_at(self, rows: Array | slice) -> Array:
         if self.box is None and self.taken is None and not isinstance(rows, slice):
             return np.add(rows, self.start, dtype=np.int64)
         return self.all_positions()[rows]

@@ -101,9 +101,9 @@ class Labels:
             self.name(self.keys if self.missing is None else self.keys[~self.missing]).tolist()
         )
 
-    def encode(self, keep: Array | None = None) -> tuple[Array, Array]:
+    def encode(self, keep: Array | None = None, small: int = SMALL) -> tuple[Array, Array]:
         """The vocabulary of the kept rows, and each kept row's index in it."""
-        keys, codes = encode(self.keys if keep is None else self.keys[keep])
+        keys, codes = encode(self.keys if keep is None else self.keys[keep], small=small)
         all_texts = isinstance(self.names, Texts) and len(keys) == len(self.names)
         return self.names if all_texts else self.name(keys), codes
 
@@ -135,14 +135,15 @@ def among(names: Vocabulary, labels: Sequence[Any]) -> Array:
     return np.array([name in wanted for name in names.tolist()], bool)
 
 
-def encode(values: Array, in_runs: bool = False) -> tuple[Array, Array]:
+def encode(values: Array, in_runs: bool = False, small: int = SMALL) -> tuple[Array, Array]:
     """The distinct values in order, and each value's index among them.
 
-    `in_runs` says that they are a few sorted runs, which a stable sort only has to merge.
+    `in_runs` says that they are a few sorted runs, which a stable sort only has to merge. Fewer than
+    `small` values need no kernel.
     """
     if values.dtype.kind == "O":
         return _encode_objects(values.tolist())
-    if len(values) < SMALL or values.dtype.kind == "b":
+    if len(values) < small or values.dtype.kind == "b":
         if len(values) > 64 and values.dtype.kind == "i" and _are_narrow(values):
             present = np.bincount(values) > 0  # quicker than sorting
             numbers = np.cumsum(present, dtype=np.int32) - 1

@@ -1,16 +1,16 @@
 """Putting rows in the order of their codes."""
 
-import numpy as np
-
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.compiler import kernel
 
 
 @kernel
-def sort_rows(X: Array, codes: Array, starts: Array) -> Array:
-    """The rows of each code from its start on. Reading them in turn, and not in their new order,
-    is up to three times as quick."""
-    ends, ordered = starts.copy(), np.empty(X.shape, X.dtype)
+def sort_rows(X: Array, codes: Array, starts: Array, ordered: Array) -> Array:
+    """Fills `ordered` with the rows of each code from its start on.
+
+    For narrow rows, reading them in turn is twice as quick as reading them in their new order.
+    """
+    ends = starts.copy()
     for row in range(len(X)):
         place = ends[codes[row]]
         ends[codes[row]] += 1
