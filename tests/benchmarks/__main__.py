@@ -21,6 +21,7 @@ from tests.benchmarks import (
     small,
     turns_and_groups,
 )
+from tests.benchmarks.emulation import calls
 from tests.benchmarks.harness import Bench
 
 BENCHMARKS = {
@@ -37,6 +38,7 @@ BENCHMARKS = {
         turns_and_groups,
         cluster,
         scaling,
+        calls,
     )
     for benchmark in module.BENCHMARKS
 }
