@@ -138,8 +138,8 @@ def among(names: Vocabulary, labels: Sequence[Any]) -> Array:
 def encode(values: Array, in_runs: bool = False, small: int = SMALL) -> tuple[Array, Array]:
     """The distinct values in order, and each value's index among them.
 
-    `in_runs` says that they are a few sorted runs, which a stable sort only has to merge. Fewer than
-    `small` values need no kernel.
+    `in_runs` says that they are a few sorted runs, which a stable sort only has to merge.
+    Fewer than `small` values need no kernel.
     """
     if values.dtype.kind == "O":
         return _encode_objects(values.tolist())

@@ -68,7 +68,7 @@ def _own_dict(report: Scores, most_listed: int) -> dict[str, Any]:
         "shifts": report._shifts,
         "rows_digest": _as_hex(report._rows),
         "noise_digest": _as_hex(report._noise_rows),
-        "details": report._details.to_dict(most_listed),
+        "details": report._make_details().to_dict(most_listed),  # a comparison would keep them all
     }
 
 
