@@ -18,7 +18,10 @@ def _compare(true, runs):
 
 
 def many_clusterings(bench):
-    """Each table has nearly as many cells as the budget keeps in one piece."""
+    """Each table has nearly as many cells as the budget keeps in one piece.
+
+    Eight clusterings already fill a turn, and the memory that finished reports may keep.
+    """
     rng, n = np.random.default_rng(0), bench.rows(2e6)
     true, *paths = (
         store(bench.folder / str(i), rng.integers(700, size=n, dtype=np.int32), 2**17)
@@ -26,13 +29,13 @@ def many_clusterings(bench):
     )
     few, all_ = (
         in_new_process(partial(_compare, true, dict(enumerate(some))))
-        for some in (paths[:2], paths)
+        for some in (paths[:8], paths)
     )
     for name in (0, len(paths) - 1):
         agree(all_.value[name], dm.adjusted_rand_score(true, paths[name]))
     work = f"Memory for {len(paths)} clusterings with large tables, under a budget of 400 MB"
     detail = f"{all_.peak / 1e6:,.0f} MB against {few.peak / 1e6:,.0f} MB"
-    yield Line(work, all_.peak / few.peak, "× that for two", detail, most=1.3)
+    yield Line(work, all_.peak / few.peak, "× that for eight", detail, most=1.15)
 
 
 def large_groups(bench):
