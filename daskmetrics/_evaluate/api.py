@@ -9,9 +9,10 @@ import numpy as np
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import PRED
 from daskmetrics._core.singletons import joint
+from daskmetrics._engine.schedulers.described import parse_cluster
 from daskmetrics._evaluate.arguments import Arguments, PlanArguments, called_like
 from daskmetrics._evaluate.evaluation import Clustering, Evaluation
-from daskmetrics._evaluate.parsing import parse_cluster, parse_filter
+from daskmetrics._evaluate.parsing import parse_filter
 from daskmetrics._help.sections import documented
 from daskmetrics._io.source import listing
 from daskmetrics._tables.contingency import Contingency

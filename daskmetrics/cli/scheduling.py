@@ -9,8 +9,8 @@ from typing import Any
 
 from daskmetrics._engine.memory import INTERPRETER_BYTES
 from daskmetrics._engine.schedulers import machine_memory
+from daskmetrics._engine.schedulers.described import parse_worker_memory
 from daskmetrics._engine.settings import use_scheduler
-from daskmetrics._evaluate.parsing import parse_worker_memory
 from daskmetrics._extras import require
 from daskmetrics._io.files import Location, write_whole
 from daskmetrics.cli.status import say

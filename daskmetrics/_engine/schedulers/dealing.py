@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import dask
+from dask.base import get_annotations
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 
 from daskmetrics._engine.graph import Graph
@@ -18,7 +18,7 @@ def dealt(graph: Graph, threads: Mapping[str, int]) -> HighLevelGraph:
     """`threads` are by worker. A task that is dealt to one is still free to run on another."""
     hands: dict[str, dict[Any, Any]] = defaultdict(dict)
     rest, seats = dict(graph.tasks), [worker for worker, n in threads.items() for _ in range(n)]
-    if not {"workers", "resources"} & dask.get_annotations().keys():  # or the user has chosen
+    if not {"workers", "resources"} & get_annotations().keys():  # or the user has chosen
         for keys in _piling(graph, len(threads), len(seats)):
             for key, own in zip(keys, _shares(len(keys), len(seats)), strict=True):
                 hands[seats[own]][key] = rest.pop(key)

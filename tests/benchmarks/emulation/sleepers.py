@@ -67,7 +67,9 @@ def sleeping_cluster(n_threads):
     n_workers, loopback = n_threads // THREADS_PER_WORKER, {"dashboard_address": "127.0.0.1:0"}
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_UNWATCHED))
-        cluster = LocalCluster(0, host="127.0.0.1", silence_logs=logging.CRITICAL, **loopback)
+        cluster = LocalCluster(
+            n_workers=0, host="127.0.0.1", silence_logs=logging.CRITICAL, **loopback
+        )
         client = stack.enter_context(Client(stack.enter_context(cluster)))
         for _ in range(_PROCESSES):
             process = multiprocessing.get_context("spawn").Process(
