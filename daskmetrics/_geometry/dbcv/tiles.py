@@ -202,14 +202,14 @@ class MatrixPairs:
 
     def separate(self, block: Block) -> Array:
         """Each cluster's separation, as far as some rows of the matrix show it."""
-        least, ends = np.full(self.n_clusters, np.inf), (0, len(block.pred.keys))
-        places = np.arange(*self.positions.searchsorted(np.add(block.start, ends)))
+        least, (span, own) = np.full(self.n_clusters, np.inf), block.find(self.positions)
+        places = np.arange(span.start, span.stop)
         for slab in slabs(len(places), block.features.shape[1]):
             stop_if_cancelled()
             rows = places[slab]
             reach = _reachabilities(
                 self.distance,
-                dense(block.features[self.positions[rows] - block.start])[:, self.positions],
+                dense(block.features[own[slab]])[:, self.positions],
                 self.owners[rows, None] == self.owners,
                 (self.positions[rows], self.positions),
                 (self.cores[rows], self.cores),
