@@ -21,6 +21,9 @@ COPIES_OF_CHUNK = 3
 CELL_BYTES = 400
 """Four tables meet in a merge, each with its copies in transit."""
 MEAN_VALUE_BYTES = 120
+"""Four sets of means meet in a merge. Pairwise work holds as much beside the means."""
+HELD_MEAN_VALUE_BYTES = 56
+"""A worker holds a mean as it arrived and as it is used, and rounded for the screens."""
 SCATTER_VALUE_BYTES = 80
 SPARSE_VALUE_BYTES = 32
 ENTRY_BYTES = 12
@@ -92,8 +95,18 @@ class Resources:
 
     @property
     def max_mean_values(self) -> int:
-        """The most clusters × features whose means a worker can merge."""
+        """The most clusters × features for pairwise work, and for BRAS."""
         return self.task_memory // 160
+
+    @property
+    def merged_mean_values(self) -> int:
+        """The most clusters × features whose means are summed in one read."""
+        return self.task_memory // 512
+
+    @property
+    def held_mean_values(self) -> int:
+        """The most clusters × features for linear passes, in which threads share the means."""
+        return max(self.max_mean_values, (self.process_memory - _USUAL_INTERPRETER_BYTES) // 80)
 
     @property
     def small_bytes(self) -> int:

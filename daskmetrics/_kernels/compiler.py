@@ -35,6 +35,13 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
+def multiplies_bytes() -> bool:
+    """Whether this processor has an instruction for sums of products of bytes."""
+    from daskmetrics._kernels import lowering
+
+    return bool(lowering.MULTIPLIES_BYTES)
+
+
 @cache
 def _dispatcher(function: Any) -> Any:
     import numba  # only now, since it takes longer to import than a small score takes

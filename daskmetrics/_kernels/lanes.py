@@ -54,6 +54,19 @@ def least(lanes: Lanes) -> Any:
     return lanes.min()
 
 
+def add_byte_products(sums: Lanes, unsigned: Lanes, signed: Any) -> Lanes:
+    """Each int32 holds four bytes. Adds to each lane the products of its four with those of one.
+
+    It compiles only where `compiler.multiplies_bytes` says so.
+    """
+    factors = np.array([signed], np.int32).view(np.int8).astype(np.int32)
+    return sums + unsigned.view(np.uint8).reshape(-1, 4) @ factors
+
+
+def as_floats(lanes: Lanes) -> Lanes:
+    return lanes.astype(np.float32)
+
+
 def prefetch(values: Array, place: int) -> None:
     """A hint that a place in an array, counted in C order, will soon be read."""
 

@@ -14,7 +14,11 @@ from daskmetrics._kernels import lanes
 # Two registers, so that the six vectors of a tile and its operands fit in the processor's.
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 _BYTES = 128 if "+avx512f" in _FEATURES and config.CPU_NAME != "generic" else 64
+MULTIPLIES_BYTES = ("+avx512vnni" if _BYTES == 128 else "+avxvnni") in _FEATURES.split(",") and (
+    config.CPU_NAME != "generic"
+)
 _INT = ir.IntType(32)
+_SCALARS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType(), types.int32: _INT}
 Emit = Callable[..., Any]
 
 
@@ -25,8 +29,7 @@ class Vector(types.Type):  # type: ignore[misc]
 
     @property
     def in_llvm(self) -> Any:
-        scalar = ir.FloatType() if self.dtype == types.float32 else ir.DoubleType()
-        return ir.VectorType(scalar, self.count)
+        return ir.VectorType(_SCALARS[self.dtype], self.count)
 
 
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.in_llvm))
@@ -92,8 +95,8 @@ def _call(builder: Any, name: str, result: Any, *values: Any, flags: tuple[str, 
 
 
 def _vector_at(builder: Any, data: Any, start: Any) -> Any:
-    scalar = data.type.pointee
-    vector = Vector(types.float32 if scalar == ir.FloatType() else types.float64).in_llvm
+    (dtype,) = (dtype for dtype, scalar in _SCALARS.items() if scalar == data.type.pointee)
+    vector = Vector(dtype).in_llvm
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
@@ -162,6 +165,26 @@ def _total(builder: Any, vector: Any) -> Any:
 @_compiles(lanes.least, Vector, gives=lambda vector: vector.dtype)
 def _least(builder: Any, vector: Any) -> Any:
     return _call(builder, "llvm.vector.reduce.fmin", vector.type.element, vector, flags=("nnan",))
+
+
+@_compiles(lanes.add_byte_products, Vector, Vector, types.Integer)
+def _add_byte_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """The instruction takes one register, which is half a vector."""
+    n = sums.type.count // 2
+    register, name = ir.VectorType(_INT, n), f"llvm.x86.avx512.vpdpbusd.{32 * n}"
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(register, [register] * 3), name
+    )
+    factors, halves = _repeated(builder, signed, register), []
+    for places in (range(n), range(n, 2 * n)):
+        operands = [builder.shuffle_vector(v, v, register(list(places))) for v in (sums, unsigned)]
+        halves.append(builder.call(function, [*operands, factors]))
+    return builder.shuffle_vector(*halves, sums.type(list(range(2 * n))))
+
+
+@_compiles(lanes.as_floats, Vector, gives=lambda _: Vector(types.float32))
+def _as_floats(builder: Any, vector: Any) -> Any:
+    return builder.sitofp(vector, Vector(types.float32).in_llvm)
 
 
 @_compiles(lanes.prefetch, types.Array, types.Integer, gives=lambda _: types.none)

@@ -6,7 +6,7 @@ A cluster's mean is held as `centre + residual`, so that no digit is lost far fr
 import numpy as np
 
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import kernel
+from daskmetrics._kernels.compiler import helper, kernel
 
 
 @kernel
@@ -45,6 +45,34 @@ def sum_about_first(
 
 
 @kernel
+def pool_means(
+    part: tuple[Array, Array, Array, Array], places: Array, pool: tuple[Array, Array, Array, Array]
+) -> None:
+    """Adds the sizes, centres, residuals and scatters of a part to those at `places` in a pool.
+
+    The pool keeps each cluster's first centre, and the mean's offset from that.
+    """
+    (sizes, centres, residuals, scatters), (totals, anchors, offsets, squares) = part, pool
+    d = centres.shape[1]
+    coarse = np.empty(d)
+    for i, j in enumerate(places):
+        if totals[j] == 0:
+            for f in range(d):
+                anchors[j, f], offsets[j, f] = centres[i, f], residuals[i, f]
+        else:
+            share, square = sizes[i] / (totals[j] + sizes[i]), 0.0
+            for f in range(d):  # apart, since the compiler may reorder a sum
+                coarse[f] = centres[i, f] - anchors[j, f]
+            for f in range(d):
+                shift = coarse[f] + residuals[i, f] - offsets[j, f]
+                offsets[j, f] += shift * share
+                square += shift * shift
+            squares[j] += totals[j] * share * square
+        squares[j] += scatters[i]
+        totals[j] += sizes[i]
+
+
+@kernel
 def unit_rows(X: Array) -> Array:
     """Rows scaled to length 1, in float64. Zero rows stay zero."""
     unit = np.empty(X.shape)
@@ -69,6 +97,17 @@ def unit_rows(X: Array) -> Array:
     return unit
 
 
+@helper
+def square_to_mean(x: Array, centre: Array, residual: Array) -> float:
+    square = correction = 0.0
+    for f in range(len(x)):
+        offset = x[f] - centre[f]
+        square += offset * offset
+        # Expanded, since the compiler may reorder `x - centre - residual`.
+        correction += residual[f] * (residual[f] - 2 * offset)
+    return max(0.0, square + correction)
+
+
 @kernel
 def squares_to_means(
     X: Array, rows: Array, clusters: Array, centres: Array, residuals: Array
@@ -76,14 +115,7 @@ def squares_to_means(
     """The squared distance from each listed row to the mean of the cluster listed with it."""
     squares = np.empty(len(rows))
     for i in range(len(rows)):
-        x, centre, residual = X[rows[i]], centres[clusters[i]], residuals[clusters[i]]
-        square = correction = 0.0
-        for f in range(len(x)):
-            offset = x[f] - centre[f]
-            square += offset * offset
-            # Expanded, since the compiler may reorder `x - centre - residual`.
-            correction += residual[f] * (residual[f] - 2 * offset)
-        squares[i] = max(0.0, square + correction)
+        squares[i] = square_to_mean(X[rows[i]], centres[clusters[i]], residuals[clusters[i]])
     return squares
 
 
@@ -159,31 +191,3 @@ def centre_members(
                     out[filled, f] = offset[f] * scale
                 filled += 1
     return skews, unevenness, squares
-
-
-@kernel
-def compare_means(
-    centres: Array, residuals: Array, radii: Array, first: int, end: int
-) -> tuple[Array, Array]:
-    """Finds the least gap to another mean for the clusters `first` to `end`.
-
-    It also finds each one's greatest ratio of the sum of two radii to their gap.
-    """
-    gaps, ratios = np.full(end - first, np.inf), np.zeros(end - first)
-    for j in range(first, end):
-        for other in range(len(centres)):
-            square = correction = 0.0
-            for f in range(centres.shape[1]):
-                coarse = centres[j, f] - centres[other, f]
-                fine = residuals[j, f] - residuals[other, f]
-                square += coarse * coarse
-                correction += fine * (fine + 2 * coarse)
-            gap, reach = np.sqrt(max(0.0, square + correction)), radii[j] + radii[other]
-            if other == j:
-                continue
-            if gap <= 1e-14 * reach:  # equal means, but for the rounding of their sums
-                gaps[j - first] = 0.0
-            else:
-                gaps[j - first] = min(gaps[j - first], gap)
-                ratios[j - first] = max(ratios[j - first], reach / gap)
-    return gaps, ratios

@@ -1,7 +1,6 @@
 """Merged tables and moments, for any cut and grouping, against brute force."""
 
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import pytest
@@ -44,10 +43,10 @@ def test_moments_merge(seed, cuts):
     X, labels, _ = clustered(60, k=9, seed=seed)
 
     def make(rows):
-        return block_moments(10**6, False, Block(0, Labels(labels[rows]), features=X[rows]))
+        return block_moments(False, Block(0, Labels(labels[rows]), features=X[rows]))
 
     groups = [X[labels == label] for label in range(9)]
-    for merged in groupings(make, partial(merge_moments, 10**6), *cuts):
+    for merged in groupings(make, merge_moments, *cuts):
         assert merged.sizes.tolist() == list(map(len, groups))
         np.testing.assert_allclose(merged.centres, [group.mean(axis=0) for group in groups])
         np.testing.assert_allclose(merged.variances, [g.var(axis=0).sum() for g in groups])

@@ -35,10 +35,12 @@ class Reduction(Request):
     """What its values take of a thread while they merge, if that is more than a block."""
     growth: int = 0
     """What they can take of a process with very many clusters."""
+    alone: bool = False
+    """Whether its functions hold so much that no others' should be on a worker with them."""
 
     @property
     def pass_key(self) -> Hashable:
-        return None
+        return id(self) if self.alone else None
 
     def make_pass(
         self, asked: Asked["Reduction"], inputs: Inputs, resources: Resources

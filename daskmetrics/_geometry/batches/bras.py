@@ -34,8 +34,8 @@ def _by_cell(table: Table, block: Block) -> Block:
     return replace(block, pred=Labels(block.spread_out(pack(labels, batches), 0)))
 
 
-def cell_moments(max_values: int, table: Table, block: Block) -> Moments:
-    return block_moments(max_values, unit=True, block=_by_cell(table, block))
+def cell_moments(table: Table, block: Block) -> Moments:
+    return block_moments(unit=True, block=_by_cell(table, block))
 
 
 def _sum_distances(moments: Moments, X: Features, zero: Array, own: Array) -> Array:

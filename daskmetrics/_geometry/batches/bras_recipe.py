@@ -42,8 +42,8 @@ def _sum_silhouettes(scope: Scope, table: Table) -> Recipe[Array]:
     n_bytes = n_values * MEAN_VALUE_BYTES
     reduction = Reduction(
         stage="batch moments",
-        leaf=partial(cell_moments, most, table),
-        merge=partial(merge_moments, most),
+        leaf=partial(cell_moments, table),
+        merge=merge_moments,
         memory=n_bytes // 4,
         growth=n_bytes,
     )

@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._core.block import Block
-from daskmetrics._core.features import dense, slabs
+from daskmetrics._core.features import CACHED_VALUES, dense, slabs
 from daskmetrics._core.table import total_by
 from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.means.screens import Screen, Screens
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.moments import compare_means
+from daskmetrics._kernels.moments import group_rows
+from daskmetrics._kernels.nearest_means import compare_means
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Scatter:
 
     @property
     def between(self) -> Array:
-        deviations = self.moments.deviations()
-        between: Array = (deviations.T * self.moments.sizes) @ deviations
+        between = np.zeros_like(self.within)
+        for part, deviations in self.moments.deviations():
+            between += (deviations.T * self.moments.sizes[part]) @ deviations
         return between
 
 
@@ -54,15 +57,31 @@ def add(parts: Sequence[Array]) -> Array:
 def sum_radii(moments: Moments, block: Block) -> Array:
     """Each cluster's sum of distances to its mean."""
     codes = block.codes(moments.labels)
-    squares = moments.squares_to_means(block.X, np.arange(len(codes), dtype=np.int32), codes)
-    return total_by(codes, np.sqrt(squares), moments.k)
+    rows = np.arange(len(codes), dtype=np.int32)
+    if moments.centres.size > CACHED_VALUES:  # then each mean is best fetched only once
+        rows = group_rows(codes, moments.k, None)[0]
+        codes = codes[rows]
+    return total_by(codes, np.sqrt(moments.squares_to_means(block.X, rows, codes)), moments.k)
 
 
-def separate(moments: Moments, radii: Array, clusters: range) -> Array:
+def separate(screens: Screens, radii: Array, clusters: range) -> Array:
     """The gaps and ratios of some clusters, as two rows."""
-    return np.stack(
-        compare_means(moments.centres, moments.residuals, radii, clusters.start, clusters.stop)
-    )
+    moments, found = screens.moments, np.empty((2, len(clusters)))
+    # A little more than the radii, and never so little that a square underflows.
+    reaches = np.where(radii > 0, np.maximum(radii * screens.scale * (1 + 1e-5), 1e-15), 0)
+
+    def finish(screen: Screen, some: Array) -> Array:
+        padded: Array = np.zeros(screen.width, screen.real)
+        padded[: moments.k] = reaches
+        screened = screen.bound(screens.means(some), some)
+        gaps, ratios, unfinished = compare_means(
+            some, (moments.centres, moments.residuals, radii), padded, screened
+        )
+        found[:, some - clusters.start] = gaps, ratios
+        return unfinished
+
+    screens.search(np.arange(clusters.start, clusters.stop, dtype=np.int32), finish)
+    return found
 
 
 def pool_scatter(moments: Moments, block: Block) -> Array:

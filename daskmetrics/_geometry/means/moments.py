@@ -1,6 +1,6 @@
 """Each cluster's size, mean and scatter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,7 +24,6 @@ from daskmetrics._core.labels import union
 from daskmetrics._core.table import total_by
 from daskmetrics._kernels import Array
 from daskmetrics._kernels import moments as kernels
-from daskmetrics.errors import LimitError
 
 SPREAD = Column(
     name="spread",
@@ -85,14 +84,22 @@ class Moments(Describes):
 
     @property
     def between(self) -> float:
-        between = float(self.sizes @ squared_norms(self.deviations()))
+        between = sum(
+            float(self.sizes[part] @ squared_norms(deviations))
+            for part, deviations in self.deviations()
+        )
         return between if between > 1e-28 * self.within else 0.0  # else, rounding of equal means
 
-    def deviations(self) -> Array:
-        """Each mean less the mean of all rows."""
-        means = self.centres - self.centres[self.sizes.argmax()] + self.residuals
-        deviations: Array = means - self.sizes @ means / self.n
-        return deviations
+    def deviations(self) -> Iterator[tuple[slice, Array]]:
+        """Yields slabs of clusters, and each one's mean less the mean of all rows."""
+        origin, parts = self.centres[self.sizes.argmax()], list(slabs(self.k, self.d))
+
+        def means(part: slice) -> Array:
+            shifted: Array = self.centres[part] - origin + self.residuals[part]
+            return shifted
+
+        overall = sum(self.sizes[part] @ means(part) for part in parts) / self.n
+        return ((part, means(part) - overall) for part in parts)
 
     @cached_property
     def _centre_norms(self) -> Array:
@@ -114,24 +121,16 @@ class Moments(Describes):
         )
 
     def check_scale(self) -> None:
-        scale = max(np.abs(self.centres).max(initial=0), np.sqrt(self.variances.max(initial=0)))
+        spread = np.sqrt(self.variances.max(initial=0))
+        scale = max(self.centres.max(initial=0), -self.centres.min(initial=0), spread)
         if scale and not SMALLEST < scale < LARGEST:
             raise out_of_range()
 
 
-def check_size_of_means(k: int, d: int, max_values: int) -> None:
-    if k * d > max_values:
-        raise LimitError(
-            f"The means of {k:,} clusters with {d:,} features do not fit in a worker's memory. "
-            "Use fewer features, or more memory per thread."
-        )
-
-
-def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
+def block_moments(unit: bool, block: Block) -> Moments:
     """The moments of one block, or of its rows scaled to length 1. Checks that X is finite."""
     labels, codes = block.clusters
     X, k = block.X, len(labels)
-    check_size_of_means(k, X.shape[1], max_values)
     with np.errstate(all="ignore"):
         summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, k, unit)
     sizes, anchors, offsets, scatters = summed
@@ -152,12 +151,12 @@ def block_moments(max_values: int, unit: bool, block: Block) -> Moments:
     )
 
 
-def moments_with_nan(max_values: int, unit: bool, block: Block) -> Moments:
+def moments_with_nan(unit: bool, block: Block) -> Moments:
     """A cluster with values that are not finite gets a scatter of NaN."""
     X = block.features
     if not is_dense(X) or (finite := np.isfinite(X)).all():
-        return block_moments(max_values, unit, block)
-    moments = block_moments(max_values, unit, replace(block, features=np.where(finite, X, 0)))
+        return block_moments(unit, block)
+    moments = block_moments(unit, replace(block, features=np.where(finite, X, 0)))
     moments.scatters[block.clusters[1][~np.isfinite(block.X).all(axis=1)]] = np.nan
     return moments
 
@@ -188,24 +187,22 @@ def _sparse_sums(
 
 
 def _split_means(anchors: Array, offsets: Array) -> tuple[Array, Array]:
-    centres = anchors + offsets
-    return centres, (anchors - centres) + offsets
+    """Turns them into centres and residuals, in place."""
+    for part in slabs(len(anchors), anchors.shape[1], CACHED_VALUES // 4):
+        centres = anchors[part] + offsets[part]
+        offsets[part] += anchors[part] - centres
+        anchors[part] = centres
+    return anchors, offsets
 
 
-def merge_moments(max_values: int, parts: Sequence[Moments]) -> Moments:
+def merge_moments(parts: Sequence[Moments]) -> Moments:
     labels, places = union([part.labels for part in parts])
     k, d = len(labels), parts[0].d
-    check_size_of_means(k, d, max_values)
     sizes, zero_rows, scatters = np.zeros(k, np.int64), np.zeros(k, np.int64), np.zeros(k)
-    anchors, offsets = np.zeros((k, d)), np.zeros((k, d))
+    anchors, offsets = np.empty((k, d)), np.empty((k, d))
     for part, place in zip(parts, places, strict=True):
-        before = sizes[place]
-        anchors[place[before == 0]] = part.centres[before == 0]
-        shift = (part.centres - anchors[place]) + (part.residuals - offsets[place])
-        share = part.sizes / (before + part.sizes)
-        offsets[place] += shift * share[:, None]
-        scatters[place] += part.scatters + before * share * squared_norms(shift)
-        sizes[place] += part.sizes
+        summed = part.sizes, part.centres, part.residuals, part.scatters
+        kernels.pool_means(summed, place, (sizes, anchors, offsets, scatters))
         zero_rows[place] += part.zero_rows
     centres, residuals = _split_means(anchors, offsets)
     return Moments(

@@ -8,11 +8,12 @@ import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate, Unavailable, check_cluster_count
 from daskmetrics._core.schema import FEATURES
+from daskmetrics._engine.blas import single_threaded_blas
 from daskmetrics._engine.grid import spans
-from daskmetrics._engine.memory import MEAN_VALUE_BYTES, SCATTER_VALUE_BYTES
+from daskmetrics._engine.memory import HELD_MEAN_VALUE_BYTES, MEAN_VALUE_BYTES, SCATTER_VALUE_BYTES
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, Work, run, statistic
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.means.centroids import (
     Scatter,
@@ -25,35 +26,61 @@ from daskmetrics._geometry.means.centroids import (
 from daskmetrics._geometry.means.moments import (
     Moments,
     block_moments,
-    check_size_of_means,
     merge_moments,
     moments_with_nan,
 )
+from daskmetrics._geometry.means.screens import Screens
+from daskmetrics._geometry.means.summing import Summing, check_size_of_means, join_ranges
 from daskmetrics._kernels import Array
 
 MAX_SCATTER_FEATURES = 4096
 _USUAL_CLUSTERS = 1000
-_DIFFERENCES_PER_TASK = 2 * 10**8
+_PRODUCTS_PER_TASK = 10**10
+_PRODUCTS_PER_PAIR = 32  # what a pair of means costs beside its features
+
+
+def are_large(scope: Scope, moments: Moments) -> bool:
+    """Whether a pass that needs these means should bring no others to the workers."""
+    return moments.k * moments.d > scope.resources.merged_mean_values
 
 
 def _moments(
     scope: Scope, *, unit: bool, leaf: Callable[..., Moments] = block_moments
 ) -> Recipe[Moments]:
-    most, (n, d) = scope.resources.max_mean_values, scope.inputs.sources[FEATURES].shape
+    resources, (n, d) = scope.resources, scope.inputs.sources[FEATURES].shape
+    most, held = resources.max_mean_values, resources.held_mean_values
     check_size_of_means(1, d, most)
-    usual, growth = (min(k * d, most) * MEAN_VALUE_BYTES for k in (min(n, _USUAL_CLUSTERS), n))
+    summing = Summing(partial(leaf, unit), d, max(1, resources.merged_mean_values // d), held)
     reduction = Reduction(
         stage="moments",
-        leaf=partial(leaf, most, unit),
-        merge=partial(merge_moments, most),
-        memory=usual // 4,
-        growth=growth,
+        leaf=summing.leaf,
+        merge=summing.merge,
+        memory=min(min(n, _USUAL_CLUSTERS) * d, most) * MEAN_VALUE_BYTES // 4,
+        growth=max(min(n * d, most) * MEAN_VALUE_BYTES, min(n * d, held) * HELD_MEAN_VALUE_BYTES),
     )
     moments: Moments = yield from run(reduction, partial(guesses.moments, scope))
+    if moments.d < d:
+        moments = yield from _in_ranges(summing, moments)
     if not moments.n:
         raise Degenerate("every row is noise" if moments.n_noise else "there are no rows")
     moments.check_scale()
     return moments
+
+
+def _in_ranges(summing: Summing, counted: Moments) -> Recipe[Moments]:
+    """Reads X once for each range of clusters."""
+    reductions = [
+        Reduction(
+            stage="moments",
+            leaf=partial(summing.leaf_of_range, counted.labels, clusters),
+            merge=merge_moments,
+            bundle=bundle,
+            # Twice, since further parts wait for their merges.
+            memory=2 * len(clusters) * summing.d * MEAN_VALUE_BYTES,
+        )
+        for bundle, clusters in enumerate(spans(counted.k, -(-counted.k // summing.most_clusters)))
+    ]
+    return join_ranges(counted, (yield Work(reductions)))
 
 
 @statistic
@@ -73,13 +100,19 @@ def MOMENTS_WITH_NAN(scope: Scope) -> Recipe[Moments]:
     return _moments(scope, unit=False, leaf=moments_with_nan)
 
 
+def _in_task(compare: Callable[[range], Array], clusters: range) -> Array:
+    with single_threaded_blas():
+        return compare(clusters)
+
+
 def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separation]:
-    parts = spans(moments.k, min(4096, moments.k**2 * moments.d // _DIFFERENCES_PER_TASK))
-    compare = partial(separate, moments, radii)
+    k = moments.k
+    parts = spans(k, min(4096, k**2 * (moments.d + _PRODUCTS_PER_PAIR) // _PRODUCTS_PER_TASK))
+    compare = partial(separate, Screens(moments, np.zeros(k)), radii)
     if len(parts) == 1:
         found = [scope.on_client(compare, parts[0])]
     else:
-        found = yield from run(Map(stage="gaps", function=compare, items=parts))
+        found = yield from run(Map(stage="gaps", function=partial(_in_task, compare), items=parts))
     gaps, ratios = np.concatenate(found, axis=1)
     return Separation(moments, gaps, ratios)
 
@@ -98,10 +131,10 @@ def SEPARATION(scope: Scope) -> Recipe[Separation]:
     """A cluster's radius is here its rows' mean distance to its mean."""
     moments = yield from MOMENTS
     check_cluster_count(moments.k, moments.n)
-    totals = yield from run(
-        Reduction(stage="radii", leaf=partial(sum_radii, moments), merge=add),
-        lambda: moments.scatters,
+    reduction = Reduction(
+        stage="radii", leaf=partial(sum_radii, moments), merge=add, alone=are_large(scope, moments)
     )
+    totals = yield from run(reduction, lambda: moments.scatters)
     return (yield from _separation(scope, moments, totals / moments.sizes))
 
 
@@ -120,6 +153,7 @@ def SCATTER(scope: Scope) -> Recipe[Scatter]:
         leaf=partial(pool_scatter, moments),
         merge=add,
         memory=d * d * SCATTER_VALUE_BYTES,
+        alone=are_large(scope, moments),
     )
     return Scatter.unpack(
         moments, (yield from run(reduction, partial(guesses.packed_scatter, moments)))

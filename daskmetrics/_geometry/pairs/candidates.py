@@ -35,10 +35,9 @@ class Bounds:
         return cls(moments, moments.variances, shapes, np.median(moments.centres, axis=0))
 
     @classmethod
-    def for_squares(cls, moments: Moments, variances: Array, *, sparse: bool) -> Self:
+    def for_sparse_squares(cls, moments: Moments, variances: Array) -> Self:
         """The mean of squared distances is known, so only rounding separates its bounds."""
-        origin = np.zeros(moments.d) if sparse else np.median(moments.centres, axis=0)
-        return cls(moments, variances, Shapes.of_points(moments.k, 0), origin)
+        return cls(moments, variances, Shapes.of_points(moments.k, 0), np.zeros(moments.d))
 
     @cached_property
     def _screen(self) -> "_Screen":
@@ -125,7 +124,8 @@ class _Screen:
     @classmethod
     def of(cls, bounds: Bounds) -> Self:
         moments, shapes, variances = bounds.moments, bounds.shapes, bounds.variances
-        means = moments.centres - bounds.origin + moments.residuals
+        means = moments.centres - bounds.origin
+        means += moments.residuals
         norms, (k, d) = squared_norms(means), means.shape
         usual = np.median(variances[variances > 0]) if variances.any() else 0.0
         in_range = usual > 1e-8 and (norms + variances).max() < 1e10

@@ -79,8 +79,20 @@ def check_size(scope: Scope) -> None:
         check_distances(scope, queries * n * (_LEAST_SHARE if skipping else 1))
 
 
+def too_many_means(scope: Scope, moments: Moments) -> str | None:
+    """The cause and cure, if pairwise work has no room for what it keeps of each cluster."""
+    if moments.k * moments.d <= scope.resources.max_mean_values:
+        return None
+    return (
+        f"the means of {moments.k:,} clusters with {moments.d:,} features do not fit in a worker's "
+        "memory. Use fewer features or more memory per thread"
+    )
+
+
 def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     """Reads what the sums need first: a covariance for the distance, or shapes for bounds."""
+    if reason := too_many_means(scope, moments):
+        scope.refuse(f"For this silhouette, {reason}, or take the cosine or sqeuclidean distance.")
     distance = scope.options.distance
     if distance.needs_covariance:
         scatter = yield from SCATTER

@@ -11,7 +11,7 @@ from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, run, statis
 from daskmetrics._geometry.means.centroids import gap_to_earlier_means
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.statistics import MOMENTS
-from daskmetrics._geometry.pairs.distance_sums import Panel, sweep_all
+from daskmetrics._geometry.pairs.distance_sums import Panel, sweep_all, too_many_means
 from daskmetrics._geometry.pairs.extents import Extents
 from daskmetrics._geometry.pairs.pairwise import DistanceSums, Pairwise
 from daskmetrics._kernels import Array
@@ -32,6 +32,8 @@ def _moments_within_limit(scope: Scope) -> Recipe[Moments]:
     if moments.k == 1:
         raise Degenerate("there is only one cluster")
     _check_size(moments.n)
+    if reason := too_many_means(scope, moments):
+        raise Unavailable(reason)
     return moments
 
 

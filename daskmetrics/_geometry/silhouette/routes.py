@@ -16,13 +16,19 @@ from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._engine.statistic import Recipe, Scope, Statistic, run, statistic
 from daskmetrics._geometry import guesses
 from daskmetrics._geometry.means.moments import Moments
-from daskmetrics._geometry.means.statistics import MOMENTS, MOMENTS_WITH_NAN, UNIT_MOMENTS
+from daskmetrics._geometry.means.statistics import (
+    MOMENTS,
+    MOMENTS_WITH_NAN,
+    UNIT_MOMENTS,
+    are_large,
+)
 from daskmetrics._geometry.pairs import distance_sums
 from daskmetrics._geometry.pairs.distance_sums import Panel
 from daskmetrics._geometry.pairs.pairwise import DistanceSums, Pairwise, merge_sums
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
-from daskmetrics._geometry.silhouette.row_scores import Precomputed, RowScores, Squared, score_sums
+from daskmetrics._geometry.silhouette.row_scores import Precomputed, RowScores, score_sums
 from daskmetrics._geometry.silhouette.sampling import Census, ListedRows
+from daskmetrics._geometry.silhouette.squared import Squared
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Source
 from daskmetrics._kernels import Array
@@ -105,8 +111,7 @@ def ROUTE(scope: Scope) -> Recipe[Route]:
     moments = yield from moments_for(scope.options.distance)
     if needs_all_pairs(scope):
         return (yield from distance_sums.prepare(scope, moments))
-    on_unit_rows = scope.options.distance.moments_of_unit_rows
-    return Squared.of(moments, on_unit_rows=on_unit_rows, sparse=scope.inputs.keeps_sparse).score
+    return Squared.of(moments, on_unit_rows=scope.options.distance.moments_of_unit_rows).score
 
 
 def score_exactly(scope: Scope, collector: Collector) -> Recipe[Any]:
@@ -116,7 +121,11 @@ def score_exactly(scope: Scope, collector: Collector) -> Recipe[Any]:
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
         leaf = partial(_score_block, census.labels, route, collector)
-        return (yield from run(Reduction(stage="silhouette", leaf=leaf, merge=collector.merge)))
+        alone = False
+        if census.rows is None:
+            alone = are_large(scope, (yield from moments_for(scope.options.distance)))
+        reduction = Reduction(stage="silhouette", leaf=leaf, merge=collector.merge, alone=alone)
+        return (yield from run(reduction))
     end = partial(_end, route, collector)
     return (yield from distance_sums.sweep_all(scope, "silhouette", route, end, collector.merge))
 

@@ -1,4 +1,4 @@
-"""Each row's silhouette, by each exact route."""
+"""Each row's silhouette, from its mean distances to clusters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from daskmetrics._core.features import CACHED_VALUES, are_zero, dense, is_dense, slabs, unit_rows
+from daskmetrics._core.features import dense, slabs
 from daskmetrics._geometry.means.moments import Moments
-from daskmetrics._geometry.pairs.candidates import Bounds
 from daskmetrics._geometry.pairs.pairwise import DistanceSums
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
 from daskmetrics._kernels import Array
@@ -30,7 +29,19 @@ class RowScores:
         cls, sizes: Array, own: Array, rows: Array, clusters: Array, means: Array, cost: float = 0.0
     ) -> Self:
         """Scores rows by their mean distances to clusters. A row's own cluster includes it."""
-        inside, outside, nearest = nearest_other(rows, clusters, means, own)
+        return cls.of_nearest(sizes, own, *nearest_other(rows, clusters, means, own), cost)
+
+    @classmethod
+    def of_nearest(
+        cls,
+        sizes: Array,
+        own: Array,
+        inside: Array,
+        outside: Array,
+        nearest: Array,
+        cost: float = 0.0,
+    ) -> Self:
+        """The same from the mean distances to only the own and the nearest other cluster."""
         n_others = sizes[own] - 1
         inside *= (n_others + 1) / np.maximum(n_others, 1)
         larger = np.maximum(inside, outside)
@@ -54,45 +65,6 @@ def score_sums(moments: Moments, wanted: Wanted, found: DistanceSums) -> RowScor
     means = found.sums / moments.sizes[clusters]
     cost = float(np.diff(wanted.starts) @ moments.sizes.astype(np.float64))
     return RowScores.of(moments.sizes, wanted.queries.own, wanted.rows, clusters, means, cost)
-
-
-@dataclass(frozen=True)
-class Squared:
-    """Squared Euclidean and cosine silhouettes, which follow from the moments alone.
-
-    Twice the cosine distance is the squared distance of unit rows, plus 1 for each zero row.
-    """
-
-    moments: Moments
-    on_unit_rows: bool
-    bounds: Bounds
-
-    @classmethod
-    def of(cls, moments: Moments, *, on_unit_rows: bool, sparse: bool) -> Self:
-        variances = (moments.scatters + moments.zero_rows) / moments.sizes
-        return cls(moments, on_unit_rows, Bounds.for_squares(moments, variances, sparse=sparse))
-
-    def score(self, queries: Queries) -> RowScores:
-        if not is_dense(queries.X):
-            return self._score(queries)
-        d = self.moments.d
-        parts = slabs(len(queries.own), d, max(CACHED_VALUES, 256 * d))
-        return RowScores.join([self._score(queries.select(slab)) for slab in parts])
-
-    def _score(self, queries: Queries) -> RowScores:
-        sizes, own = self.moments.sizes, queries.own
-        X = unit_rows(queries.X) if self.on_unit_rows else queries.X
-        zero = are_zero(X) if self.on_unit_rows else np.zeros(len(own), bool)
-        parts = []
-        for rows, clusters, _ in self.bounds.candidates(X, own):
-            means = self.moments.squares_to_means(X, rows, clusters)
-            means += self.bounds.variances[clusters]
-            # A zero row is at distance 1 from every row but itself.
-            itself = np.where(clusters == own[rows], 1 / sizes[clusters], 0.0)
-            means = np.where(zero[rows], 2 * (1 - itself), means)
-            slab = own[rows[0] : rows[-1] + 1]
-            parts.append(RowScores.of(sizes, slab, rows - rows[0], clusters, means))
-        return RowScores.join(parts)
 
 
 @dataclass(frozen=True)
