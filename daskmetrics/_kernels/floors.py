@@ -21,6 +21,7 @@ from daskmetrics._kernels.lanes import (
 
 BYTE_OFFSET = 128
 """The processor multiplies unsigned by signed bytes, so this is added to those of the means."""
+_CACHED_WORDS = 2**16
 
 
 @kernel
@@ -55,24 +56,27 @@ def multiply_bytes(
     The rows of `Q` fill whole tiles, and a bank holds `MOST_LANES` means.
     """
     n_words, zeros = Q.shape[1], np.zeros(MOST_LANES, np.int32)
-    for j in range(0, len(mean_steps), width(banks)):
-        first, scales = j // MOST_LANES * MOST_LANES * n_words + j % MOST_LANES, load(mean_steps, j)
+    together = MOST_LANES * max(1, _CACHED_WORDS // (MOST_LANES * n_words))
+    for start in range(0, len(mean_steps), together):
         for i in range(0, len(Q), HEIGHT):
-            a = b = c = d = e = g = load(zeros, 0)
-            for f in range(n_words):
-                means = load(banks, first + f * MOST_LANES)
-                a = add_byte_products(a, means, Q[np.uint64(i), f])
-                b = add_byte_products(b, means, Q[np.uint64(i + 1), f])
-                c = add_byte_products(c, means, Q[np.uint64(i + 2), f])
-                d = add_byte_products(d, means, Q[np.uint64(i + 3), f])
-                e = add_byte_products(e, means, Q[np.uint64(i + 4), f])
-                g = add_byte_products(g, means, Q[np.uint64(i + 5), f])
-            _store_scaled(out, i, j, a, scales, steps, totals)
-            _store_scaled(out, i + 1, j, b, scales, steps, totals)
-            _store_scaled(out, i + 2, j, c, scales, steps, totals)
-            _store_scaled(out, i + 3, j, d, scales, steps, totals)
-            _store_scaled(out, i + 4, j, e, scales, steps, totals)
-            _store_scaled(out, i + 5, j, g, scales, steps, totals)
+            for j in range(start, min(len(mean_steps), start + together), width(banks)):
+                first = j // MOST_LANES * MOST_LANES * n_words + j % MOST_LANES
+                a = b = c = d = e = g = load(zeros, 0)
+                for f in range(n_words):
+                    means = load(banks, first + f * MOST_LANES)
+                    a = add_byte_products(a, means, Q[np.uint64(i), f])
+                    b = add_byte_products(b, means, Q[np.uint64(i + 1), f])
+                    c = add_byte_products(c, means, Q[np.uint64(i + 2), f])
+                    d = add_byte_products(d, means, Q[np.uint64(i + 3), f])
+                    e = add_byte_products(e, means, Q[np.uint64(i + 4), f])
+                    g = add_byte_products(g, means, Q[np.uint64(i + 5), f])
+                scales = load(mean_steps, j)
+                _store_scaled(out, i, j, a, scales, steps, totals)
+                _store_scaled(out, i + 1, j, b, scales, steps, totals)
+                _store_scaled(out, i + 2, j, c, scales, steps, totals)
+                _store_scaled(out, i + 3, j, d, scales, steps, totals)
+                _store_scaled(out, i + 4, j, e, scales, steps, totals)
+                _store_scaled(out, i + 5, j, g, scales, steps, totals)
 
 
 @helper

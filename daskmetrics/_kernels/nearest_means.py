@@ -17,16 +17,21 @@ Screened = tuple[Array, Array, float, int]
 
 @kernel
 def find_nearest(
-    X: Array, own: Array, moments: tuple[Array, Array, Array], screened: Screened
+    X: Array, own: Array, moments: tuple[Array, Array, Array, Array], screened: Screened
 ) -> tuple[Array, Array, Array, Array]:
-    """Each row's mean square to its own cluster, the least to another, and the first such other."""
-    (centres, residuals, variances), (floors, lowest, factor, most) = moments, screened
+    """Each row's mean square to its own cluster, the least to another, and the first such other.
+
+    The last of `moments` tells whose residuals matter. Fetching the others would double the time.
+    """
+    (centres, residuals, variances, matter), (floors, lowest, factor, most) = moments, screened
+    zeros = np.zeros(X.shape[1])
     inside, outside = np.empty(len(X)), np.empty(len(X))
     nearest, unfinished, w = lowest.copy(), np.zeros(len(X), np.bool_), width(floors)
     for row in range(len(X)):
         x, line, best, tried = X[row], floors[row], np.inf, 0
-        inside[row] = square_to_mean(x, centres[own[row]], residuals[own[row]])
-        inside[row] += variances[own[row]]
+        j = own[row]
+        residual = residuals[j] if matter[j] else zeros
+        inside[row] = square_to_mean(x, centres[j], residual) + variances[j]
         line[lowest[row]] = np.inf
         for at in range(-w, len(centres), w):  # the likeliest comes first
             first = lowest[row] if at < 0 else at
@@ -35,7 +40,8 @@ def find_nearest(
                 j = first + lowest_bit(near)
                 near &= near - 1
                 tried += 1
-                mean = square_to_mean(x, centres[j], residuals[j]) + variances[j]
+                residual = residuals[j] if matter[j] else zeros
+                mean = square_to_mean(x, centres[j], residual) + variances[j]
                 if mean < best or (mean == best and j < nearest[row]):
                     best, nearest[row] = mean, j
         outside[row], unfinished[row] = best, tried > most

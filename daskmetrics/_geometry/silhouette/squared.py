@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._core.block import Features
-from daskmetrics._core.features import are_zero, is_dense, unit_rows
+from daskmetrics._core.features import CACHED_VALUES, are_zero, is_dense, squared_norms, unit_rows
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.screens import Screen, Screens
 from daskmetrics._geometry.pairs.candidates import Bounds
@@ -18,6 +18,7 @@ from daskmetrics._geometry.pairs.queries import Queries
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import nearest_other
+from daskmetrics._kernels.moments import group_rows
 from daskmetrics._kernels.nearest_means import find_nearest
 
 Found = tuple[Array, Array, Array]
@@ -48,9 +49,15 @@ class Squared:
     def _features(self, queries: Queries, rows: Array) -> Features:
         return unit_rows(queries.X[rows]) if self.on_unit_rows else queries.X[rows]
 
+    @cached_property
+    def _residuals_matter(self) -> Array:
+        """The others change a mean square by under 1e-15 of itself."""
+        matter: Array = squared_norms(self.moments.residuals) > 1e-30 * self.variances
+        return matter
+
     def _search_dense(self, queries: Queries, rows: Array, found: Found) -> None:
         inside, outside, nearest = found
-        means = self.moments.centres, self.moments.residuals, self.variances
+        means = self.moments.centres, self.moments.residuals, self.variances, self._residuals_matter
 
         def finish(screen: Screen, some: Array) -> Array:
             X, own = self._features(queries, some), queries.own[some]
@@ -58,6 +65,8 @@ class Squared:
             inside[some], outside[some], nearest[some], left = find_nearest(X, own, means, screened)
             return left
 
+        if self.moments.centres.size > CACHED_VALUES:  # a cluster's rows try the same means
+            rows = rows[group_rows(queries.own[rows], self.moments.k, None)[0]]
         self.screens.search(rows, finish)
 
     @cached_property
