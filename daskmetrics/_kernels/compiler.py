@@ -35,11 +35,11 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
-def multiplies_bytes() -> bool:
-    """Whether this processor has an instruction for sums of products of bytes."""
+def greatest_byte() -> int:
+    """The greatest unsigned byte that this processor multiplies quickly, or 0 if it does not."""
     from daskmetrics._kernels import lowering
 
-    return bool(lowering.MULTIPLIES_BYTES)
+    return lowering.GREATEST_BYTE
 
 
 @cache

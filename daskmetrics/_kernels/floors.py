@@ -19,14 +19,26 @@ from daskmetrics._kernels.lanes import (
     width,
 )
 
-BYTE_OFFSET = 128
-"""The processor multiplies unsigned by signed bytes, so this is added to those of the means."""
 _CACHED_WORDS = 2**16
 
 
 @kernel
-def round_to_bytes(X: Array, out: Array) -> Array:
-    """Writes each float32 row as whole multiples of a step of its own.
+def shift_and_scale(X: Array, origin: Array, scale: float, out: Array) -> Array:
+    """Writes (X − origin) · scale, rounded only then to the type of `out`. Gives squared norms."""
+    norms = np.empty(len(X))
+    for row in range(len(X)):
+        square = 0.0
+        for f in range(X.shape[1]):
+            value = (X[row, f] - origin[f]) * scale
+            out[row, f] = value
+            square += value * value
+        norms[row] = square
+    return norms
+
+
+@kernel
+def round_to_bytes(X: Array, most: int, out: Array) -> Array:
+    """Writes each float32 row as whole multiples, from −`most` to `most`, of a step of its own.
 
     Gives three rows: the steps, the lengths of the rounding errors, and the sums of the multiples.
     """
@@ -35,7 +47,7 @@ def round_to_bytes(X: Array, out: Array) -> Array:
         top = np.int32(0)
         for f in range(X.shape[1]):  # magnitudes order like their bits, whose maximum vectorises
             top = max(top, np.int32(bits[row, f] & 0x7FFFFFFF))
-        step = max(np.int32(top).view(np.float32), np.float32(1e-20)) / np.float32(127)
+        step = max(np.int32(top).view(np.float32), np.float32(1e-20)) / np.float32(most)
         inverse, square, total = np.float32(1) / step, np.float32(0), np.float32(0)
         for f in range(X.shape[1]):
             multiple = np.rint(X[row, f] * inverse)
@@ -49,11 +61,12 @@ def round_to_bytes(X: Array, out: Array) -> Array:
 
 @kernel
 def multiply_bytes(
-    Q: Array, steps: Array, totals: Array, banks: Array, mean_steps: Array, out: Array
+    Q: Array, steps: Array, excess: Array, banks: Array, mean_steps: Array, out: Array
 ) -> None:
     """The product of each rounded row with each rounded mean. Both hold four bytes in an int32.
 
-    The rows of `Q` fill whole tiles, and a bank holds `MOST_LANES` means.
+    The rows of `Q` fill whole tiles, and a bank holds `MOST_LANES` means. Their bytes are raised
+    to be unsigned, and `excess` is what that adds to the sums of each row.
     """
     n_words, zeros = Q.shape[1], np.zeros(MOST_LANES, np.int32)
     together = MOST_LANES * max(1, _CACHED_WORDS // (MOST_LANES * n_words))
@@ -71,20 +84,19 @@ def multiply_bytes(
                     e = add_byte_products(e, means, Q[np.uint64(i + 4), f])
                     g = add_byte_products(g, means, Q[np.uint64(i + 5), f])
                 scales = load(mean_steps, j)
-                _store_scaled(out, i, j, a, scales, steps, totals)
-                _store_scaled(out, i + 1, j, b, scales, steps, totals)
-                _store_scaled(out, i + 2, j, c, scales, steps, totals)
-                _store_scaled(out, i + 3, j, d, scales, steps, totals)
-                _store_scaled(out, i + 4, j, e, scales, steps, totals)
-                _store_scaled(out, i + 5, j, g, scales, steps, totals)
+                _store_scaled(out, i, j, a, scales, steps, excess)
+                _store_scaled(out, i + 1, j, b, scales, steps, excess)
+                _store_scaled(out, i + 2, j, c, scales, steps, excess)
+                _store_scaled(out, i + 3, j, d, scales, steps, excess)
+                _store_scaled(out, i + 4, j, e, scales, steps, excess)
+                _store_scaled(out, i + 5, j, g, scales, steps, excess)
 
 
 @helper
 def _store_scaled(
-    out: Array, row: int, j: int, sums: Lanes, scales: Lanes, steps: Array, totals: Array
+    out: Array, row: int, j: int, sums: Lanes, scales: Lanes, steps: Array, excess: Array
 ) -> None:
-    products = as_floats(sums) - totals[row] * np.float32(BYTE_OFFSET)
-    store(out[row], j, products * steps[row] * scales)
+    store(out[row], j, (as_floats(sums) - excess[row]) * steps[row] * scales)
 
 
 @kernel

@@ -57,7 +57,7 @@ def least(lanes: Lanes) -> Any:
 def add_byte_products(sums: Lanes, unsigned: Lanes, signed: Any) -> Lanes:
     """Each int32 holds four bytes. Adds to each lane the products of its four with those of one.
 
-    It compiles only where `compiler.multiplies_bytes` says so.
+    Compiled, it takes unsigned bytes only up to `compiler.greatest_byte`.
     """
     factors = np.array([signed], np.int32).view(np.int8).astype(np.int32)
     return sums + unsigned.view(np.uint8).reshape(-1, 4) @ factors

@@ -14,9 +14,11 @@ from daskmetrics._kernels import lanes
 # Two registers, so that the six vectors of a tile and its operands fit in the processor's.
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 _BYTES = 128 if "+avx512f" in _FEATURES and config.CPU_NAME != "generic" else 64
-MULTIPLIES_BYTES = ("+avx512vnni" if _BYTES == 128 else "+avxvnni") in _FEATURES.split(",") and (
-    config.CPU_NAME != "generic"
-)
+_HAS = set() if config.CPU_NAME == "generic" else set(_FEATURES.split(","))
+_ADDS_BYTE_PRODUCTS = ("+avx512vnni" if _BYTES == 128 else "+avxvnni") in _HAS
+_PAIRS_BYTE_PRODUCTS = ("+avx512bw" if _BYTES == 128 else "+avx2") in _HAS
+# Pairs of products are summed in 16 bits, which a greater byte would overflow.
+GREATEST_BYTE = 255 if _ADDS_BYTE_PRODUCTS else 127 if _PAIRS_BYTE_PRODUCTS else 0
 _INT = ir.IntType(32)
 _SCALARS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType(), types.int32: _INT}
 Emit = Callable[..., Any]
@@ -167,18 +169,34 @@ def _least(builder: Any, vector: Any) -> Any:
     return _call(builder, "llvm.vector.reduce.fmin", vector.type.element, vector, flags=("nnan",))
 
 
+def _x86(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
+    return builder.call(function, values)
+
+
+def _add_in_register(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    n = sums.type.count
+    if _ADDS_BYTE_PRODUCTS:
+        return _x86(builder, f"avx512.vpdpbusd.{32 * n}", sums.type, sums, unsigned, signed)
+    multiply, add = "avx2.pmadd.ub.sw", "avx2.pmadd.wd"
+    if n == 16:
+        multiply, add = "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"
+    as_bytes, shorts = ir.VectorType(ir.IntType(8), 4 * n), ir.VectorType(ir.IntType(16), 2 * n)
+    factors = (builder.bitcast(factor, as_bytes) for factor in (unsigned, signed))
+    pairs = _x86(builder, multiply, shorts, *factors)
+    return builder.add(sums, _x86(builder, add, sums.type, pairs, shorts([1] * 2 * n)))
+
+
 @_compiles(lanes.add_byte_products, Vector, Vector, types.Integer)
 def _add_byte_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """The instruction takes one register, which is half a vector."""
+    """The instructions take one register, which is half a vector."""
     n = sums.type.count // 2
-    register, name = ir.VectorType(_INT, n), f"llvm.x86.avx512.vpdpbusd.{32 * n}"
-    function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(register, [register] * 3), name
-    )
+    register = ir.VectorType(_INT, n)
     factors, halves = _repeated(builder, signed, register), []
     for places in (range(n), range(n, 2 * n)):
         operands = [builder.shuffle_vector(v, v, register(list(places))) for v in (sums, unsigned)]
-        halves.append(builder.call(function, [*operands, factors]))
+        halves.append(_add_in_register(builder, *operands, factors))
     return builder.shuffle_vector(*halves, sums.type(list(range(2 * n))))
 
 

@@ -73,7 +73,7 @@ def separate(screens: Screens, radii: Array, clusters: range) -> Array:
     def finish(screen: Screen, some: Array) -> Array:
         padded: Array = np.zeros(screen.width, screen.real)
         padded[: moments.k] = reaches
-        screened = screen.bound(screens.means(some), some)
+        screened = screen.bound(screens.means(some), np.zeros(moments.d), some)
         gaps, ratios, unfinished = compare_means(
             some, (moments.centres, moments.residuals, radii), padded, screened
         )

@@ -15,12 +15,12 @@ from daskmetrics._engine.worker import stop_if_cancelled
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.banks import HEIGHT, aligned
-from daskmetrics._kernels.compiler import multiplies_bytes
+from daskmetrics._kernels.compiler import greatest_byte
 from daskmetrics._kernels.floors import (
-    BYTE_OFFSET,
     multiply_bytes,
     products_to_floors,
     round_to_bytes,
+    shift_and_scale,
 )
 from daskmetrics._kernels.lanes import MOST_LANES
 from daskmetrics._kernels.nearest_means import Screened
@@ -41,6 +41,10 @@ class Screens:
     moments: Moments
     variances: Array
     _built: dict[tuple[type, type], "Screen"] = field(default_factory=dict, init=False)
+
+    def __reduce__(self) -> tuple[type, tuple[Moments, Array]]:
+        """Built screens suit only this processor, and so do not travel."""
+        return Screens, (self.moments, self.variances)
 
     @cached_property
     def origin(self) -> Array:
@@ -69,7 +73,7 @@ class Screens:
 
     def _kinds(self) -> list[tuple[type["Screen"], type]]:
         k, d, kinds = self.moments.k, self.moments.d, list[tuple[type[Screen], type]]()
-        if k >= _FEWEST_FOR_BYTES and d in _FEATURES_FOR_BYTES and multiplies_bytes():
+        if k >= _FEWEST_FOR_BYTES and d in _FEATURES_FOR_BYTES and greatest_byte():
             kinds.append((ByteScreen, np.float32))
         if k >= _FEWEST_FOR_FLOAT32:
             kinds.append((Screen, np.float32))
@@ -134,44 +138,46 @@ class Screen:
         """The products with the means, and the length of each row's error."""
         return rows @ self._means.T, np.zeros(len(rows))
 
-    def bound(self, offsets: Array, own: Array) -> Screened:
-        """`offsets` are rows less the origin."""
-        rows = self._scaled(offsets)
-        (floors, errors), norms = self._multiply(rows), squared_norms(rows)
+    def bound(self, X: Array, origin: Array, own: Array) -> Screened:
+        """`origin` is that of the screens, or zeros if it has been taken from the rows."""
+        rows: Array = np.empty(X.shape, self.real)
+        norms = shift_and_scale(X, origin, self.scale, rows)
+        floors, errors = self._multiply(rows)
         terms: Array = np.array([norms * self._certain - self._tiny, errors, norms**0.5], self.real)
         lowest = products_to_floors(floors, terms, self._terms, own)
         return floors, lowest, self.scale**2, self._most_tried
 
 
 class ByteScreen(Screen):
-    """The means rounded to bytes, which some processors multiply four times as fast as floats."""
+    """The means rounded to bytes, which x86 processors multiply two to four times as fast."""
 
-    _ENOUGH_ROWS = 32 * HEIGHT
+    _ENOUGH_ROWS = 64 * HEIGHT
 
     def _hold(self, screens: Screens) -> Array:
         k, n_words = screens.moments.k, -(-screens.moments.d // 4)
+        self._offset = (greatest_byte() + 1) // 2
         self._banks = aligned(self.width * n_words, np.empty(0, np.int32))
         banks = self._banks[: self.width * n_words].reshape(-1, n_words, MOST_LANES)
         self._steps, errors = np.zeros((2, self.width), np.float32)
         for part in slabs(self.width, 1, 8 * MOST_LANES):
-            words, found = _rounded(self._scaled(screens.means(part)), MOST_LANES)
-            unsigned = words.view(np.uint8) + np.uint8(BYTE_OFFSET)
+            words, found = _rounded(self._scaled(screens.means(part)), self._offset - 1, MOST_LANES)
+            unsigned = words.view(np.uint8) + np.uint8(self._offset)
             in_banks = unsigned.view(np.int32).reshape(-1, MOST_LANES, n_words).swapaxes(1, 2)
             banks[part.start // MOST_LANES : part.stop // MOST_LANES] = in_banks
             self._steps[part], errors[part] = found[:2]
         return errors[:k]
 
     def _multiply(self, rows: Array) -> tuple[Array, Array]:
-        words, (steps, errors, totals) = _rounded(rows, HEIGHT)
+        words, (steps, errors, totals) = _rounded(rows, 127, HEIGHT)
         products = np.empty((len(words), self.width), np.float32)
-        multiply_bytes(words, steps, totals, self._banks, self._steps, products)
+        multiply_bytes(words, steps, totals * self._offset, self._banks, self._steps, products)
         return products, errors[: len(rows)]
 
 
-def _rounded(rows: Array, height: int) -> tuple[Array, Array]:
+def _rounded(rows: Array, most: int, height: int) -> tuple[Array, Array]:
     """`round_to_bytes`, with four bytes in an int32, and zeros to a multiple of `height` rows."""
     n, d = rows.shape
     multiples = np.zeros((n + -n % height, d + -d % 4), np.int8)
     found = np.zeros((3, len(multiples)), np.float32)
-    found[:, :n] = round_to_bytes(rows, multiples)
+    found[:, :n] = round_to_bytes(rows, most, multiples)
     return multiples.view(np.int32), found

@@ -61,7 +61,7 @@ class Squared:
 
         def finish(screen: Screen, some: Array) -> Array:
             X, own = self._features(queries, some), queries.own[some]
-            screened = screen.bound(X - self.screens.origin, own)
+            screened = screen.bound(X, self.screens.origin, own)
             inside[some], outside[some], nearest[some], left = find_nearest(X, own, means, screened)
             return left
 
