@@ -39,6 +39,11 @@ _WORKING_BYTES = 16
 _TEXT_BYTES = 100
 
 
+def usable(memory_limit: int) -> int:
+    """Dask restarts a worker that takes more."""
+    return int(0.95 * memory_limit)
+
+
 def _power_of_two_below(n: int) -> int:
     """Round down, so that workers of about the same size cut the same blocks."""
     return 1 << (max(1, n).bit_length() - 1)
@@ -51,6 +56,8 @@ class Resources:
 
     remote: bool
     """Whether tasks run in other processes."""
+    is_cluster: bool
+    """Whether those are the workers of a `distributed` scheduler."""
     threads: int
     total_memory: int
     process_threads: int
@@ -60,13 +67,14 @@ class Resources:
     """What one large task may take. Threads share memory, and few are at their peak at once."""
 
     @classmethod
-    def of(cls, processes: list[tuple[int, int]], remote: bool) -> Self:
+    def of(cls, processes: list[tuple[int, int]], remote: bool, is_cluster: bool = False) -> Self:
         """`processes` holds the memory and the number of threads of each worker."""
         if fixed := size("memory-per-thread", "2GB"):
             processes = [(fixed * threads, threads) for _, threads in processes]
         memories, counts = zip(*processes, strict=True)
         return cls(
             remote=remote,
+            is_cluster=is_cluster,
             threads=sum(counts),
             total_memory=sum(memories),
             process_threads=max(counts),
@@ -87,6 +95,11 @@ class Resources:
     def result_bytes(self) -> int:
         """The room for the sums that a task keeps. Small blocks are no reason to keep few."""
         return max(self.block_bytes, min(2**22, self._fitting_block))
+
+    @property
+    def leaf_bytes(self) -> int:
+        """What one task of a regroup splits before it sends the pieces."""
+        return self.thread_memory // _BLOCKS_PER_THREAD
 
     @property
     def max_cells(self) -> int:

@@ -22,6 +22,16 @@ from daskmetrics._rows.inputs import Inputs
 
 @contextmanager
 def active_scheduler(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
+    with _chosen(inputs, progress) as scheduler:
+        try:
+            yield scheduler
+        except BaseException:
+            scheduler.drop_kept()
+            raise
+
+
+@contextmanager
+def _chosen(inputs: Inputs, progress: Progress) -> Iterator[Scheduler]:
     worker = current_worker()
     if worker is not None and not _is_persisted(inputs):
         yield _within_task(worker)
@@ -51,22 +61,24 @@ def _is_persisted(inputs: Inputs) -> bool:
 def _within_task(worker: Any) -> Scheduler:
     """The task's thread does it all, in its share of the worker's memory."""
     limit, threads = worker_size(worker)
-    return one_thread(Resources.of([(limit or _machine_memory(), threads)], remote=False))
+    return one_thread(Resources.of([(limit or machine_memory(), threads)], remote=False))
 
 
 def one_thread(whole: Resources) -> Scheduler:
     share = whole.thread_memory
-    own = replace(whole, remote=False, threads=1, total_memory=share, process_memory=share)
+    own = replace(
+        whole, remote=False, is_cluster=False, threads=1, total_memory=share, process_memory=share
+    )
     return LocalScheduler(dask.local.get_sync, own)
 
 
 def _on_this_machine(get: Any) -> Scheduler:
     threads = dask.config.get("num_workers", None) or CPU_COUNT
     remote = get not in (dask.threaded.get, dask.local.get_sync)
-    return LocalScheduler(get, Resources.of([(_machine_memory(), threads)], remote))
+    return LocalScheduler(get, Resources.of([(machine_memory(), threads)], remote))
 
 
-def _machine_memory() -> int:
+def machine_memory() -> int:
     from distributed.system import MEMORY_LIMIT  # on first use, since it is slow to import
 
     return MEMORY_LIMIT
