@@ -8,6 +8,8 @@ import io
 import marshal
 import pickle
 import sys
+import threading
+import weakref
 from types import CodeType, MethodType
 from typing import Any
 
@@ -19,6 +21,8 @@ from daskmetrics.errors import ClusterError
 _SEALED = "daskmetrics-sealed"
 _LARGE_ARRAY = 2**16
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_shared: dict[int, Any] = {}
+_sharing = threading.Lock()
 
 
 class Separately(list[Any]):
@@ -63,11 +67,26 @@ def seal(value: Any) -> Any:
     return _SEALED, [np.frombuffer(part, np.uint8) for part in parts]
 
 
+def _is_sealed(value: Any) -> bool:
+    is_pair = isinstance(value, tuple | list) and len(value) == 2
+    return is_pair and isinstance(value[0], str) and value[0] == _SEALED
+
+
 def unseal(value: Any) -> Any:
-    sealed = isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str)
-    if not sealed or value[0] != _SEALED:
+    if not _is_sealed(value):
         return value
     outline, *arrays = value[1]
     # What the network delivers may be unaligned or read-only, and would need kernels of its own.
     usable = (a if a.flags.writeable and not a.ctypes.data % 16 else a.copy() for a in arrays)
     return pickle.loads(outline, buffers=usable)
+
+
+def unseal_shared(value: Any) -> Any:
+    """Tasks get one copy of a value with large arrays, for as long as their worker has it."""
+    if not _is_sealed(value) or len(value[1]) == 1:
+        return unseal(value)
+    with _sharing:
+        if (key := id(outline := value[1][0])) not in _shared:
+            _shared[key] = unseal(value)
+            weakref.finalize(outline, _shared.pop, key)
+        return _shared[key]

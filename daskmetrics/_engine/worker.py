@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from daskmetrics._engine.blas import single_threaded_blas
-from daskmetrics._engine.sealing import seal, unseal
+from daskmetrics._engine.sealing import seal, unseal, unseal_shared
 from daskmetrics._internals import is_task_cancelled
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
@@ -105,7 +105,7 @@ def run_sealed(
             lambda share: worker.log_event(PROGRESS_TOPIC, (step, share)), time.monotonic()
         )
     with _setting(_reporter, reporter):
-        result = seal(_run(one_blas, unseal(job), method, *map(unseal, arguments)))
+        result = seal(_run(one_blas, unseal_shared(job), method, *map(unseal, arguments)))
     if reporter:
         reporter.send(1.0)
     return result
