@@ -108,7 +108,7 @@ class Resources:
 
     @property
     def max_mean_values(self) -> int:
-        """The most clusters × features for pairwise work, and for BRAS."""
+        """The most clusters × features for BRAS, and for bounds that keep a vector for each."""
         return self.task_memory // 160
 
     @property
@@ -118,7 +118,7 @@ class Resources:
 
     @property
     def held_mean_values(self) -> int:
-        """The most clusters × features for linear passes, in which threads share the means."""
+        """The most clusters × features of all. The threads of a worker share the means."""
         return max(self.max_mean_values, (self.process_memory - _USUAL_INTERPRETER_BYTES) // 80)
 
     @property

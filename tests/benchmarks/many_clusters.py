@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import zarr
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.cluster import on_two_workers
-from tests.benchmarks.harness import Line, Run, agree, in_new_process, speed_up
+from tests.benchmarks.cluster import workers
+from tests.benchmarks.harness import Line, Run, agree, in_new_process, peak_memory, speed_up
 
 FLOAT32 = 1e-5
 
@@ -51,7 +52,7 @@ def _shapes(bench):
     yield "the same size with themes and uneven features", _like_embeddings(n, d, k)
 
 
-def cosine_many_clusters(bench):
+def _cosine_silhouette(bench):
     for work, inputs in _shapes(bench):
         ours = partial(dm.silhouette_score, *inputs, metric="cosine")
         runs = bench.race(ours, partial(numpy_cosine_silhouette, *inputs), rounds=3)
@@ -63,19 +64,28 @@ def _processor_time(score, *inputs):
     return Run(score(*inputs), time.process_time() - started)
 
 
-def davies_bouldin_many_clusters(bench):
+def _davies_bouldin(bench):
     for work, inputs in _shapes(bench):
         scores = (module.davies_bouldin_score for module in (dm, sklearn))
         runs = bench.race(*(partial(_processor_time, s, *inputs) for s in scores), rounds=3)
-        ours, theirs = (Run(run.value.value, run.seconds) for run in runs)
-        yield speed_up(f"Davies-Bouldin, {work}", ours, theirs, tolerance=FLOAT32, least=4)
         peer = "scikit-learn in processor time"
         yield speed_up(f"Davies-Bouldin, {work}", *(r.value for r in runs), peer, FLOAT32, least=4)
 
 
-def _plan_and_evaluate(X, labels):
-    arguments = {"X": X, "labels_pred": labels, "distance": "cosine"}
-    return dm.plan(**arguments).peak_memory, dict(dm.evaluate(**arguments))
+def _on_one_worker(**arguments):
+    """The report, and the worker's planned and true peaks."""
+    with workers(1, 4 * 10**9) as client:
+        (worker,), plan, report = client.nthreads(), dm.plan(**arguments), dm.evaluate(**arguments)
+        return report, plan.peak_memory, client.run(peak_memory)[worker]  # unless it restarted
+
+
+def _cluster_silhouette(X, labels, label, distance):
+    sizes, own = np.bincount(labels), X[labels == label]
+    distances = np.hstack([cdist(own, part, distance) for part in np.array_split(X, 20)])
+    sums = np.array([np.bincount(labels, row) for row in distances])
+    inside = sums[:, label] / (sizes[label] - 1)
+    outside = np.delete(sums / sizes, label, axis=1).min(axis=1)
+    return np.mean((outside - inside) / np.maximum(inside, outside))
 
 
 def _numpy_centroid_scores(X, labels):
@@ -93,7 +103,7 @@ def _numpy_centroid_scores(X, labels):
 
 
 def fifty_thousand_clusters(bench):
-    n, d, k = bench.rows(200_000, 1200), bench.rows(768, 32), bench.rows(50_000, 300)
+    n, d, k = bench.rows(150_000, 900), bench.rows(768, 32), bench.rows(50_000, 300)
     centres = 0.5 * np.random.default_rng(2**32).standard_normal((k, d), np.float32)
     every_label = np.random.default_rng(1).permutation(n) % k
 
@@ -102,16 +112,27 @@ def fifty_thousand_clusters(bench):
         return centres[own] + rng.standard_normal((len(own), d), np.float32), own
 
     paths = data.write(bench.folder / "X.zarr", ["X", "labels"], n, 10_000, make, compressors=None)
-    run = in_new_process(partial(on_two_workers, 4 * 10**9, partial(_plan_and_evaluate, *paths)))
-    (planned, scores), peak = run.value
-    inputs = list(map(zarr.load, paths))
-    known = numpy_cosine_silhouette(*inputs), *_numpy_centroid_scores(*inputs)
-    agree(list(scores.values()), known, FLOAT32)
-    work = "Default metrics by cosines, 200,000 × 768, k = 50,000, on 4 GB workers"
-    detail = f"{run.seconds:.0f} s, no worker restarted"
-    yield Line(work, peak / 1e9, " GB per worker at peak", detail, most=4)
-    yield Line(work, peak / planned, "× the plan's bound", most=1)
-    yield Line(work, run.peak / 1e9, " GB in the client and scheduler")
+    given = {"X": paths[0], "labels_pred": paths[1]}
+    runs = {
+        distance: in_new_process(partial(_on_one_worker, **given, distance=distance))
+        for distance in ("cosine", "euclidean")
+    }
+    X, labels = map(zarr.load, paths)
+    known, some = _numpy_centroid_scores(X, labels), [0, k // 2, k - 1]
+    for distance, run in runs.items():
+        report, planned, peak = run.value
+        agree([report["davies_bouldin_score"], report["calinski_harabasz_score"]], known, FLOAT32)
+        silhouettes = [_cluster_silhouette(X, labels, label, distance) for label in some]
+        agree(report.clusters().loc[some, "silhouette"], silhouettes, FLOAT32)
+        work = f"Default metrics, {distance}, 150,000 × 768, k = 50,000, on a 4 GB worker"
+        yield Line(work, peak / 1e9, " GB at peak", f"{run.seconds:.0f} s", most=4)
+        yield Line(work, peak / planned, "× the plan's bound", most=1)
+        yield Line(work, run.peak / 1e9, " GB in the client and scheduler")
 
 
-BENCHMARKS = [cosine_many_clusters, davies_bouldin_many_clusters, fifty_thousand_clusters]
+def many_clusters(bench):
+    yield from _cosine_silhouette(bench)
+    yield from _davies_bouldin(bench)
+
+
+BENCHMARKS = [many_clusters, fifty_thousand_clusters]

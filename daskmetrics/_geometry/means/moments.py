@@ -90,16 +90,17 @@ class Moments(Describes):
         )
         return between if between > 1e-28 * self.within else 0.0  # else, rounding of equal means
 
+    def offsets(self, clusters: Array | slice, origin: Array) -> Array:
+        """Some means, less a point that is near enough for the residuals to count."""
+        offsets: Array = self.centres[clusters] - origin
+        offsets += self.residuals[clusters]
+        return offsets
+
     def deviations(self) -> Iterator[tuple[slice, Array]]:
         """Yields slabs of clusters, and each one's mean less the mean of all rows."""
         origin, parts = self.centres[self.sizes.argmax()], list(slabs(self.k, self.d))
-
-        def means(part: slice) -> Array:
-            shifted: Array = self.centres[part] - origin + self.residuals[part]
-            return shifted
-
-        overall = sum(self.sizes[part] @ means(part) for part in parts) / self.n
-        return ((part, means(part) - overall) for part in parts)
+        overall = sum(self.sizes[part] @ self.offsets(part, origin) for part in parts) / self.n
+        return ((part, self.offsets(part, origin) - overall) for part in parts)
 
     @cached_property
     def _centre_norms(self) -> Array:

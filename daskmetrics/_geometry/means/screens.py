@@ -55,10 +55,7 @@ class Screens:
         return middle
 
     def means(self, clusters: Array | slice) -> Array:
-        """Some means, less the origin."""
-        means: Array = self.moments.centres[clusters] - self.origin
-        means += self.moments.residuals[clusters]
-        return means
+        return self.moments.offsets(clusters, self.origin)
 
     @cached_property
     def norms(self) -> Array:

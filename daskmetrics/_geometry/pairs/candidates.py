@@ -29,6 +29,7 @@ class Bounds:
     shapes: Shapes
     origin: Array
     """Rows and means are taken from it, which keeps their products small."""
+    is_sparse: bool = False
 
     @classmethod
     def for_distances(cls, moments: Moments, shapes: Shapes) -> Self:
@@ -37,7 +38,8 @@ class Bounds:
     @classmethod
     def for_sparse_squares(cls, moments: Moments, variances: Array) -> Self:
         """The mean of squared distances is known, so only rounding separates its bounds."""
-        return cls(moments, variances, Shapes.of_points(moments.k, 0), np.zeros(moments.d))
+        points = Shapes.of_points(moments.k, 0)
+        return cls(moments, variances, points, np.zeros(moments.d), is_sparse=True)
 
     @cached_property
     def _screen(self) -> "_Screen":
@@ -124,21 +126,21 @@ class _Screen:
     @classmethod
     def of(cls, bounds: Bounds) -> Self:
         moments, shapes, variances = bounds.moments, bounds.shapes, bounds.variances
-        means = moments.centres - bounds.origin
-        means += moments.residuals
-        norms, (k, d) = squared_norms(means), means.shape
+        k, d, parts = moments.k, moments.d, list(slabs(moments.k, moments.d, CACHED_VALUES))
+        norms = np.concatenate([squared_norms(moments.offsets(p, bounds.origin)) for p in parts])
         usual = np.median(variances[variances > 0]) if variances.any() else 0.0
         in_range = usual > 1e-8 and (norms + variances).max() < 1e10
         coarse = in_range and (d + 16) * 2.0**-23 * norms.max() < 3e-4 * usual
-        real = np.float32 if coarse and shapes.skews.size else np.float64
-        # 4 |skew| |u| is at most 2 |skew| (|u|² / r + r), for any r.
-        skews, reach = 2 * np.sqrt(squared_norms(shapes.skews)), np.sqrt(variances)
-        slopes = 4 * shapes.stretches + np.divide(skews, reach, out=np.zeros(k), where=reach > 0)
+        real = np.float32 if coarse and not bounds.is_sparse else np.float64
         columns, terms = (np.zeros((n, k + -k % MOST_LANES), real) for n in (d, 4))
-        columns[:, :k] = means.T
-        terms[:, :k] = norms, variances, slopes, shapes.unevenness + skews * reach
+        loose, leans = shapes.without_skews(variances), np.zeros(k)
+        terms[:, :k] = norms, variances, 4 * loose.stretches, loose.unevenness
         terms[1, k:] = np.inf
-        leans = np.einsum("ij,ij->i", means, shapes.skews) if shapes.skews.size else norms
+        for part in parts:
+            means = moments.offsets(part, bounds.origin)
+            columns[:, part] = means.T
+            if shapes.skews.size:
+                leans[part] = np.einsum("ij,ij->i", means, shapes.skews[part])
         rounding = (d + 16) * float(np.finfo(real).eps)
         return cls(columns, terms, shapes.skews.astype(real), leans, rounding)
 

@@ -80,19 +80,22 @@ def check_size(scope: Scope) -> None:
 
 
 def too_many_means(scope: Scope, moments: Moments) -> str | None:
-    """The cause and cure, if pairwise work has no room for what it keeps of each cluster."""
-    if moments.k * moments.d <= scope.resources.max_mean_values:
+    """The cause and cure, if the means are too many for a pass that all clusterings share."""
+    resources, n_clusterings = scope.resources, len(scope.inputs.clusterings)
+    most = max(resources.max_mean_values, resources.held_mean_values // n_clusterings)
+    if moments.k * moments.d <= most:
         return None
     return (
         f"the means of {moments.k:,} clusters with {moments.d:,} features do not fit in a worker's "
-        "memory. Use fewer features or more memory per thread"
+        "memory beside those of other clusterings or groups. Score one at a time, or use more "
+        "memory per worker"
     )
 
 
 def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     """Reads what the sums need first: a covariance for the distance, or shapes for bounds."""
     if reason := too_many_means(scope, moments):
-        scope.refuse(f"For this silhouette, {reason}, or take the cosine or sqeuclidean distance.")
+        scope.refuse(f"For this silhouette, {reason}.")
     distance = scope.options.distance
     if distance.needs_covariance:
         scatter = yield from SCATTER
@@ -103,7 +106,12 @@ def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     if (moments.k <= 2 and not estimates) or not may_skip(scope, moments.n, moments.d):
         return pairwise
     n_queries = min(moments.n, scope.options.sample_size or moments.n)
-    survey = Survey.of(moments, n_queries, rows_per_feature=4 if estimates else 16)
+    survey = Survey.of(
+        moments,
+        n_queries,
+        rows_per_feature=4 if estimates else 16,
+        keeps_skews=moments.k * moments.d <= scope.resources.max_mean_values,
+    )
     if not switch("skip") and survey.n_distances > _MOST_FOR_BOUNDS * moments.n * n_queries:
         return pairwise
     bundles = cluster_bundles(scope, survey.n_bytes)

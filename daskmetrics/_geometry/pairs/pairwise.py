@@ -119,7 +119,7 @@ class Pairwise:
             wanted.rows,
             wanted.segments if segments is None else segments,
             (members.X, weights, order, starts),
-            centres if method == PRODUCTS else np.zeros_like(centres),
+            centres if method == PRODUCTS else np.zeros(centres.shape, centres.dtype),
             found.sums,
             found.extremes,
             mirror or (wanted.rows[:0], found.sums[:0]),
@@ -136,8 +136,8 @@ class Pairwise:
     def _narrow_centres(self) -> Array:
         """The centres are in float32, unless squares would leave its range."""
         moments = self.moments
-        lengths = np.sqrt(moments.scatters), np.sqrt(moments.variances), abs(moments.centres).max(1)
-        scales = np.concatenate(lengths)
+        greatest = np.maximum(moments.centres.max(axis=1), -moments.centres.min(axis=1))
+        scales = np.concatenate([np.sqrt(moments.scatters), np.sqrt(moments.variances), greatest])
         in_range = (scales == 0) | ((scales > 1e-12) & (scales < 1e15))
         return moments.centres.astype(np.float32) if in_range.all() else moments.centres
 

@@ -1,13 +1,13 @@
 """The higher moments of each cluster that tighten the bounds on distances to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from daskmetrics._core.block import Block
-from daskmetrics._core.features import joined_fields
+from daskmetrics._core.features import joined_fields, squared_norms
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import certify_top_eigenvalue
@@ -52,6 +52,18 @@ class Shapes:
         """The shapes of consecutive ranges of clusters."""
         return cls(**joined_fields(parts))
 
+    def without_skews(self, variances: Array) -> Self:
+        """Looser shapes that keep no vectors. They allow for a skew in any direction."""
+        # 4 |skew| |u| is at most 2 |skew| (|u|² / r + r), for any r.
+        k, skews, reach = len(variances), 2 * np.sqrt(squared_norms(self.skews)), np.sqrt(variances)
+        slopes = np.divide(skews, reach, out=np.zeros(k), where=reach > 0)
+        return replace(
+            self.of_points(k, 0),
+            stretches=self.stretches + slopes / 4,
+            unevenness=self.unevenness + skews * reach,
+            radii=self.radii,
+        )
+
 
 @dataclass(frozen=True)
 class ShapeSums:
@@ -72,9 +84,13 @@ class Survey:
     moments: Moments
     wants_eigenvalue: Array
     wants_covariance: Array
+    keeps_skews: bool
+    """They take half as much room as the means."""
 
     @classmethod
-    def of(cls, moments: Moments, n_queries: int, rows_per_feature: int) -> Self:
+    def of(
+        cls, moments: Moments, n_queries: int, rows_per_feature: int, *, keeps_skews: bool
+    ) -> Self:
         """A covariance costs each query d distances, so a cluster must have several times those."""
         sizes, d = moments.sizes, moments.d
         repays = (sizes > 2) & (sizes * float(n_queries) > 5 * _EIGENVALUE_DISTANCES)
@@ -83,7 +99,7 @@ class Survey:
         eigenvalue &= np.minimum(sizes, d) <= _MOST_FOR_EIGENVALUE
         covariance = eigenvalue & (sizes >= rows_per_feature * max(d, 32))
         covariance[np.argsort(-sizes, kind="stable")[_MOST_COVARIANCE_VALUES // d**2 :]] = False
-        return cls(moments, eigenvalue, covariance)
+        return cls(moments, eigenvalue, covariance, keeps_skews)
 
     @property
     def n_distances(self) -> float:
@@ -97,7 +113,7 @@ class Survey:
         """The bytes that each cluster takes in a `ShapeSums`."""
         sizes, d = self.moments.sizes, self.moments.d
         n_bytes: Array = np.where(self.wants_eigenvalue, 4 * d * np.minimum(sizes, 2 * d), 0)
-        return n_bytes
+        return n_bytes + 8 * d
 
 
 def sum_shapes(survey: Survey, clusters: range, block: Block) -> ShapeSums:
@@ -149,7 +165,7 @@ def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
         shares[place] = certify_top_eigenvalue(gram, slack) * 1.01
         if kept[place]:
             covariances.append(gram)
-    return Shapes(
+    shapes = Shapes(
         shares * moments.variances[span],
         sums.skews / moments.sizes[span, None],
         sums.unevenness / moments.sizes[span],
@@ -157,3 +173,4 @@ def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
         kept,
         np.array(covariances, np.float32).reshape(-1, d, d),
     )
+    return shapes if survey.keeps_skews else shapes.without_skews(moments.variances[span])
