@@ -19,12 +19,16 @@ LIMITS = {
     "dbcv_tile_side": "_geometry.dbcv.tiles:_TILE_SIDE",
     "estimate_reading_cost": "_geometry.silhouette.estimates:_READING",
     "fewest_audited_rows": "_geometry.silhouette.estimates:_FEWEST_AUDITED",
+    "held_mean_values": "_engine.memory:Resources.held_mean_values",
     "ids_per_step": "_joins.alignment:_STEP",
     "listed_clusters": "_tables.matches:MAX_LISTED",
+    "max_mean_values": "_engine.memory:Resources.max_mean_values",
     "members_per_stripe": "_engine.tiling:_FEWEST_MEMBERS",
     "pieces_sent_as_tasks_here": "_engine.passes.shuffles:_MOST_DIRECT_HERE",
     "pieces_sent_as_tasks_on_cluster": "_engine.passes.shuffles:_MOST_DIRECT_ON_CLUSTER",
+    "merged_mean_values": "_engine.memory:Resources.merged_mean_values",
     "result_bytes": "_engine.memory:Resources.result_bytes",
+    "products_per_gap_task": "_geometry.means.statistics:_PRODUCTS_PER_TASK",
     "rows_of_a_gathered_group": "_groups.gathering:_LONG",
     "rows_per_join_shard": "_joins.pairing:_FEWEST_SHARD_ROWS",
     "shared_bytes": "_engine.memory:Resources.shared_bytes",
@@ -35,6 +39,7 @@ LIMITS = {
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
 }
 CHOICES = {
+    "greatest_byte": "_geometry.means.screens:greatest_byte",
     "mirrored_panels": "_engine.passes.mirror:mirrored_panels",
     "n_tiles": "_engine.tiling:_count_tiles",
     "output_chunk_rows": "_geometry.silhouette.row_values:_chunk_rows",
@@ -57,6 +62,7 @@ STEPS = {
     "run_pass": ["_engine.run:Runner.serve"],
     "run_round": ["_engine.run:Runner._run_round"],
     "run_task": ["_engine.worker:_run"],
+    "screen_means": ["_geometry.means.screens:Screen.bound"],
     "save_checkpoint": ["_engine.checkpoints.folder:Checkpoint.save"],
 }
 

@@ -75,6 +75,11 @@ def every_metric(folder):
     yield dm.evaluate(**LABELS, X=X, metrics="all", intervals=True, examples=2)
 
 
+def means_in_ranges(folder):
+    with changed_internals(merged_mean_values=9):
+        yield dm.evaluate(**POINTS, metrics="CHI")
+
+
 def noise_and_gaps(folder):
     true = np.where(ROWS % 11 == 0, np.nan, TRUE)
     yield dm.evaluate(labels_true=true, labels_pred=PRED - 1, X=X, missing="drop", ignore_true=2)
@@ -189,6 +194,7 @@ def stored_ids(folder):
 
 SCENARIOS = [
     every_metric,
+    means_in_ranges,
     noise_and_gaps,
     many_texts,
     split_tables,

@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.metrics import silhouette_samples
 
 from daskmetrics._kernels.bounds import certify_top_eigenvalue
-from tests.support import ROOT
+from daskmetrics._kernels.compiler import greatest_byte
+from tests.support import ROOT, clustered
 
 COUNT = """
 import numpy as np, daskmetrics as dm
@@ -63,6 +65,8 @@ with configured(skip=True), changed_internals(
 ):
     reports.append(dm.evaluate(X=X, labels_pred=pred, metrics="SI", tolerance=1, random_state=0))
 assert reports[-1].row_error
+X, many, _ = clustered(520, 33, 260)
+reports.append(dm.evaluate(X=X, labels_pred=many, distance="cosine"))
 print(json.dumps([score for report in reports for score in report.values()]))
 """
 
@@ -86,6 +90,22 @@ print(dm.silhouette_samples(X.astype("f4"), labels).tolist())
 """
     found = scores(program, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
     assert found == pytest.approx(scores(program), abs=1e-6)
+
+
+@pytest.mark.skipif(not greatest_byte(), reason="needs AVX2")
+def test_rows_are_the_same_on_a_processor_that_sums_byte_products_in_pairs(tmp_path):
+    """Features of ±1 give the greatest bytes, which must not overflow."""
+    program = """
+import numpy as np
+import daskmetrics as dm
+from tests.support import clustered
+X, labels, _ = clustered(900, 64, 300, spread=9)
+print(dm.silhouette_samples(np.sign(X), labels, metric="sqeuclidean").tolist())
+"""
+    haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+    found = scores(program, **haswell, NUMBA_CACHE_DIR=str(tmp_path))
+    X, labels, _ = clustered(900, 64, 300, spread=9)
+    assert found == pytest.approx(silhouette_samples(np.sign(X), labels, metric="sqeuclidean"))
 
 
 @pytest.mark.parametrize("decay", [1, 0.99, 0.5, 0.01])
