@@ -21,6 +21,7 @@ from tests.benchmarks import (
     shapes,
     small,
 )
+from tests.benchmarks.emulation import calls
 from tests.benchmarks.harness import Bench
 
 BENCHMARKS = {
@@ -37,6 +38,7 @@ BENCHMARKS = {
         small,
         cluster,
         scaling,
+        calls,
     )
     for benchmark in module.BENCHMARKS
 }
