@@ -195,8 +195,8 @@ def _add_byte_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> A
     register = ir.VectorType(_INT, n)
     factors, halves = _repeated(builder, signed, register), []
     for places in (range(n), range(n, 2 * n)):
-        operands = [builder.shuffle_vector(v, v, register(list(places))) for v in (sums, unsigned)]
-        halves.append(_add_in_register(builder, *operands, factors))
+        old, new = (builder.shuffle_vector(v, v, register(list(places))) for v in (sums, unsigned))
+        halves.append(_add_in_register(builder, old, new, factors))
     return builder.shuffle_vector(*halves, sums.type(list(range(2 * n))))
 
 

@@ -197,6 +197,15 @@ def test_each_range_costs_one_more_read(internals, tmp_path):
     assert reads(stored) == {1 + 3}
 
 
+def test_a_checkpoint_has_the_ranges_and_the_passes_that_go_alone(internals, tmp_path):
+    X, labels, _ = clustered(200, 4, 12)
+    given = {"X": X, "labels_pred": labels, "distance": "cosine", "checkpoint": tmp_path}
+    internals.set(merged_mean_values=4 * 4)
+    first = dm.evaluate(**given)
+    internals.forbid_passes()
+    assert dict(dm.evaluate(**given)) == dict(first)
+
+
 def test_a_bad_value_is_named_though_the_first_read_only_counts(internals):
     X, labels, _ = clustered(200, 4, 12)
     X[57, 2] = np.nan
