@@ -27,6 +27,7 @@ LIMITS = {
     "pieces_sent_as_tasks_here": "_engine.passes.shuffles:_MOST_DIRECT_HERE",
     "pieces_sent_as_tasks_on_cluster": "_engine.passes.shuffles:_MOST_DIRECT_ON_CLUSTER",
     "merged_mean_values": "_engine.memory:Resources.merged_mean_values",
+    "reduction_parts": "_engine.passes.reduction:MAX_PARTS",
     "result_bytes": "_engine.memory:Resources.result_bytes",
     "products_per_gap_task": "_geometry.means.statistics:_PRODUCTS_PER_TASK",
     "rows_of_a_gathered_group": "_groups.gathering:_LONG",
@@ -36,6 +37,7 @@ LIMITS = {
     "small_part_cells": "_tables.matching_recipe:_SMALL_PART",
     "stand_in_bytes": "_geometry.silhouette.estimates:_STAND_IN_BYTES",
     "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
+    "threads_of_a_crowd": "_engine.memory:_CROWD",
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
 }
 CHOICES = {

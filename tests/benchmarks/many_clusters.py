@@ -72,11 +72,12 @@ def _davies_bouldin(bench):
         yield speed_up(f"Davies-Bouldin, {work}", *(r.value for r in runs), peer, FLOAT32, least=4)
 
 
-def _on_one_worker(**arguments):
-    """The report, and the worker's planned and true peaks."""
+def _on_one_worker(clusters, **arguments):
+    """The scores, the silhouettes of some clusters, and the worker's planned and true peaks."""
     with workers(1, 4 * 10**9) as client:
         (worker,), plan, report = client.nthreads(), dm.plan(**arguments), dm.evaluate(**arguments)
-        return report, plan.peak_memory, client.run(peak_memory)[worker]  # unless it restarted
+        peak = client.run(peak_memory)[worker]  # fails if it was restarted
+    return dict(report), report.clusters().loc[clusters, "silhouette"], plan.peak_memory, peak
 
 
 def _cluster_silhouette(X, labels, label, distance):
@@ -112,18 +113,17 @@ def fifty_thousand_clusters(bench):
         return centres[own] + rng.standard_normal((len(own), d), np.float32), own
 
     paths = data.write(bench.folder / "X.zarr", ["X", "labels"], n, 10_000, make, compressors=None)
-    given = {"X": paths[0], "labels_pred": paths[1]}
+    given, some = {"X": paths[0], "labels_pred": paths[1]}, [0, k // 2, k - 1]
     runs = {
-        distance: in_new_process(partial(_on_one_worker, **given, distance=distance))
+        distance: in_new_process(partial(_on_one_worker, some, **given, distance=distance))
         for distance in ("cosine", "euclidean")
     }
     X, labels = map(zarr.load, paths)
-    known, some = _numpy_centroid_scores(X, labels), [0, k // 2, k - 1]
+    known = _numpy_centroid_scores(X, labels)
     for distance, run in runs.items():
-        report, planned, peak = run.value
-        agree([report["davies_bouldin_score"], report["calinski_harabasz_score"]], known, FLOAT32)
-        silhouettes = [_cluster_silhouette(X, labels, label, distance) for label in some]
-        agree(report.clusters().loc[some, "silhouette"], silhouettes, FLOAT32)
+        scores, silhouettes, planned, peak = run.value
+        agree([scores["davies_bouldin_score"], scores["calinski_harabasz_score"]], known, FLOAT32)
+        agree(silhouettes, [_cluster_silhouette(X, labels, j, distance) for j in some], FLOAT32)
         work = f"Default metrics, {distance}, 150,000 × 768, k = 50,000, on a 4 GB worker"
         yield Line(work, peak / 1e9, " GB at peak", f"{run.seconds:.0f} s", most=4)
         yield Line(work, peak / planned, "× the plan's bound", most=1)

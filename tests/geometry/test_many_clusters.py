@@ -16,7 +16,17 @@ from daskmetrics._engine.sealing import seal, unseal_shared
 from daskmetrics._geometry.means.moments import block_moments
 from daskmetrics._geometry.means.screens import Screens
 from daskmetrics._kernels.compiler import greatest_byte
-from tests.support import INTERNAL, cases, clustered, configured, counted, reads, same, store
+from tests.support import (
+    INTERNAL,
+    cases,
+    clustered,
+    configured,
+    counted,
+    reads,
+    same,
+    store,
+    stored_run,
+)
 
 N, D, K = 900, 35, 290
 RNG = np.random.default_rng(0)
@@ -198,8 +208,7 @@ def test_each_range_costs_one_more_read(internals, tmp_path):
 
 
 def test_a_checkpoint_has_the_ranges_and_the_passes_that_go_alone(internals, tmp_path):
-    X, labels, _ = clustered(200, 4, 12)
-    given = {"X": X, "labels_pred": labels, "distance": "cosine", "checkpoint": tmp_path}
+    given = stored_run(tmp_path, d=4, k=12) | {"distance": "cosine", "checkpoint": tmp_path / "c"}
     internals.set(merged_mean_values=4 * 4)
     first = dm.evaluate(**given)
     internals.forbid_passes()
