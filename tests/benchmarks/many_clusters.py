@@ -104,13 +104,14 @@ def _numpy_centroid_scores(X, labels):
 
 
 def fifty_thousand_clusters(bench):
+    """The clusters are tight, or else the Euclidean silhouette would need all pairs of rows."""
     n, d, k = bench.rows(150_000, 900), bench.rows(768, 32), bench.rows(50_000, 300)
     centres = 0.5 * np.random.default_rng(2**32).standard_normal((k, d), np.float32)
     every_label = np.random.default_rng(1).permutation(n) % k
 
     def make(start, stop):
         own, rng = every_label[start:stop], np.random.default_rng(start)
-        return centres[own] + rng.standard_normal((len(own), d), np.float32), own
+        return centres[own] + 0.1 * rng.standard_normal((len(own), d), np.float32), own
 
     paths = data.write(bench.folder / "X.zarr", ["X", "labels"], n, 10_000, make, compressors=None)
     given, some = {"X": paths[0], "labels_pred": paths[1]}, [0, k // 2, k - 1]
