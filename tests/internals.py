@@ -39,6 +39,7 @@ LIMITS = {
     "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
     "threads_of_a_crowd": "_engine.memory:_CROWD",
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
+    "turn_bytes": "_engine.memory:Resources.turn_bytes",
 }
 CHOICES = {
     "greatest_byte": "_geometry.means.screens:greatest_byte",

@@ -1,7 +1,7 @@
 """What a statistic is made from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +17,7 @@ from daskmetrics.errors import DamagedDataError
 Features = Any
 """A C-ordered float array, or a SciPy CSR array, with a row per sample."""
 N_FOLDS = 32
+_SMALL_PART = 256  # a part is one of many, so kernels repay their loading
 
 
 def as_folds(hashes: Array) -> Array:
@@ -29,7 +30,7 @@ def _both(rows: Array, others: Array | None) -> Array:
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows of one clustering, with the truth and features if the pass reads them."""
+    """Some rows of one clustering, with the truth and features if the pass reads them."""
 
     start: int
     pred: Labels
@@ -48,6 +49,8 @@ class Block:
     """Its shape and that of the input, if it is a box whose rows are not consecutive."""
     as_given: "Block | None" = None
     """The block before the labels of different groups were told apart, if they were."""
+    taken: Array | None = None
+    """The numbers of its rows, if they are only some of those that were read from `start` on."""
 
     @cached_property
     def noise_rows(self) -> tuple[Array | None, Array | None]:
@@ -77,7 +80,8 @@ class Block:
     def clusters(self) -> tuple[Array, Array]:
         """The predicted labels in this block, and each clustered row's index among them."""
         singletons = tuple(label for label in self.singletons[1] if label not in self.noise[1])
-        return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered))
+        small = SMALL if self.taken is None else _SMALL_PART
+        return in_order(*self._spelt_out(self.pred, singletons).encode(self.clustered, small))
 
     def with_ignored(self) -> Self:
         """The block with the rows that were left out for an ignored or a missing true label."""
@@ -100,6 +104,32 @@ class Block:
             self, keep=_both(rows, self.keep), keep_unignored=_both(rows, self.keep_unignored)
         )
 
+    def rearranged(self, pick: Callable[[Any], Any], positions: Array) -> Self:
+        """A block of the rows that `pick` takes of each array. `positions` are their numbers."""
+
+        def rows(values: Any) -> Any:
+            return None if values is None else pick(values)
+
+        def labels(own: Labels) -> Labels:
+            return Labels(pick(own.keys), own.names, rows(own.missing))
+
+        return replace(
+            self,
+            pred=labels(self.pred),
+            true=self.true and labels(self.true),
+            features=rows(self.features),
+            keep=rows(self.keep),
+            keep_unignored=rows(self.keep_unignored),
+            columns={name: labels(own) for name, own in self.columns.items()},
+            as_given=None,
+            taken=positions,
+        )
+
+    def positions_at(self, rows: Array | slice) -> Array:
+        if self.box is None and self.taken is None and not isinstance(rows, slice):
+            return np.add(rows, self.start, dtype=np.int64)
+        return self.all_positions()[rows]
+
     def without_singletons(self) -> Self:
         """The block without the rows that the clustering leaves alone, noise among them."""
         if not self.singletons[1]:
@@ -119,11 +149,19 @@ class Block:
 
     def all_positions(self) -> Array:
         """The rows' numbers in the input, in C order."""
+        if self.taken is not None:
+            return self.taken
         if self.box is None:
             return np.arange(self.start, self.start + len(self.pred.keys))
         own, whole = self.box
         steps = (np.arange(n) * math.prod(whole[axis + 1 :]) for axis, n in enumerate(own))
         return np.ravel(sum(np.ix_(*steps), self.start))
+
+    def find(self, positions: Array) -> tuple[slice, Array]:
+        """Which of some rows, given by ascending numbers, lie here, and their places."""
+        own = self.all_positions()
+        span = slice(*positions.searchsorted([own[0], own[-1] + 1]) if len(own) else (0, 0))
+        return span, own.searchsorted(positions[span])
 
     @property
     def positions(self) -> Array:
@@ -137,7 +175,8 @@ class Block:
 
     def folds(self) -> Array:
         """Deals the rows into `N_FOLDS` random sets."""
-        if self.box or IDS in self.columns or len(self.pred.keys) < SMALL:
+        are_consecutive = self.box is None and self.taken is None
+        if not are_consecutive or IDS in self.columns or len(self.pred.keys) < SMALL:
             return as_folds(self.row_hashes())
         return counting.assign_folds(self.start, len(self.pred.keys))
 

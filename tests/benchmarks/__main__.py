@@ -20,6 +20,7 @@ from tests.benchmarks import (
     scaling,
     shapes,
     small,
+    turns_and_groups,
 )
 from tests.benchmarks.emulation import calls
 from tests.benchmarks.harness import Bench
@@ -36,6 +37,7 @@ BENCHMARKS = {
         estimates,
         shapes,
         small,
+        turns_and_groups,
         cluster,
         scaling,
         calls,
