@@ -27,6 +27,7 @@ LIMITS = {
     "pieces_sent_as_tasks_here": "_engine.passes.shuffles:_MOST_DIRECT_HERE",
     "pieces_sent_as_tasks_on_cluster": "_engine.passes.shuffles:_MOST_DIRECT_ON_CLUSTER",
     "merged_mean_values": "_engine.memory:Resources.merged_mean_values",
+    "python_version": "_engine.sealing:_PYTHON",
     "reduction_parts": "_engine.passes.reduction:MAX_PARTS",
     "result_bytes": "_engine.memory:Resources.result_bytes",
     "products_per_gap_task": "_geometry.means.statistics:_PRODUCTS_PER_TASK",

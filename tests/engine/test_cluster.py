@@ -113,3 +113,12 @@ def test_a_few_tasks_that_share_their_input_are_dealt_to_all_workers(client, tmp
     with configured(block_size=4096):
         assert homes() == {first, second}
         assert homes(workers=[first]) == {first}
+
+
+def test_workers_of_another_python_version_are_sent_no_bytecode(client, internals):
+    X, true, pred = clustered(120)
+    given = {"X": X, "labels_true": true, "labels_pred": pred, "by": np.arange(120) % 3}
+    internals.set(python_version="3.0")
+    assert len(dm.evaluate(**given).groups) == 3
+    with pytest.raises(dm.ClusterError, match=r"<lambda> is from Python 3\.0"):
+        dm.silhouette_score(X, pred, metric=lambda u, v: 1.0)

@@ -194,12 +194,12 @@ def test_few_panels_are_open_at_once_on_threads():
 
     def note(key, *_):
         nonlocal most
-        counts[key_split(key)] += 1
-        most = max(most, counts["begin-silhouette"] - counts["end-silhouette"])
+        counts[key[0].rpartition("-")[2]] += 1
+        most = max(most, counts["begin"] - counts["end"])
 
     with dask.config.set(num_workers=2), Callback(posttask=note):
         dm.silhouette_score(*clustered(800, 6, 3)[:2])
-    assert (counts["silhouette"], counts["end-silhouette"]) == (64, 8)
+    assert (counts["measure"], counts["end"]) == (64, 8)
     assert most <= 2
 
 
