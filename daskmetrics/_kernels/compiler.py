@@ -35,6 +35,13 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
+def greatest_byte() -> int:
+    """The greatest unsigned byte that this processor multiplies quickly, or 0 if it does not."""
+    from daskmetrics._kernels import lowering
+
+    return lowering.GREATEST_BYTE
+
+
 @cache
 def _dispatcher(function: Any) -> Any:
     import numba  # only now, since it takes longer to import than a small score takes

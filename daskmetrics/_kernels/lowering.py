@@ -14,7 +14,13 @@ from daskmetrics._kernels import lanes
 # Two registers, so that the six vectors of a tile and its operands fit in the processor's.
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 _BYTES = 128 if "+avx512f" in _FEATURES and config.CPU_NAME != "generic" else 64
+_HAS = set() if config.CPU_NAME == "generic" else set(_FEATURES.split(","))
+_ADDS_BYTE_PRODUCTS = ("+avx512vnni" if _BYTES == 128 else "+avxvnni") in _HAS
+_PAIRS_BYTE_PRODUCTS = ("+avx512bw" if _BYTES == 128 else "+avx2") in _HAS
+# Pairs of products are summed in 16 bits, which a greater byte would overflow.
+GREATEST_BYTE = 255 if _ADDS_BYTE_PRODUCTS else 127 if _PAIRS_BYTE_PRODUCTS else 0
 _INT = ir.IntType(32)
+_SCALARS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType(), types.int32: _INT}
 Emit = Callable[..., Any]
 
 
@@ -25,8 +31,7 @@ class Vector(types.Type):  # type: ignore[misc]
 
     @property
     def in_llvm(self) -> Any:
-        scalar = ir.FloatType() if self.dtype == types.float32 else ir.DoubleType()
-        return ir.VectorType(scalar, self.count)
+        return ir.VectorType(_SCALARS[self.dtype], self.count)
 
 
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.in_llvm))
@@ -92,8 +97,8 @@ def _call(builder: Any, name: str, result: Any, *values: Any, flags: tuple[str, 
 
 
 def _vector_at(builder: Any, data: Any, start: Any) -> Any:
-    scalar = data.type.pointee
-    vector = Vector(types.float32 if scalar == ir.FloatType() else types.float64).in_llvm
+    (dtype,) = (dtype for dtype, scalar in _SCALARS.items() if scalar == data.type.pointee)
+    vector = Vector(dtype).in_llvm
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
@@ -162,6 +167,42 @@ def _total(builder: Any, vector: Any) -> Any:
 @_compiles(lanes.least, Vector, gives=lambda vector: vector.dtype)
 def _least(builder: Any, vector: Any) -> Any:
     return _call(builder, "llvm.vector.reduce.fmin", vector.type.element, vector, flags=("nnan",))
+
+
+def _x86(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
+    return builder.call(function, values)
+
+
+def _add_in_register(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    n = sums.type.count
+    if _ADDS_BYTE_PRODUCTS:
+        return _x86(builder, f"avx512.vpdpbusd.{32 * n}", sums.type, sums, unsigned, signed)
+    multiply, add = "avx2.pmadd.ub.sw", "avx2.pmadd.wd"
+    if n == 16:
+        multiply, add = "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"
+    as_bytes, shorts = ir.VectorType(ir.IntType(8), 4 * n), ir.VectorType(ir.IntType(16), 2 * n)
+    factors = (builder.bitcast(factor, as_bytes) for factor in (unsigned, signed))
+    pairs = _x86(builder, multiply, shorts, *factors)
+    return builder.add(sums, _x86(builder, add, sums.type, pairs, shorts([1] * 2 * n)))
+
+
+@_compiles(lanes.add_byte_products, Vector, Vector, types.Integer)
+def _add_byte_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """The instructions take one register, which is half a vector."""
+    n = sums.type.count // 2
+    register = ir.VectorType(_INT, n)
+    factors, halves = _repeated(builder, signed, register), []
+    for places in (range(n), range(n, 2 * n)):
+        old, new = (builder.shuffle_vector(v, v, register(list(places))) for v in (sums, unsigned))
+        halves.append(_add_in_register(builder, old, new, factors))
+    return builder.shuffle_vector(*halves, sums.type(list(range(2 * n))))
+
+
+@_compiles(lanes.as_floats, Vector, gives=lambda _: Vector(types.float32))
+def _as_floats(builder: Any, vector: Any) -> Any:
+    return builder.sitofp(vector, Vector(types.float32).in_llvm)
 
 
 @_compiles(lanes.prefetch, types.Array, types.Integer, gives=lambda _: types.none)
