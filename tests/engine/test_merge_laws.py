@@ -166,7 +166,8 @@ def estimates(folder):
 def dbcv(folder):
     yield dm.dbcv_score(X, PRED)
     yield dm.dbcv_score(X, PRED, metric="manhattan")
-    yield dm.dbcv_score(cdist(X[:60], X[:60]), PRED[:60], metric="precomputed")
+    # A probe builds trees from one block of four rows, which must not cut a cluster.
+    yield dm.dbcv_score(cdist(X[:60], X[:60]), ROWS[:60] // 4, metric="precomputed")
 
 
 def joins(folder):
