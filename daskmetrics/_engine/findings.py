@@ -1,6 +1,6 @@
 """The statistics of one clustering, with what was noticed while they were computed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ from daskmetrics._engine.statistic import Found, Statistic
 from daskmetrics._rows.omissions import Omissions
 
 T = TypeVar("T")
+_NO_OMISSIONS = Omissions()
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,9 @@ class Findings:
     timings: Sequence[tuple[str, float]] = ()
     seed: int | None = None
     n_unmatched: Mapping[str, int] = field(default_factory=dict)
-    omissions: Omissions = field(default_factory=Omissions)
-    groups: Mapping[Any, "Findings"] = field(default_factory=dict)
-    """Rows without a group are under the reserved label of missing ones, if they are scored."""
+    omissions: Omissions = _NO_OMISSIONS
+    groups: Iterable[tuple[Any, "Findings"]] | None = None
+    """By label. Rows that are scored without a group have the reserved one of missing labels."""
     n_noise: Sequence[int] = (0, 0)
     """The scored rows that are noise in the truth, and in the clustering."""
     n_ungrouped: int = 0

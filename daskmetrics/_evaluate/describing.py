@@ -55,7 +55,7 @@ def describe_options(
         "intervals": options.intervals,
         "examples": int(given.examples or 0),
     }
-    plain: dict[str, Any] = json.loads(json.dumps(stated, default=_plain), parse_constant=str)
+    plain: dict[str, Any] = json.loads(json.dumps(stated, default=plain_option), parse_constant=str)
     return plain
 
 
@@ -65,7 +65,7 @@ def _describe_noise(rules: RowFilter) -> str | list[str]:
     return sorted({str(label) for labels in rules.noise for label in labels})
 
 
-def _plain(option: Any) -> Any:
+def plain_option(option: Any) -> Any:
     return np.asarray(option).tolist() if isinstance(option, np.ndarray | range) else str(option)
 
 

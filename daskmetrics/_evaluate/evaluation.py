@@ -24,9 +24,8 @@ from daskmetrics._evaluate.baselines import SHARE
 from daskmetrics._evaluate.describing import describe_inputs, describe_options
 from daskmetrics._evaluate.gates import Gates, open_baseline, parse_conditions
 from daskmetrics._evaluate.parsing import check_choices, parse_filter, parse_run_options
-from daskmetrics._evaluate.reporting import Reporter
+from daskmetrics._evaluate.reporting import Reporter, scored_groups
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._groups.statistics import groups_of
 from daskmetrics._io.versions import one_version
 from daskmetrics._job.job import Job, Order
 from daskmetrics._job.opening import open_inputs
@@ -105,9 +104,9 @@ class Evaluation:
     def job(self, *more: Statistic[Any]) -> Job:
         extra, orders = [self.examples, *more] if self.examples else more, []
         for scoring in {id(scoring): scoring for scoring in self.scorings.values()}.values():
-            asked = scoring.selection.statistics
-            groups = groups_of(asked) if BY in scoring.inputs.sources else None
-            orders.append(Order(scoring.inputs, [*asked, *extra], self.options, groups))
+            inputs, asked = scoring.inputs, scoring.selection.statistics
+            groups = scored_groups(inputs, scoring.selection) if BY in inputs.sources else None
+            orders.append(Order(inputs, [*asked, *extra], self.options, groups))
         return Job(orders, parse_run_options(self.given))
 
     def find(self, *more: Statistic[Any]) -> dict[str, Findings]:

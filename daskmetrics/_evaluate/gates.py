@@ -3,9 +3,10 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from daskmetrics._display import label
 from daskmetrics._evaluate.baselines import CURE, SHARE, check_same_noise, check_same_options
@@ -16,6 +17,8 @@ from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.data.group_columns import GroupColumns
+from daskmetrics.report.groups import Groups
 from daskmetrics.report.report import Report
 
 _TESTS = {
@@ -37,6 +40,18 @@ _CONDITION = re.compile(
 )
 _NAMED = 3
 _MORE_NOISE = 0.01  # of the rows: a score that leaves out more than its baseline did is no match
+
+
+class _Standing(NamedTuple):
+    """What a report, or one of its groups, has to show for one metric."""
+
+    value: float | None
+    """A conventional one does not count: two constant labelings "agree" perfectly."""
+    note: str
+    """Why there is no value."""
+    noise_left_out: float
+    """The share of the scored rows that the metric leaves out as noise."""
+    is_rightly_empty: bool
 
 
 @dataclass(frozen=True)
@@ -67,33 +82,76 @@ class Condition:
         return cls(metric, found["sign"], number, step, bool(found["each"]))
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         limit = f"{self.number:.12g}"
         if self.step:
             limit = f"baseline{self.step}{limit}" if self.number or self.step == "*" else "baseline"
         return f"{'each:' if self.each else ''}{self.metric}{self.sign}{limit}"
 
-    def score(self, report: Report) -> float | None:
-        """A conventional value does not count: two constant labelings "agree" perfectly."""
-        if self.metric == SHARE:
-            return report.scored_share
-        return None if self.metric in report.notes else report.get(self.metric)
+    def standing(self, report: Report) -> _Standing:
+        value = report.scored_share if self.metric == SHARE else report.get(self.metric)
+        own = self._standing(value, report.notes, report.n_noise, report.n_rows)
+        if own.value is None and self.is_of_objects and _has_no_objects(report):
+            return own._replace(is_rightly_empty=True)
+        return own
+
+    def standings(self, groups: GroupColumns[Report]) -> Iterator[_Standing]:
+        """That of each group, for which it makes as few reports as it can."""
+        is_share, fields = self.metric == SHARE, groups.fields
+        values = groups.scored_shares() if is_share else groups.column(self.metric).tolist()
+        facts = zip(fields["notes"], fields["n_noise"], fields["n_rows"], strict=True)
+        for place, (notes, n_noise, n_rows) in enumerate(facts):
+            value = values[place] if is_share or self.metric in groups.metrics[place] else None
+            own = self._standing(value, notes, n_noise, n_rows)
+            needs_details = own.value is None and self.is_of_objects
+            yield self.standing(groups.report(place)) if needs_details else own
+
+    def _standing(
+        self, value: float | None, notes: Mapping[str, str], n_noise: Mapping[str, int], n_rows: int
+    ) -> _Standing:
+        leaves_noise_out = self.metric != SHARE and DEFINITIONS[self.metric].leaves_noise_out
+        return _Standing(
+            None if self.metric in notes else value,
+            notes.get(self.metric, "not computed"),
+            n_noise.get("labels_pred", 0) / max(1, n_rows) if leaves_noise_out else 0.0,
+            False,
+        )
+
+    @property
+    def is_of_objects(self) -> bool:
+        return self.metric != SHARE and DEFINITIONS[self.metric].offers.of_objects
 
     def judge(self, report: Report, baseline: Report | None) -> Gate:
-        value, before = self.score(report), self.score(baseline) if baseline else None
+        earlier = self.standing(baseline) if baseline is not None and self.step else None
+        return self._outcome(self.standing(report), earlier)
+
+    def judge_each(self, groups: GroupColumns[Report], baseline: Report | None) -> list[Gate]:
+        earlier = {}
+        if baseline is not None and self.step:
+            before = baseline.groups._columns
+            earlier = dict(zip(map(str, before), self.standings(before), strict=True))
+        standings = zip(map(str, groups), self.standings(groups), strict=True)
+        return [self._outcome(own, earlier.get(group)) for group, own in standings]
+
+    def _outcome(self, standing: _Standing, baseline: _Standing | None) -> Gate:
+        value, before = standing.value, baseline.value if baseline else None
         threshold: float | None = self.number
         reason = f"it is {value}"
         if self.step:
             threshold = None if before is None else _STEPS[self.step](before, self.number)
             reason += f", and the baseline {'has no such score' if before is None else before}"
         if value is None:
-            reason = f"the score is {report.notes.get(self.metric, 'not computed')}"
-        if value is None and _is_rightly_empty(report, self.metric):
+            reason = f"the score is {standing.note}"
+        if standing.is_rightly_empty:
             return Gate(
                 str(self), self.metric, True, None, None, "there are no objects, as in the truth"
             )
         passed = value is not None and threshold is not None and _TESTS[self.sign](value, threshold)
         if passed and self.step and baseline is not None:
-            now, then = (_noise_left_out(own, self.metric) for own in (report, baseline))
+            now, then = standing.noise_left_out, baseline.noise_left_out
             if now > then + _MORE_NOISE:
                 passed = False
                 reason += f", but it leaves out {now:.1%} of the rows as noise, not {then:.1%}"
@@ -101,18 +159,14 @@ class Condition:
         return Gate(str(self), self.metric, bool(passed), next(finite), next(finite), reason)
 
 
-def _noise_left_out(report: Report, metric: str) -> float:
-    """The share of the scored rows that the metric leaves out as noise."""
-    if metric == SHARE or not DEFINITIONS[metric].leaves_noise_out:
-        return 0.0
-    return report.n_noise.get("labels_pred", 0) / max(1, report.n_rows)
-
-
-def _warn_of_few_rows(condition: Condition, reports: Iterable[Report]) -> None:
+def _warn_of_few_rows(condition: Condition, report: Report) -> None:
     """Object metrics keep the rows that are ignored."""
-    if (metric := condition.metric) == SHARE or DEFINITIONS[metric].offers.of_objects:
+    if condition.metric == SHARE or condition.is_of_objects:
         return
-    shares = (own.scored_share * (1 - _noise_left_out(own, metric)) for own in reports)
+    groups = report.groups._columns
+    scored = groups.scored_shares() if condition.each else [report.scored_share]
+    standings = condition.standings(groups) if condition.each else [condition.standing(report)]
+    shares = (own * (1 - s.noise_left_out) for own, s in zip(scored, standings, strict=True))
     if (share := min(shares, default=1)) < 0.5:
         whose = "the rows of a group" if condition.each else "the rows"
         warn(
@@ -121,9 +175,9 @@ def _warn_of_few_rows(condition: Condition, reports: Iterable[Report]) -> None:
         )
 
 
-def _is_rightly_empty(report: Report, metric: str) -> bool:
+def _has_no_objects(report: Report) -> bool:
     """Only a single image may lack objects. If a whole stack does, the truth was likely lost."""
-    if metric == SHARE or not DEFINITIONS[metric].offers.of_objects or report.groups:
+    if report.groups:
         return False
     objects = report._details.objects
     return objects is not None and not objects.total
@@ -191,31 +245,29 @@ class Gates:
         for condition in self.conditions:
             if condition.step and self.baseline:
                 check_same_noise(condition.metric, self.baseline, report)
-        earlier = {str(g): r for g, r in self.baseline.groups.items()} if self.baseline else {}
-        each = [condition for condition in self.conditions if condition.each]
-        groups = {
-            group: replace(own, gates=tuple(c.judge(own, earlier.get(str(group))) for c in each))
-            for group, own in report.groups.items()
-        }
-        gone = sorted(earlier.keys() - set(map(str, groups)))
+        groups, baseline = report.groups._columns, self.baseline
+        of_each = {c: c.judge_each(groups, baseline) for c in self.conditions if c.each}
+        earlier = set(map(str, baseline.groups)) if baseline and of_each else set()
+        gone = sorted(earlier.difference(map(str, groups)))
         gates = tuple(
             _with_ungrouped(
-                _of_all(c, each.index(c), groups, gone), c, ungrouped, n_left_out, self.baseline
+                _of_all(c, groups.labels, of_each[c], gone), c, ungrouped, n_left_out, baseline
             )
             if c.each
-            else c.judge(report, self.baseline)
+            else c.judge(report, baseline)
             for c in self.conditions
         )
         for condition, gate in zip(self.conditions, gates, strict=True):
             if gate.passed:
-                _warn_of_few_rows(condition, groups.values() if condition.each else [report])
-        return replace(report, gates=gates, groups=type(report.groups)(groups))
+                _warn_of_few_rows(condition, report)
+        if of_each:
+            own = zip(*(of_each[c] for c in self.conditions if c.each), strict=True)
+            groups = replace(groups, fields=groups.fields | {"gates": list(own)})
+        return replace(report, gates=gates, groups=Groups(groups))
 
 
-def _of_all(
-    condition: Condition, place: int, groups: Mapping[Any, Report], gone: list[str]
-) -> Gate:
-    missed = {g: r.gates[place] for g, r in groups.items() if not r.gates[place].passed}
+def _of_all(condition: Condition, groups: list[Any], gates: list[Gate], gone: list[str]) -> Gate:
+    missed = {group: gate for group, gate in zip(groups, gates, strict=True) if not gate.passed}
     sign = -1 if "<" in condition.sign else 1
     worst = sorted(missed, key=lambda g: math.inf if (v := missed[g].value) is None else sign * v)
     named = "; ".join(f"{label(group)}: {missed[group].reason}" for group in worst[:_NAMED])
@@ -260,5 +312,5 @@ def _check_scores(condition: Condition, baseline: Report) -> None:
         raise InputError(f"The baseline lacks {metric}. {CURE}")
     if condition.each and not baseline.groups:
         raise InputError(f"The baseline has no groups, which {condition} needs. {CURE}")
-    if not condition.each and condition.score(baseline) is None:
+    if not condition.each and condition.standing(baseline).value is None:
         raise InputError(f"The baseline's {metric} is {baseline.notes[metric]}. Use another.")

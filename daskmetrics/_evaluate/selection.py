@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from daskmetrics._core.degenerate import Ambiguous
@@ -27,6 +28,12 @@ class Selection:
     """The names of the metrics that only "all" asked for."""
     withheld: frozenset[str] = frozenset()
     """The names of the statistics that turned out ambiguous. No group shows them either."""
+    sampled: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Metrics travel by name. Their formulas would be sent as code, which ties to one Python."""
+        names = [metric.name for metric in self.metrics]
+        return _by_names, (names, self.options, self.optional, self.withheld, self.sampled)
 
     @classmethod
     def parse(
@@ -80,10 +87,9 @@ class Selection:
                     f"{name} is for {' and '.join(readers)}. Pass X, and ask for either."
                 )
         checked = _options(options or {}, metrics)
-        metrics = [metric.given(checked.get(metric.name, {})) for metric in metrics]
-        metrics = [from_sample(m) if sampled and m.external else m for m in metrics]
         optional = set(allowed if listed else ()) - {*named, *required, *checked}
-        return cls(metrics, checked, frozenset(optional))
+        metrics = _as_asked(metrics, checked, sampled)
+        return cls(metrics, checked, frozenset(optional), sampled=sampled)
 
     def suited_to(self, inputs: Inputs, distance: Distance) -> Self:
         """It drops the metrics that "all" does not offer for these inputs."""
@@ -93,11 +99,13 @@ class Selection:
 
         return self._without(lambda metric: not suits(metric))
 
-    def shown_for(self, findings: Findings) -> Self:
-        """It drops the metrics that "all" does not report for these findings."""
+    def shown_for(self, findings: Findings) -> list[Definition]:
+        """The metrics, less those that "all" does not report for these findings."""
+        if not self.optional:
+            return self.metrics
         return self._without(
             lambda m: m.offers.shown_in_all is not None and not m.offers.shown_in_all(findings)
-        )
+        ).metrics
 
     def unambiguous(self, findings: Findings) -> Self:
         """A metric that can be read in two ways is an error, unless only "all" asked for it."""
@@ -114,9 +122,27 @@ class Selection:
         kept = [m for m in self.metrics if m.name not in self.optional or not is_unwanted(m)]
         return replace(self, metrics=kept)
 
-    @property
+    @cached_property
     def statistics(self) -> list[Statistic[Any]]:
         return list(dict.fromkeys(metric.statistic for metric in self.metrics))
+
+
+def _as_asked(
+    metrics: Iterable[Definition], options: Mapping[str, Mapping[str, Any]], sampled: bool
+) -> list[Definition]:
+    given = (metric.given(options.get(metric.name, {})) for metric in metrics)
+    return [from_sample(metric) if sampled and metric.external else metric for metric in given]
+
+
+def _by_names(
+    names: list[str],
+    options: dict[str, dict[str, Any]],
+    optional: frozenset[str],
+    withheld: frozenset[str],
+    sampled: bool,
+) -> Selection:
+    metrics = _as_asked((DEFINITIONS[name] for name in names), options, sampled)
+    return Selection(metrics, options, optional, withheld, sampled)
 
 
 def _options(

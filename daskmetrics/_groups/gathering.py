@@ -87,6 +87,18 @@ def gathering(
     work: Callable[[int, Gathered], Any],
 ) -> Regroup:
     """It gives the place of each label whose size is not 0, with the `work` of its rows."""
+    return gathering_shards(scope, stage, view, labels, sizes, partial(_each, work))
+
+
+def gathering_shards(
+    scope: Scope,
+    stage: str,
+    view: Callable[[Block], tuple[Block, Labels]],
+    labels: Vocabulary,
+    sizes: Array,
+    summarise: Callable[[Gathered], list[Any]],
+) -> Regroup:
+    """It joins the lists that are made from each shard, which has all the rows of some labels."""
     n, per_row = int(sizes.sum()), row_bytes(scope)
     share = max(_FEWEST_SHARD_ROWS, n // _SHARDS_TO_SHARE)
     step = max(1, min(share, scope.resources.block_bytes // per_row))
@@ -98,7 +110,7 @@ def gathering(
         n_items=math.ceil(n * per_row / memory.ITEM_BYTES),
         split=Packing(view, labels, shards).split,
         merge_pieces=Gathered.merge,
-        summarise=partial(_each, work),
+        summarise=summarise,
         merge=concatenate,
         features=FEATURES in scope.inputs.sources,
         rows=True,

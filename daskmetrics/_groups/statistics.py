@@ -4,14 +4,14 @@ They come from one table with a layer for each group, if that tells all. Otherwi
 scored as parts of the rows.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from daskmetrics._core import reserved
 from daskmetrics._core.block import Block
 from daskmetrics._core.columns import Describes
 from daskmetrics._core.degenerate import Unavailable
@@ -22,6 +22,7 @@ from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.statistic import (
     Found,
+    Options,
     Recipe,
     Scope,
     StartEarly,
@@ -29,19 +30,18 @@ from daskmetrics._engine.statistic import (
     run,
     statistic,
 )
+from daskmetrics._groups.findings import GroupFindings, Supply
 from daskmetrics._groups.gathered import Gathered
-from daskmetrics._groups.gathering import guess_sizes
+from daskmetrics._groups.gathering import are_small, gathering_shards, guess_sizes
+from daskmetrics._groups.layered import Layered, are_quick
 from daskmetrics._groups.parts import Division, InTask, score_parts
 from daskmetrics._kernels import Array
 from daskmetrics._rows.inputs import Inputs
-from daskmetrics._tables.counts import Whole
-from daskmetrics._tables.deriving import derive
 from daskmetrics._tables.group_tables import GroupTables
 from daskmetrics._tables.statistics import (
     BY_FOLD,
     BY_GROUP,
     COUNTS,
-    COUNTS_WITH_IGNORED,
     counts_by_group,
     layering,
 )
@@ -49,7 +49,8 @@ from daskmetrics.errors import InputError, LimitError
 
 MAX_GROUPS = 10**6
 _FOR_INTERVALS = COUNTS.name, BY_FOLD.name
-
+Finish = Callable[[Options, Findings], Found]
+"""It scores a gathered group in its task, and gives the little that the client needs of it."""
 
 # What became of a row, as the bits of a number.
 _SCORED, _UNIGNORED, _TRUE_NOISE, _PRED_NOISE = 1, 2, 4, 8
@@ -106,90 +107,95 @@ def BY_GROUP_WITH_IGNORED(scope: Scope) -> Recipe[GroupTables]:
     return tables
 
 
-def groups_of(statistics: Sequence[Statistic[Any]]) -> Statistic[dict[Any, Findings]]:
-    return Statistic("GROUPS", partial(_groups, list(statistics)))
+@statistic
+def LAYERS_OF_SHARD(scope: Scope) -> Recipe[GroupTables]:
+    """The rows are in one task already, so their cells need no limit."""
+    n_rows = math.prod(scope.inputs.shape)
+    leaf, merge = partial(GroupTables.of, False), partial(GroupTables.merge, n_rows)
+    tables: GroupTables = yield from run(
+        Reduction(stage="contingency", leaf=leaf, merge=merge, features=False)
+    )
+    return tables
 
 
-def _groups(statistics: list[Statistic[Any]], scope: Scope) -> Recipe[dict[Any, Findings]]:
-    found, drops_rows = dict[Any, Findings](), scope.inputs.row_filter.drops_rows
-    reads_ignored = any(statistic.reads_ignored for statistic in statistics)
+def groups_of(
+    statistics: Sequence[Statistic[Any]], finish: Finish, name: str
+) -> Statistic[GroupFindings]:
+    """The name tells a checkpoint what `finish` does."""
+    return Statistic(f"GROUPS {name}", partial(_groups, list(statistics), finish))
+
+
+def _groups(
+    statistics: list[Statistic[Any]], finish: Finish, scope: Scope
+) -> Recipe[GroupFindings]:
+    layered, drops_rows = None, scope.inputs.row_filter.drops_rows
     if counts_by_group(scope.inputs):
         if drops_rows:
             yield StartEarly(GROUP_SIZES)
-        found = yield from _from_tables(scope, statistics, reads_ignored)
-        if found and not drops_rows:
-            return {label: found[label] for label in sorted(found)}
+        layered = yield from _layered(scope, statistics)
+        if layered and not drops_rows:
+            return layered.alone()
     tallies = yield from GROUP_SIZES
-    labels = tallies.true_labels.tolist()
-    if not found:
-        sizes = _rows_with(tallies, _UNIGNORED if reads_ignored and drops_rows else _SCORED)
-        rules = replace(scope.rules, digests=False)
-        if not reads_ignored:
-            rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
-        task = InTask(resources=scope.resources, rules=rules, options=scope.options)
-        scope.note(
-            "Groups are taken to be small. Large ones share further passes like those above."
-        )
-        parts = yield from score_parts(
-            scope, _ByGroup(reads_ignored), tallies.true_labels, sizes, statistics, task
-        )
-        found = {labels[place]: Findings(values, 0) for place, values in parts.items()}
-    nothing, totals = Findings({}, 0), tallies.true_sizes().tolist()
-    counts = (_rows_with(tallies, bit).tolist() for bit in (_SCORED, _TRUE_NOISE, _PRED_NOISE))
-    return {
-        label: replace(found.get(label, nothing), n_rows=n, n_dropped=total - n, n_noise=n_noise)
-        for label, total, n, *n_noise in zip(labels, totals, *counts, strict=True)
-    }
+    if layered:
+        supplies: list[Supply] = [partial(layered.by_label, tallies.true_labels)]
+    else:
+        supplies = yield from _as_parts(scope, statistics, finish, tallies)
+    n_rows, *n_noise = (_rows_with(tallies, bit) for bit in (_SCORED, _TRUE_NOISE, _PRED_NOISE))
+    n_dropped = tallies.true_sizes() - n_rows
+    return GroupFindings(
+        tallies.true_labels.tolist(), n_rows, n_dropped, np.array(n_noise), supplies
+    )
 
 
-def _from_tables(
-    scope: Scope, statistics: list[Statistic[Any]], reads_ignored: bool
-) -> Recipe[dict[Any, Findings]]:
+def _layered(scope: Scope, statistics: list[Statistic[Any]]) -> Recipe[Layered | None]:
     """It gives nothing if the groups' tables have too many cells between them."""
     yield StartEarly(BY_GROUP)
-    wider = yield from (BY_GROUP_WITH_IGNORED if reads_ignored else BY_GROUP)
+    wider = yield from (BY_GROUP_WITH_IGNORED if _read_ignored(statistics) else BY_GROUP)
     scored = yield from BY_GROUP
     if scored.layers.split is None or wider.layers.split is None:
-        return {}
-    _check_count(len(wider.layers.split.true_labels if wider.groups is None else wider.groups))
-    tables = {label: (table, folds) for label, table, folds in scored.each()}
-    widened = {label: table for label, table, _ in wider.each()} if wider is not scored else {}
-    found, rules = {}, scope.rules
-    for label in {**tables, **widened}:
-        table, folds = tables.get(label) or (widened[label].select(np.arange(0))[0], None)
-        known: dict[Statistic[Any], Any] = {
-            COUNTS_WITH_IGNORED: Whole(widened.get(label, table)),
-            BY_FOLD: folds,
-        }
-        found[label] = derive(
-            table, statistics if table.n else _of_ignored(statistics), rules, known
+        return None
+    _check_count(len(wider.layers.labels if wider.groups is None else wider.groups))
+    return Layered(scored, statistics, scope.rules, None if wider is scored else wider)
+
+
+def _read_ignored(statistics: list[Statistic[Any]]) -> bool:
+    return any(statistic.reads_ignored for statistic in statistics)
+
+
+def _as_parts(
+    scope: Scope, statistics: list[Statistic[Any]], finish: Finish, tallies: Table
+) -> Recipe[list[Supply]]:
+    reads_ignored, drops_rows = _read_ignored(statistics), scope.inputs.row_filter.drops_rows
+    sizes = _rows_with(tallies, _UNIGNORED if reads_ignored and drops_rows else _SCORED)
+    rules, labels = replace(scope.rules, digests=False), tallies.true_labels
+    if not reads_ignored:
+        rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
+    task = InTask(resources=scope.resources, rules=rules, options=scope.options)
+    scope.note("Groups are taken to be small. Large ones share further passes like those above.")
+    division, supplies = _ByGroup(reads_ignored, finish), list[Supply]()
+    small = np.where(are_small(scope, sizes), sizes, 0)
+    if are_quick(statistics) and not scope.options.intervals and small.any():
+        # They were too many for one table, but those of a shard are not.
+        count = partial(_count_shard, task)
+        shards = yield from run(
+            gathering_shards(scope, division.stage, division.movable, labels, small, count)
         )
-    return found
+        places = np.arange(len(labels))
+        supplies = [partial(Layered(own, statistics, rules).by_label, places) for own in shards]
+        sizes = sizes - small
+    parts = yield from score_parts(scope, division, labels, sizes, statistics, task)
+    return [*supplies, parts.items]
 
 
-def _of_ignored(statistics: list[Statistic[Any]]) -> list[Statistic[Any]]:
-    return [statistic for statistic in statistics if statistic.reads_ignored]
-
-
-def with_removed(groups: dict[Any, Findings], removed: Mapping[Any, int]) -> dict[Any, Findings]:
-    """It adds the rows that a join left out, which may be all of a group's."""
-    whole = {
-        label: groups.get(label, Findings({}, 0))
-        for label in sorted({*groups, *removed}, key=_last_if_missing)
-    }
-    return {
-        label: replace(own, n_dropped=own.n_dropped + removed[label]) if label in removed else own
-        for label, own in whole.items()
-    }
-
-
-def _last_if_missing(label: Any) -> tuple[bool, Any]:
-    return label in reserved.FOR_MISSING, label
+def _count_shard(task: InTask, shard: Gathered) -> list[GroupTables]:
+    rows = replace(shard, X=None, columns={BY: Labels(shard.owners)})
+    return [task.compute(rows, [LAYERS_OF_SHARD])[LAYERS_OF_SHARD.name]]
 
 
 @dataclass(frozen=True)
 class _ByGroup(Division):
     with_ignored: bool
+    finish: Finish
     stage = "groups"
 
     def divide(self, block: Block) -> tuple[Block, Labels]:
@@ -205,11 +211,18 @@ class _ByGroup(Division):
 
     def in_task(self, task: InTask, statistics: Sequence[Statistic[Any]], rows: Gathered) -> Found:
         wanted = {*(statistic.name for statistic in statistics), *_FOR_INTERVALS}
-        return {
+        found = {
             name: value.at(rows.positions) if isinstance(value, Describes) else value
             for name, value in _each_that_can_be(task, rows, statistics).items()
             if name in wanted or isinstance(value, Describes)
         }
+        if self.with_ignored:  # only all rows tell whether such a statistic is to be shown
+            return found
+        true, pred = (
+            int(labels.isin(noise).sum()) if labels and noise else 0
+            for labels, noise in zip((rows.true, rows.pred), task.rules.noise, strict=True)
+        )
+        return self.finish(task.options, Findings(found, len(rows.positions), n_noise=(true, pred)))
 
     def of_large_parts(self, inputs: Inputs) -> Inputs:
         return replace(inputs, restart=False, objects_restart=False)

@@ -15,7 +15,7 @@ from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.settings import switch
 from daskmetrics._engine.statistic import Options, Scope, Statistic
-from daskmetrics._groups.statistics import with_removed
+from daskmetrics._groups.findings import GroupFindings, with_removed
 from daskmetrics._io.files import Location
 from daskmetrics._job.checks import Checks
 from daskmetrics._job.noise import resolve_with_noise
@@ -46,7 +46,7 @@ class Order:
     inputs: Inputs
     statistics: Sequence[Statistic[Any]]
     options: Options = field(default_factory=Options)
-    with_groups: Statistic[dict[Any, Findings]] | None = None
+    with_groups: Statistic[GroupFindings] | None = None
     """The statistic that scores each group, if there are groups."""
 
     @property
@@ -105,7 +105,7 @@ class Job:
             n_rows = math.prod(inputs.shape) - omissions.dropped
             values = checks.after_clustering(key, values)
             checks.after_dropping(key, values, paired.n_removed_without_truth, n_rows)
-            groups = values[order.with_groups.name] if order.with_groups else {}
+            groups = values[order.with_groups.name] if order.with_groups else None
             findings[key] = Findings(
                 values,
                 n_rows,

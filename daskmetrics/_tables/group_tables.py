@@ -1,8 +1,9 @@
 """The contingency tables of all groups, counted as the layers of one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from daskmetrics._core.block import N_FOLDS, Block
 from daskmetrics._core.labels import Labels, Vocabulary, encode, union
 from daskmetrics._core.schema import BY
 from daskmetrics._core.table import Table, pack, total_by
+from daskmetrics._kernels import Array
 from daskmetrics._tables.counts import Whole
 from daskmetrics._tables.layers import Layers
 
@@ -45,25 +47,35 @@ class GroupTables:
             layers.append(replace(part.layers, split=split))
         return cls(Layers.merge(max_cells, layers), groups)
 
-    def each(self) -> Iterator[tuple[Any, Table, Layers | None]]:
-        """Each group's label, its table and, if they were counted, its folds."""
-        whole, split = self.layers.counts.whole(), self.layers.split
-        assert split is not None
-        if self.groups is None:
-            for label, table in zip(split.true_labels.tolist(), self.layers.each(), strict=True):
-                yield label, table, None
-            return
-        owners, folds = np.divmod(split.true_labels[split.rows], N_FOLDS)
-        order, columns = np.lexsort((folds, owners)), split.columns
-        used, starts = np.unique(owners[order], return_index=True)
-        for label, own in zip(
-            self.groups[used].tolist(), np.split(order, starts[1:]), strict=False
-        ):
-            (cells, across), (names, down) = encode(columns[own]), encode(folds[own])
-            counts = split.counts[own]
-            table = replace(whole.select(cells)[0], counts=total_by(across, counts, len(cells)))
-            yield (
-                label,
-                table,
-                Layers(Whole(table), Table(names, table.cells, pack(down, across), counts)),
-            )
+    @cached_property
+    def by_group(self) -> Layers:
+        """A layer for each group that has rows, with its folds added up."""
+        if self.groups is None or (split := self.layers.split) is None:
+            return self.layers
+        used, owners = self._owners
+        cells, places = encode(pack(owners[split.rows], split.columns))
+        counts = total_by(places, split.counts, len(cells))
+        return Layers(
+            self.layers.counts, Table(self.groups[used], split.pred_labels, cells, counts)
+        )
+
+    @cached_property
+    def _owners(self) -> tuple[Array, Array]:
+        """The groups that have rows, and the place among those of each fold's group."""
+        return encode(self.layers.labels // N_FOLDS)
+
+    def folds(self, place: int, table: Table) -> Layers | None:
+        """The folds of one layer of `by_group`, whose table is given, if they were counted."""
+        if self.groups is None or (split := self.layers.split) is None:
+            return None
+        span = slice(*self.layers.starts[self._first_folds[place : place + 2]])
+        cells = split.cells[span]
+        names, down = encode(split.true_labels[cells >> 32] % N_FOLDS)
+        across = encode(cells & 0xFFFFFFFF)[1]
+        folds = Table(names, table.cells, pack(down, across), split.counts[span])
+        return Layers(Whole(table), folds)
+
+    @cached_property
+    def _first_folds(self) -> Array:
+        used, owners = self._owners
+        return np.searchsorted(owners, np.arange(len(used) + 1))

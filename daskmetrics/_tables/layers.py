@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from daskmetrics._core.block import N_FOLDS, Block
-from daskmetrics._core.labels import SMALL, Labels, locate, union
+from daskmetrics._core.labels import SMALL, Labels, Vocabulary, locate, union
 from daskmetrics._core.table import Table, count_in_ranges, merge_cells, pack, tabulate
 from daskmetrics._core.texts import Texts
 from daskmetrics._kernels import Array, counting
@@ -65,21 +65,30 @@ class Layers:
         split = Table(labels, whole.cells, entries, entry_counts)
         return cls(counts, split if len(split.cells) <= 2 * max_cells else None)
 
-    def _entries(self) -> Iterator[tuple[Array, Array]]:
+    @property
+    def labels(self) -> Vocabulary:
         assert self.split is not None
-        starts = np.searchsorted(self.split.cells, np.arange(self.split.shape[0] + 1) << 32)
-        for start, end in pairwise(starts.tolist()):
-            yield self.split.cells[start:end] & 0xFFFFFFFF, self.split.counts[start:end]
+        return self.split.true_labels
 
-    def each(self) -> Iterator[Table]:
-        """The table of each layer, in the order of their labels."""
-        whole = self.counts.whole()
-        for cells, counts in self._entries():
-            yield replace(whole.select(cells)[0], counts=counts)
+    @cached_property
+    def starts(self) -> Array:
+        """Where each layer begins among the cells of `split`, and where the last one ends."""
+        assert self.split is not None
+        return np.searchsorted(self.split.cells, np.arange(self.split.shape[0] + 1) << 32)
+
+    def entries(self, layer: int) -> tuple[Array, Array]:
+        """The places of a layer's cells among those of the whole, and their counts in it."""
+        assert self.split is not None
+        span = slice(self.starts[layer], self.starts[layer + 1])
+        return self.split.cells[span] & 0xFFFFFFFF, self.split.counts[span]
+
+    def table(self, layer: int) -> Table:
+        cells, counts = self.entries(layer)
+        return replace(self.counts.whole().select(cells)[0], counts=counts)
 
     def without_each(self) -> Iterator[Table]:
         whole = self.counts.whole()
-        for cells, counts in self._entries():
+        for cells, counts in map(self.entries, range(len(self.labels))):
             rest = replace(whole, counts=whole.counts.copy())
             rest.counts[cells] -= counts
             yield rest if rest.counts.all() else rest.select(rest.counts > 0)[0]

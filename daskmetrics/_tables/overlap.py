@@ -1,15 +1,15 @@
 """Summaries of a contingency table that stay small however many clusters it has."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from daskmetrics._core.labels import union
-from daskmetrics._core.table import Table, total_by
+from daskmetrics._core.labels import encode, union
+from daskmetrics._core.table import Table, pack, total_by
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.hypergeometric import expected_conditional_entropy
 
@@ -84,6 +84,21 @@ def _surprise(parts: Array, wholes: Array) -> Array:
     return surprise
 
 
+def _entropy_terms(sizes: Array, repeats: Array, n: Array) -> Array:
+    terms: Array = repeats * (sizes * _surprise(sizes, n))
+    return terms
+
+
+def _sums_by(owners: Array, values: Array, n_owners: int) -> Array:
+    """The owners ascend. Each sum has the bits of `sum()`, whose order depends on the length."""
+    lengths, sums = np.bincount(owners, minlength=n_owners), np.zeros(n_owners)
+    starts = np.cumsum(lengths) - lengths
+    for length in np.unique(lengths).tolist():
+        chosen = np.flatnonzero(lengths == length)
+        sums[chosen] = values[starts[chosen, None] + np.arange(length)].sum(axis=1)
+    return sums
+
+
 @dataclass(frozen=True)
 class Mixtures:
     """For each cluster of one side, how the other side divides it."""
@@ -155,6 +170,31 @@ class Side:
         return cls(sizes, repeats, mixed, companions, majority)
 
     @classmethod
+    def each(cls, mixtures: Mixtures, owners: Array, n_single: Array) -> Iterator[Self]:
+        """What `of` gives for many tables, which own these clusters and so many singletons more."""
+        n_owners, alone = len(n_single), np.flatnonzero(n_single)
+        distinct, ranks = encode(np.append(mixtures.sizes, np.ones_like(alone)))
+        bins, places = encode(pack(np.append(owners, alone), ranks))
+        repeats = total_by(places, np.append(np.ones_like(owners), n_single[alone]), len(bins))
+        holders, sizes = bins >> 32, distinct[bins & 0xFFFFFFFF]
+        totals = total_by(holders, sizes * repeats, n_owners)
+        terms = _entropy_terms(sizes, repeats, totals[holders]).tolist()
+        starts = np.searchsorted(holders, np.arange(n_owners + 1))
+        columns = (
+            starts[:-1],
+            starts[1:],
+            totals,
+            total_by(holders, repeats, n_owners),
+            _sums_by(owners, mixtures.entropies, n_owners),
+            _sums_by(owners, mixtures.squares / mixtures.sizes, n_owners) + n_single,
+            total_by(owners, mixtures.largest, n_owners) + n_single,
+        )
+        for start, end, n, k, *sums in zip(*(column.tolist() for column in columns), strict=True):
+            side = cls(sizes[start:end], repeats[start:end], *sums)
+            vars(side).update(n=n, k=k, entropy=math.fsum(terms[start:end]) / n)
+            yield side
+
+    @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         """Join records of disjoint sets of clusters."""
         sizes, groups = np.unique(np.concatenate([p.sizes for p in parts]), return_inverse=True)
@@ -183,11 +223,7 @@ class Side:
     def entropy(self) -> float:
         """It is in nats."""
         n = self.n
-        return (
-            math.fsum(self.repeats * (self.sizes * _surprise(self.sizes, np.array(n)))) / n
-            if n
-            else 0.0
-        )
+        return math.fsum(_entropy_terms(self.sizes, self.repeats, np.array(n))) / n if n else 0.0
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,9 @@ class WholeSummary(Summary):
 
     table: Table
 
+    def cells(self) -> tuple[Table, Array, Array]:
+        return self.table, self.table.cells, self.table.counts
+
     def pairs(self) -> PairCounts:
         return count_pairs(self.table)
 

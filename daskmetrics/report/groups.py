@@ -1,5 +1,6 @@
 """The reports of the groups that `by` names."""
 
+from itertools import chain
 from typing import Any
 
 from daskmetrics._display import Displayed, Section, counted
@@ -41,7 +42,7 @@ class Groups(Displayed, GroupScores[S]):
         pandas.DataFrame
             A row per group and a column per metric.
         """
-        return formats.frame(self._rows(), "group")
+        return formats.frame(self._table(), "group")
 
     def to_csv(self) -> str:
         """The table of `to_frame` as CSV.
@@ -51,7 +52,9 @@ class Groups(Displayed, GroupScores[S]):
         str
             Text that a spreadsheet would take for a formula gets an apostrophe before it.
         """
-        return formats.dump_records(self._rows())
+        table = self._table()
+        columns = (c if isinstance(c, list) else c.tolist() for c in table.values())
+        return formats.dump_csv(chain([table], zip(*columns, strict=True)))
 
     def plot(
         self,

@@ -206,7 +206,7 @@ class Report(Displayed, Scores):
 
     @classmethod
     def _from_dict(cls, content: dict[str, Any]) -> Self:
-        fields = saved.report_fields(content, cls._from_dict)
+        fields = saved.report_fields(content, cls)
         fields["groups"] = Groups(fields["groups"])
         return cls(**fields)
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from daskmetrics._display import label, percent
+from daskmetrics._display import counted, label, percent
 from daskmetrics._io.files import redact
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
@@ -73,11 +73,7 @@ class ComparedScores(Mapping[Any, S]):
     @cached_property
     def groups(self) -> Mapping[Any, Self]:
         """With `by`, the comparison within each group."""
-        labels = dict.fromkeys(group for report in self.values() for group in report.groups)
-        return {
-            group: type(self)({k: r.groups[group] for k, r in self.items() if group in r.groups})
-            for group in labels
-        }
+        return _Within(self)
 
     def _rows(self) -> list[dict[str, Any]]:
         """A record for each clustering, the best first."""
@@ -98,3 +94,29 @@ class ComparedScores(Mapping[Any, S]):
             for key, report in self.items()
         ]
         return sorted(rows, key=lambda row: (row["clustering"] not in rivals, ranking.place(row)))
+
+
+C = TypeVar("C", bound=ComparedScores[Any])
+
+
+class _Within(Mapping[Any, C]):
+    """The comparison within each group, which is made only when it is asked for."""
+
+    def __init__(self, whole: C) -> None:
+        self._whole = whole
+        self._labels = dict.fromkeys(group for report in whole.values() for group in report.groups)
+
+    def __getitem__(self, group: Any) -> C:
+        if group not in self._labels:
+            raise KeyError(group)
+        reports = self._whole.items()
+        return type(self._whole)({k: r.groups[group] for k, r in reports if group in r.groups})
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._labels)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __repr__(self) -> str:
+        return f"Comparisons within {counted(len(self), 'group')}"

@@ -68,11 +68,11 @@ class Details:
             excerpt=Excerpt.around(table, _suspects(clusters, classes), _PLOTTED)
             if table
             else None,
-            histograms=_histograms(silhouettes, pred) if silhouettes else None,
+            histograms=histograms_of(silhouettes, pred) if silhouettes else None,
             size_by_rank=_size_by_rank(
                 *sizes or np.unique(clusters.columns[SIZE.name], return_counts=True)
             ),
-            worst_rows=_worst_rows(silhouettes, pred) if silhouettes else None,
+            worst_rows=worst_rows_of(silhouettes, pred) if silhouettes else None,
             of_all_clusters=[part for part in parts if part.coverage != Coverage.COUNTED],
         )
 
@@ -139,7 +139,7 @@ def _size_by_rank(sizes: Array, repeats: Array) -> list[list[int]]:
     return [ranks.tolist(), sizes[::-1][np.searchsorted(np.cumsum(repeats[::-1]), ranks)].tolist()]
 
 
-def _worst_rows(silhouettes: Silhouettes, side: Side) -> Listing:
+def worst_rows_of(silhouettes: Silhouettes, side: Side) -> Listing:
     worst, labels = silhouettes.profile.worst, side.named(silhouettes.labels)
     columns = {
         "row": worst.positions,
@@ -150,7 +150,7 @@ def _worst_rows(silhouettes: Silhouettes, side: Side) -> Listing:
     return Listing(columns, len(worst.values))
 
 
-def _histograms(silhouettes: Silhouettes, side: Side) -> Histograms | None:
+def histograms_of(silhouettes: Silhouettes, side: Side) -> Histograms | None:
     bins = silhouettes.profile.histogram
     sizes = silhouettes.sizes[bins.true_labels]
     singles = side.are_single(silhouettes.labels[bins.true_labels])

@@ -5,14 +5,17 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from daskmetrics._display import printable
 from daskmetrics._extras import require
 from daskmetrics.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # A spreadsheet that splits at semicolons starts a cell after each, within quotes or not. Tabs and
 # line breaks are spelt out, so they start none.
 _BEFORE_FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])""")
@@ -22,17 +25,44 @@ def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def as_hex(digest: int | None) -> str | None:
+    return None if digest is None else f"{digest:x}"
+
+
+encode = json.JSONEncoder(allow_nan=False).encode
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A JSON object whose members, each a key with its value, come as text."""
+
+    members: Callable[[], Iterable[str]]
+
+
 def dump_json(content: Mapping[str, Any], depth: int = 2) -> str:
     """Indented for reading down to `depth`, and compact below, where the long lists are."""
 
-    def dump(value: Any, level: int) -> str:
-        if not isinstance(value, Mapping) or not value or level == depth:
-            return json.dumps(value, allow_nan=False)
+    def pieces(value: Any, level: int) -> Iterator[str]:
+        members: Iterable[Iterable[str]]
+        if isinstance(value, Encoded):
+            members = ((member,) for member in value.members())
+        elif isinstance(value, Mapping) and level < depth:
+            members = (chain([f"{encode(k)}: "], pieces(v, level + 1)) for k, v in value.items())
+        else:
+            yield encode(value)
+            return
         margin = "\n" + "  " * level
-        items = (f"{margin}  {json.dumps(key)}: {dump(v, level + 1)}" for key, v in value.items())
-        return "{" + ",".join(items) + margin + "}"
+        opening, comma = f"{{{margin}  ", f",{margin}  "
+        before = opening
+        for member in members:
+            yield before
+            yield from member
+            before = comma
+        yield "{}" if before is opening else margin + "}"
 
-    return dump(content, 0)
+    text = io.StringIO()
+    text.writelines(pieces(content, 0))
+    return text.getvalue()
 
 
 def load_json(text: str | bytes, kind: str) -> dict[str, Any]:
@@ -58,16 +88,22 @@ def frame(content: Any, index: str | None) -> Any:
     return table if index is None else table.set_index(index)
 
 
-def dump_records(rows: Sequence[Mapping[str, Any]]) -> str:
-    return dump_csv([rows[0], *(row.values() for row in rows)])
+def dump_records(rows: Iterable[Mapping[str, Any]]) -> str:
+    first = next(rest := iter(rows))
+    return dump_csv(chain([first], (row.values() for row in chain([first], rest))))
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list):
         value = " ".join(map(str, value))
     if isinstance(value, str):
-        return _BEFORE_FORMULA.sub("'", printable(value))
+        return _harmless(value)
     return None if value != value else value
+
+
+@lru_cache(256)  # the rows of groups repeat a few texts
+def _harmless(text: str) -> str:
+    return _BEFORE_FORMULA.sub("'", printable(text))
 
 
 def dump_csv(rows: Iterable[Iterable[Any]]) -> str:

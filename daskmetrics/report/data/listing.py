@@ -85,7 +85,7 @@ class Listing:
         found = faults(self.columns[SIZE.name], self.columns[SECOND_SHARE.name])
         return np.where(self.is_background, -1, found)
 
-    def rows(self, places: Array) -> dict[str, list[Any]]:
+    def rows(self, places: Array | slice) -> dict[str, list[Any]]:
         """They are Python values, with None where a sample held no row of the cluster."""
         return {
             name: [value if value == value else None for value in column[places].tolist()]
@@ -99,12 +99,12 @@ class Listing:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = {
-            name: _restored(column_named(name), values) for name, values in saved["columns"].items()
+            name: restored(column_named(name), values) for name, values in saved["columns"].items()
         }
         return cls(columns, saved["total"], saved.get("background", ()))
 
 
-def _restored(column: Column, values: list[Any]) -> Array:
+def restored(column: Column, values: list[Any]) -> Array:
     if column.kind == "rows":  # JSON has no tuples, which coordinates are
         values = [rows and [tuple(r) if type(r) is list else r for r in rows] for rows in values]
     if column.kind in ("rows", "label or none") or (column.kind == "label" and None in values):

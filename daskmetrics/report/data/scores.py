@@ -1,15 +1,18 @@
 """The data of a report, and of its groups."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, spelt
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.data.group_columns import OWN, GroupColumns
+from daskmetrics.report.data.listing import Side
 
 S = TypeVar("S", bound="Scores")
 INTERVALS = "intervals"
@@ -30,12 +33,24 @@ class GroupScores(Mapping[Any, S]):
     """The scores of each group, by its label."""
 
     def __init__(self, reports: Mapping[Any, S] | None = None) -> None:
-        self._reports: dict[Any, S] = dict(reports or {})
-        names = dict.fromkeys(name for report in self._reports.values() for name in report)
+        self._reports: Mapping[Any, S]
+        if isinstance(reports, GroupColumns):
+            self._reports = self._columns = reports
+        else:
+            self._reports = dict(reports or {})
+            records = (
+                (group, {name: getattr(own, name) for name in (*OWN, "_scores")}, own._make_details)
+                for group, own in self._reports.items()
+            )
+            self._columns = GroupColumns.of(records, (Side(), Side()), Scores)
+        names = dict.fromkeys(name for own in dict.fromkeys(self._columns.metrics) for name in own)
         self._metrics: list[str] = [name for name in names if name in DEFINITIONS]
 
     def __getitem__(self, group: Any) -> S:
         return self._reports[group]
+
+    def __contains__(self, group: object) -> bool:
+        return group in self._reports
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._reports)
@@ -43,22 +58,22 @@ class GroupScores(Mapping[Any, S]):
     def __len__(self) -> int:
         return len(self._reports)
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def _table(self) -> dict[str, Any]:
+        """The columns of a table with a row for each group."""
         if not self:
             raise InputError(_NO_GROUPS)
-        has_gates = any(report.gates for report in self.values())
-        return [
-            {
-                "group": group,
-                "n_rows": report.n_rows,
-                "n_clusters": report.n_clusters,
-                **{name: report.get(name, math.nan) for name in self._metrics},
-                "scored_share": report.scored_share,
-                "note": "; ".join(dict.fromkeys(report.notes.values())),
-                **({"passed": report.passed} if has_gates else {}),
-            }
-            for group, report in self.items()
-        ]
+        columns, fields = self._columns, self._columns.fields
+        table = {
+            "group": columns.labels,
+            "n_rows": fields["n_rows"],
+            "n_clusters": fields["n_clusters"],
+            **{name: columns.scores[name] for name in self._metrics},
+            "scored_share": columns.scored_shares(),
+            "note": ["; ".join(dict.fromkeys(notes.values())) for notes in fields["notes"]],
+        }
+        if any(fields["gates"]):
+            table["passed"] = [all(gate.passed for gate in gates) for gates in fields["gates"]]
+        return table
 
     @property
     def _leading(self) -> str:
@@ -66,11 +81,14 @@ class GroupScores(Mapping[Any, S]):
             raise InputError(_NO_GROUPS)
         return next((m for m in self._metrics if DEFINITIONS[m].chance_proof), self._metrics[0])
 
-    def _worst_first(self, metric: str) -> list[Any]:
-        """Groups without a score come last."""
+    def _worst_first(self, metric: str) -> list[int]:
+        """The places of the groups. Those without a score come last."""
         sign = 1 if DEFINITIONS[metric].better == "higher" else -1
-        values = {group: sign * report.get(metric, math.nan) for group, report in self.items()}
-        return sorted(values, key=lambda g: math.inf if math.isnan(values[g]) else values[g])
+        values = sign * self._columns.column(metric)
+        places: list[int] = (
+            np.where(np.isnan(values), np.inf, values).argsort(kind="stable").tolist()
+        )
+        return places
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -130,7 +130,9 @@ def _groups(comparison: ComparedScores[Any], most: int) -> Iterator[Section]:
     if not comparison.groups or not comparison._metrics:
         return
     name, keys = comparison.ordered_by[0], [row["clustering"] for row in comparison._rows()]
-    groups = dict.fromkeys([*comparison[keys[0]].groups._worst_first(name), *comparison.groups])
+    of_best = comparison[keys[0]].groups
+    worst = (of_best._columns.labels[place] for place in of_best._worst_first(name))
+    groups = dict.fromkeys([*worst, *comparison.groups])
     rows = []
     for group in islice(groups, most):
         own = comparison.groups[group]

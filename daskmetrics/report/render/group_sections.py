@@ -27,10 +27,11 @@ def drawing(
     definition = find(metric or groups._leading)
     if (name := definition.name) not in groups._metrics:
         raise InputError(f"{name} was not computed. Pass one of: {', '.join(groups._metrics)}.")
-    reports = ((group, groups[group]) for group in groups._worst_first(name))
+    columns = groups._columns
+    labels, values, fields = columns.labels, columns.scores[name].tolist(), columns.fields
     marks = [
-        scores.Mark(group, own.get(name, math.nan), own.intervals.get(name), own.n_rows)
-        for group, own in reports
+        scores.Mark(labels[at], values[at], fields["intervals"][at].get(name), fields["n_rows"][at])
+        for at in groups._worst_first(name)
     ]
     return partial(scores.by_group, definition, marks, overall, choice)
 
@@ -38,10 +39,11 @@ def drawing(
 def section(groups: GroupScores[Any], most: int) -> Section:
     leading, rows = groups._leading, []
     metrics = list(dict.fromkeys([leading, *groups._metrics]))
-    has_intervals = any(leading in report.intervals for report in groups.values())
-    has_gates = any(report.gates for report in groups.values())
-    for group in groups._worst_first(leading)[:most]:
-        report = groups[group]
+    columns, fields = groups._columns, groups._columns.fields
+    has_intervals = any(leading in intervals for intervals in fields["intervals"])
+    has_gates = any(fields["gates"])
+    for place in groups._worst_first(leading)[:most]:
+        group, report = columns.labels[place], columns.report(place)
         first, *others = (number(report.get(name, math.nan)) for name in metrics)
         facts: list[str] = []
         if has_intervals:
@@ -50,11 +52,12 @@ def section(groups: GroupScores[Any], most: int) -> Section:
             facts.append("passed" if report.passed else "MISSED")
         facts += [number(report.n_rows), percent(report.scored_share)]
         rows.append([Name.of(group), first, *facts, *others])
-    noted = [(g, r) for g, r in groups.items() if r.notes.keys() & set(metrics)]
+    noted = [at for at, notes in enumerate(fields["notes"]) if notes and notes.keys() & metrics]
     remarks = [f"Groups with an undefined score: {len(noted):,}."] if noted else []
-    for group, report in noted[:3]:
-        name = next(name for name in metrics if name in report.notes)
-        remarks.append(f"{label(group)}: {name} is {report.notes[name]}.")
+    for place in noted[:3]:
+        notes = fields["notes"][place]
+        name = next(name for name in metrics if name in notes)
+        remarks.append(f"{label(columns.labels[place])}: {name} is {notes[name]}.")
     shown = {"95% interval": has_intervals, "gates": has_gates, "rows": True, "scored": True}
     names = [name for name, is_shown in shown.items() if is_shown]
     meanings = {name: _MEANINGS[name] for name in names} | metric_meanings(metrics)

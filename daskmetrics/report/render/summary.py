@@ -104,10 +104,11 @@ def _worst_cluster(report: Scores) -> Iterator[str]:
 def _worst_group(report: Scores) -> Iterator[str]:
     if len(groups := report.groups) > 1 and groups._metrics:
         worst = groups._worst_first(name := groups._leading)[0]
-        lacking = [group for group, own in groups.items() if math.isnan(own.get(name, math.nan))]
+        labels, values = groups._columns.labels, groups._columns.scores[name].tolist()
+        lacking = [group for group, value in zip(labels, values, strict=True) if math.isnan(value)]
         if (n_scored := len(groups) - len(lacking)) > 1:
-            score = f"{name} {number(groups[worst][name])}"
-            yield f"The worst of {n_scored:,} groups is {label(worst)}: {score}."
+            score = f"{name} {number(values[worst])}"
+            yield f"The worst of {n_scored:,} groups is {label(labels[worst])}: {score}."
         if lacking:
             names = _series(map(label, lacking))
             yield f"There is no {name} for {counted(len(lacking), 'group')}: {names}."
