@@ -64,7 +64,8 @@ class GroupColumns(Mapping[Any, R], Generic[R]):
     def of(cls, records: Iterable[Record], sides: Sequence[Side], make: Callable[..., R]) -> Self:
         """Equal values share one object, so that most fields take a group only a pointer."""
         labels, metrics, sources = list[Any](), list[tuple[str, ...]](), list[DetailsSource]()
-        scores, fields = dict[str, array[float]](), {name: list[Any]() for name in OWN}
+        scores: dict[str, array[float]] = {}
+        fields = {name: list[Any]() for name in OWN}
         known, records = dict[Any, Any](), iter(records)
         while batch := list(islice(records, _RECORDS_AT_ONCE)):
             own_labels, rows, own_sources = zip(*batch, strict=True)
