@@ -191,6 +191,7 @@ class Side:
         )
         for start, end, n, k, *sums in zip(*(column.tolist() for column in columns), strict=True):
             side = cls(sizes[start:end], repeats[start:end], *sums)
+            # Its cached properties would take several calls of NumPy for each table.
             vars(side).update(n=n, k=k, entropy=math.fsum(terms[start:end]) / n)
             yield side
 
@@ -250,7 +251,7 @@ class Overlap:
         in_order = self.true.entropy <= self.pred.entropy
         return (self.true, self.pred) if in_order else (self.pred, self.true)
 
-    @property
+    @cached_property
     def mutual_information(self) -> float:
         """It is in nats."""
         simpler, other = self.simpler_first

@@ -150,7 +150,8 @@ class Definition(Metric):
         **options: Any,
     ) -> tuple[float | None, str | None]:
         """The value, or None where there is none, and why it is degenerate if it is."""
-        options = {name: value for name, value in options.items() if name not in self.bound}
+        if self.bound:
+            options = {name: value for name, value in options.items() if name not in self.bound}
         try:
             return float(self.formula(findings[self.statistic], **options)), None
         except Unavailable as error:

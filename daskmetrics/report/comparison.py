@@ -128,7 +128,7 @@ class Comparison(Displayed, ComparedScores[Report]):
         str
             Text that a spreadsheet would take for a formula gets an apostrophe before it.
         """
-        rows = [row | {"clustering": str(row["clustering"])} for row in records.of_comparison(self)]
+        rows = (row | {"clustering": str(row["clustering"])} for row in records.of_comparison(self))
         return formats.dump_records(rows)
 
     def to_json(self) -> str:

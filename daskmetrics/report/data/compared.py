@@ -1,7 +1,7 @@
 """The data of a comparison."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from functools import cached_property
 from statistics import fmean
 from typing import Any, Self, TypeVar
@@ -36,6 +36,14 @@ class ComparedScores(Mapping[Any, S]):
 
     def __len__(self) -> int:
         return len(self._reports)
+
+    def items(self) -> ItemsView[Any, S]:
+        """Each name with its report."""
+        return self._reports.items()
+
+    def values(self) -> ValuesView[S]:
+        """The reports."""
+        return self._reports.values()
 
     def _computed(self, metric: str) -> str:
         if (name := find(metric).name) not in self._metrics:

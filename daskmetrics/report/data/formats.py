@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from daskmetrics._display import printable
 from daskmetrics._extras import require
@@ -65,9 +65,26 @@ def dump_json(content: Mapping[str, Any], depth: int = 2) -> str:
     return text.getvalue()
 
 
+class GroupText(NamedTuple):
+    """A saved group waits as JSON until its turn comes, since dicts take four times the room."""
+
+    fields: str
+    details: str
+
+
+def _with_group_as_text(members: dict[str, Any]) -> dict[str, Any] | GroupText:
+    """The types tell a group from an object whose keys are labels or names of clusterings."""
+    if "group" not in members or type(members.get("n_rows")) is not int:
+        return members
+    if not isinstance(members.get("details"), dict):
+        return members
+    details = members.pop("details")
+    return GroupText(encode(members), encode(details))
+
+
 def load_json(text: str | bytes, kind: str) -> dict[str, Any]:
     try:
-        content: dict[str, Any] = json.loads(text)
+        content: dict[str, Any] = json.loads(text, object_hook=_with_group_as_text)
         later, found = content["format_version"] > FORMAT_VERSION, content["format"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(

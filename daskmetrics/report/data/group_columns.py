@@ -139,6 +139,22 @@ class GroupColumns(Mapping[Any, R], Generic[R]):
         return [n_rows / (n_rows + n_dropped) for n_rows, n_dropped in counts]
 
 
+_NONE: GroupColumns[Any] = GroupColumns.of((), (Side(), Side()), dict)
+
+
+def as_columns(reports: Mapping[Any, Any]) -> GroupColumns[Any]:
+    """The reports must be of one run."""
+    if isinstance(reports, GroupColumns):
+        return reports
+    if not reports:
+        return _NONE
+    records = (
+        (label, {name: getattr(own, name) for name in (*OWN, "_scores")}, own._make_details)
+        for label, own in reports.items()
+    )
+    return GroupColumns.of(records, _NONE.sides, partial(replace, next(iter(reports.values()))))
+
+
 def _shared(name: str, values: list[Any], known: dict[Any, Any]) -> list[Any]:
     if values.count(values[0]) == len(values):
         return values[:1] * len(values)

@@ -50,15 +50,17 @@ def _of_scores(
         }
 
 
-def of_comparison(whole: ComparedScores[Any]) -> list[dict[str, Any]]:
+def of_comparison(whole: ComparedScores[Any]) -> Iterator[dict[str, Any]]:
     """Over all rows, and then in each group."""
-    gated, rows = any(report.gates for report in whole.values()), list[dict[str, Any]]()
+    gated, names = any(report.gates for report in whole.values()), list[str]()
     for group, comparison in chain([(None, whole)], whole.groups.items()):
         for row in comparison._rows():
-            gates = "; ".join(map(str, comparison[row["clustering"]].gates))
-            row |= ({"gates": gates} if gated else {}) | ({"group": group} if whole.groups else {})
-            rows.append({name: row.get(name, math.nan) for name in (rows or [row])[0]})
-    return rows
+            if gated:
+                row["gates"] = "; ".join(map(str, comparison[row["clustering"]].gates))
+            if whole.groups:
+                row["group"] = group
+            names = names or list(row)
+            yield {name: row.get(name, math.nan) for name in names}
 
 
 def frame(rows: Iterable[dict[str, Any]], index: str) -> Any:

@@ -1,5 +1,6 @@
 """What the JSON of a report or a comparison holds."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -99,9 +100,11 @@ def report_fields(saved: dict[str, Any], make: Callable[..., Scores]) -> dict[st
 
 
 def _records(groups: dict[str, Any], shifts_pair: bool) -> Iterator[Record]:
-    for own in groups.values():
-        fields = _own_fields(_LATER_FIELDS | own, shifts_pair)
-        yield own["group"], fields, formats.encode(own["details"])
+    for key in list(groups):
+        if not isinstance(text := groups.pop(key), formats.GroupText):
+            raise InputError(f"The report's group {key!r} is not whole. Pass all that to_json() wrote.")
+        own = _LATER_FIELDS | json.loads(text.fields)
+        yield own["group"], _own_fields(own, shifts_pair), text.details
 
 
 def _own_fields(saved: dict[str, Any], shifts_pair: bool) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, spelt
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.gates import Gate
-from daskmetrics.report.data.group_columns import OWN, GroupColumns
-from daskmetrics.report.data.listing import Side
+from daskmetrics.report.data.group_columns import GroupColumns, as_columns
 
 S = TypeVar("S", bound="Scores")
 INTERVALS = "intervals"
@@ -33,30 +32,21 @@ class GroupScores(Mapping[Any, S]):
     """The scores of each group, by its label."""
 
     def __init__(self, reports: Mapping[Any, S] | None = None) -> None:
-        self._reports: Mapping[Any, S]
-        if isinstance(reports, GroupColumns):
-            self._reports = self._columns = reports
-        else:
-            self._reports = dict(reports or {})
-            records = (
-                (group, {name: getattr(own, name) for name in (*OWN, "_scores")}, own._make_details)
-                for group, own in self._reports.items()
-            )
-            self._columns = GroupColumns.of(records, (Side(), Side()), Scores)
+        self._columns: GroupColumns[S] = as_columns(reports or {})
         names = dict.fromkeys(name for own in dict.fromkeys(self._columns.metrics) for name in own)
         self._metrics: list[str] = [name for name in names if name in DEFINITIONS]
 
     def __getitem__(self, group: Any) -> S:
-        return self._reports[group]
+        return self._columns[group]
 
     def __contains__(self, group: object) -> bool:
-        return group in self._reports
+        return group in self._columns
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._reports)
+        return iter(self._columns)
 
     def __len__(self) -> int:
-        return len(self._reports)
+        return len(self._columns)
 
     def _table(self) -> dict[str, Any]:
         """The columns of a table with a row for each group."""
