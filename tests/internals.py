@@ -12,6 +12,7 @@ import pytest
 
 LIMITS = {
     "audited_rows": "_geometry.silhouette.estimates:_FIRST_AUDIT",
+    "cells_of_a_saved_group": "report.data.ingredients:_MOST_ROWS",
     "clusters_compared_on_client": "_geometry.dbcv.statistics:_CLUSTERS_ON_CLIENT",
     "csv_batch_bytes": "_io.csv.rows:_BATCH_BYTES",
     "dbcv_rows_of_one_tile": "_geometry.dbcv.tiles:_MOST_ROWS_OF_ONE_TILE",
@@ -19,7 +20,9 @@ LIMITS = {
     "dbcv_tile_side": "_geometry.dbcv.tiles:_TILE_SIDE",
     "estimate_reading_cost": "_geometry.silhouette.estimates:_READING",
     "fewest_audited_rows": "_geometry.silhouette.estimates:_FEWEST_AUDITED",
+    "groups_saved_in_full": "report.data.saved_groups:_MOST_IN_FULL",
     "ids_per_step": "_joins.alignment:_STEP",
+    "layer_cells_at_once": "_tables.layer_summaries:_CELLS_AT_ONCE",
     "listed_clusters": "_tables.matches:MAX_LISTED",
     "members_per_stripe": "_engine.tiling:_FEWEST_MEMBERS",
     "pieces_sent_as_tasks_here": "_engine.passes.shuffles:_MOST_DIRECT_HERE",

@@ -36,7 +36,7 @@ class Layer(Matched):
 
     def cells(self) -> tuple[Table, Array, Array]:
         """A table that has its labels, and its cells in that table with their counts."""
-        whole, (places, counts) = self.layers.counts.whole(), self.layers.entries(self.place)
+        whole, (places, counts) = self.layers.spelt_out, self.layers.entries(self.place)
         return whole, whole.cells[places], counts
 
     def matches(self, by_true: bool) -> Matches:

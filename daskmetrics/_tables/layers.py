@@ -82,6 +82,16 @@ class Layers:
         span = slice(self.starts[layer], self.starts[layer + 1])
         return self.split.cells[span] & 0xFFFFFFFF, self.split.counts[span]
 
+    @cached_property
+    def spelt_out(self) -> Table:
+        """The whole table with its texts as strings, of which a few are quick to look up."""
+        whole = self.counts.whole()
+        true, pred = (
+            np.array(labels.tolist(), object) if isinstance(labels, Texts) else labels
+            for labels in (whole.true_labels, whole.pred_labels)
+        )
+        return replace(whole, true_labels=true, pred_labels=pred)
+
     def table(self, layer: int) -> Table:
         cells, counts = self.entries(layer)
         return replace(self.counts.whole().select(cells)[0], counts=counts)

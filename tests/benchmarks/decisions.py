@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import daskmetrics as dm
-from tests.benchmarks.harness import Line, time_ratio, timed
+from tests.benchmarks.harness import Line, agree, time_ratio, timed
 from tests.support import store
 
 METRICS = (
@@ -83,12 +83,36 @@ def groups_and_intervals(bench):
 
 
 def small_groups(bench):
-    rng, n = np.random.default_rng(0), bench.rows(200_000, 400)
-    true, pred = noisy(rng, n, 4)
-    given = {"labels_true": true, "labels_pred": pred, "by": rng.permutation(n) // 20}
-    yield Line(f"{n // 20:,} groups, external", timed(dm.evaluate, **given).seconds, " s")
-    X = 4 * np.eye(4)[true] + rng.normal(size=(n, 4))
-    yield Line(f"{n // 20:,} groups, with features", timed(dm.evaluate, **given, X=X).seconds, " s")
+    """Groups of twenty rows. The peer scores and saves some of them, each in a call of its own."""
+    rng, n = np.random.default_rng(0), bench.rows(2_000_000, 400)
+    (true, pred), by, n_groups = noisy(rng, n, 4), rng.permutation(n) // 20, n // 20
+    given = {"labels_true": true, "labels_pred": pred, "by": by}
+    some = [np.flatnonzero(by == group) for group in range(min(200, n_groups))]
+
+    def alone():
+        return [dm.evaluate(labels_true=true[r], labels_pred=pred[r]).to_json() for r in some]
+
+    def each(work, run, n_groups=n_groups, detail="", **target):
+        detail = f"{run.seconds:.3g} s{detail}"
+        milliseconds = 1000 * run.seconds / n_groups
+        return Line(f"{n_groups:,} groups, {work}", milliseconds, " ms each", detail, **target)
+
+    ours, theirs = bench.race(lambda: dm.evaluate(**given).to_json(), alone, rounds=2)
+    opened = timed(dm.Report.from_json, ours.value)
+    for group, text in enumerate(theirs.value):
+        agree(opened.value.groups[group]["ARI"], dm.Report.from_json(text)["ARI"], 0)
+    yield each("scored and saved", ours, detail=f", {len(ours.value) / 1e6:.3g} MB", most=0.12)
+    ratio = theirs.seconds / len(some) * n_groups / ours.seconds
+    yield Line(f"{n_groups:,} groups", ratio, "× as fast as a call for each", least=20)
+    yield each("reopened", opened)
+    gates = {"require": "each:ARI>=baseline", "baseline": opened.value}
+    yield each("scored and gated", timed(dm.evaluate, **given, **gates))
+    two = given | {"labels_pred": {"noisy": pred, "true": true}}
+    yield each("two clusterings compared and saved", timed(lambda: dm.compare(**two).to_json()))
+    rows = by < (fewer := n_groups // 10)
+    X = 4 * np.eye(4)[true[rows]] + rng.normal(size=(20 * fewer, 4))
+    given = {name: labels[rows] for name, labels in given.items()}
+    yield each("with features", timed(lambda: dm.evaluate(**given, X=X).to_json()), fewer)
 
 
 BENCHMARKS = [interval_coverage, groups_and_intervals, small_groups]

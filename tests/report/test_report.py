@@ -96,7 +96,7 @@ def test_one_undefined_score_costs_no_other():
 def test_json_and_pickle_keep_everything(choices):
     report = dm.evaluate(X=X, labels_true=CLASSES, labels_pred=CLUSTERS, **choices)
     saved = strict_json(report.to_json())
-    assert (saved["format_version"], saved["package_version"]) == (3, dm.__version__)
+    assert (saved["format_version"], saved["package_version"]) == (4, dm.__version__)
     assert saved["scores"] == dict(report)
     for copy in (dm.Report.from_json(report.to_json()), pickle.loads(pickle.dumps(report))):
         assert (copy.to_json(), repr(copy)) == (report.to_json(), repr(report))
@@ -116,10 +116,14 @@ def holds(new, old):
     return all(holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
 
 
+def as_latest(text):
+    return json.loads(re.sub(r'"format_version": \d', '"format_version": 4', text))
+
+
 def test_format_1_opens():
     text = (ROOT / "tests/formats/report-1.json").read_text()
     report = dm.Report.from_json(text)
-    assert holds(strict_json(report.to_json()), json.loads(text) | {"format_version": 3})
+    assert holds(strict_json(report.to_json()), as_latest(text))
     assert (report.n_rows, report.n_dropped, report.seed) == (45, 15, 7)
     assert report.clusters()["size"].sum() == 45
     assert "<img" in report.to_html()
@@ -131,8 +135,7 @@ def test_format_2_opens_whole():
     texts = [(ROOT / f"tests/formats/{k}-2.json").read_text() for k in ("report", "comparison")]
     report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
     for result, text in zip((report, comparison), texts, strict=True):
-        as_format_3 = json.loads(text.replace('"format_version": 2', '"format_version": 3'))
-        assert holds(strict_json(result.to_json()), as_format_3)
+        assert holds(strict_json(result.to_json()), as_latest(text))
     assert (list(report.groups), report.passed) == (["left", "right"], False)
     assert set(report.objects()["outcome"]) == {"matched", "missed", "invented"}
     assert all(part in report.to_html() for part in ("Objects, worst first", "MISSED", "<img"))
@@ -146,9 +149,23 @@ def test_format_3_opens_whole():
     texts = [(ROOT / f"tests/formats/{k}-3.json").read_text() for k in ("report", "comparison")]
     report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
     for result, text in zip((report, comparison), texts, strict=True):
-        assert holds(strict_json(result.to_json()), json.loads(text))
+        assert holds(strict_json(result.to_json()), as_latest(text))
     assert report.n_noise == {"labels_true": 0, "labels_pred": 3}
     assert comparison.ranks("CHI") == {}
+
+
+def test_format_4_opens_whole(internals):
+    internals.set(groups_saved_in_full=0)  # the examples hold two groups as many are held
+    texts = [(ROOT / f"tests/formats/{k}-4.json").read_text() for k in ("report", "comparison")]
+    report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
+    for result, text in zip((report, comparison), texts, strict=True):
+        assert holds(strict_json(result.to_json()), json.loads(text))
+    group = report.groups["left"]
+    assert group.clusters()["size"].to_dict() == {"z": 3, "y": 3}
+    assert group.classes()["coverage"].to_dict() == {0: 1, 1: 0.75}
+    assert group.worst_rows().index[0] == 2
+    assert "<img" in group.to_html()
+    assert comparison["fine"].groups["right"].clusters()["purity"].tolist() == [1, 1]
 
 
 def test_a_page_lists_up_to_its_limit_and_says_so():
@@ -162,7 +179,7 @@ def test_a_page_lists_up_to_its_limit_and_says_so():
     ("text", "message"),
     [
         ("report.json", "not its path"),
-        ('{"format": "daskmetrics-report", "format_version": 4}', "Upgrade"),
+        ('{"format": "daskmetrics-report", "format_version": 5}', "Upgrade"),
         ('{"format": "daskmetrics-report", "format_version": 1}', "lacks"),
         ('{"format": "daskmetrics-comparison", "format_version": 1}', "comparison"),
     ],

@@ -164,7 +164,10 @@ def histograms_of(silhouettes: Silhouettes, side: Side) -> Histograms | None:
     is_worst = np.isin(by_size, worst)
     rows = known[by_size[is_worst | (np.cumsum(~is_worst) <= _PLOTTED - len(worst))]]
     clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), np.int64)
-    counts[:, bins.pred_labels] = bins.sparse()[rows].toarray()
+    places = np.full(len(sizes), -1)
+    places[rows] = np.arange(len(rows))
+    shown = np.flatnonzero(places[bins.rows] >= 0)
+    counts[places[bins.rows[shown]], bins.pred_labels[bins.columns[shown]]] = bins.counts[shown]
     means = silhouettes.cluster_means[clusters]
     return Histograms(
         silhouettes.labels[clusters].tolist(), counts.tolist(), means.tolist(), silhouettes.mean

@@ -102,7 +102,9 @@ def report_fields(saved: dict[str, Any], make: Callable[..., Scores]) -> dict[st
 def _records(groups: dict[str, Any], shifts_pair: bool) -> Iterator[Record]:
     for key in list(groups):
         if not isinstance(text := groups.pop(key), formats.GroupText):
-            raise InputError(f"The report's group {key!r} is not whole. Pass all that to_json() wrote.")
+            raise InputError(
+                f"The report's group {key!r} is not whole. Pass all that to_json() wrote."
+            )
         own = _LATER_FIELDS | json.loads(text.fields)
         yield own["group"], _own_fields(own, shifts_pair), text.details
 
