@@ -23,7 +23,7 @@ class Findings:
     n_unmatched: Mapping[str, int] = field(default_factory=dict)
     omissions: Omissions = _NO_OMISSIONS
     groups: Iterable[tuple[Any, "Findings"]] | None = None
-    """By label. Rows that are scored without a group have the reserved one of missing labels."""
+    """Each with its label. Rows that are scored without a group have that of missing labels."""
     n_noise: Sequence[int] = (0, 0)
     """The scored rows that are noise in the truth, and in the clustering."""
     n_ungrouped: int = 0

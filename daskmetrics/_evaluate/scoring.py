@@ -1,4 +1,4 @@
-"""From findings to the scores, notes and counts of a report. A gathered group's task does it too."""
+"""From findings to a report's scores, notes and counts, on the client or in a group's task."""
 
 import json
 import math
@@ -86,6 +86,7 @@ class Scoring:
 
     def _described(self, findings: Findings) -> list[Describes]:
         """The statistics that tell a report something. Those of the metrics come last, in order."""
+        # isinstance() of an abstract class is several times slower, which tells with many groups.
         found = {k: v for k, v in findings.statistics.items() if Describes in type(v).__mro__}
         asked = [found.pop(s.name) for s in self.selection.statistics if s.name in found]
         return [v for name, v in found.items() if name not in self.selection.withheld] + asked

@@ -31,7 +31,7 @@ class Selection:
     sampled: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Metrics travel by name. Their formulas would be sent as code, which ties to one Python."""
+        """Metrics travel by name, since their formulas would be sent as one Python's bytecode."""
         names = [metric.name for metric in self.metrics]
         return _by_names, (names, self.options, self.optional, self.withheld, self.sampled)
 

@@ -88,7 +88,7 @@ def report_fields(saved: dict[str, Any], make: Callable[..., Scores]) -> dict[st
     try:
         saved = _LATER_FIELDS | saved
         run = {name: saved[name] for name in _OF_THE_RUN}
-        sides = [Side(**side) for side in saved["group_sides"] or ({}, {})]
+        sides = [Side(**side) for side in saved["group_sides"] or ()] or [Side(), Side()]
         records = _records(saved["groups"], _shifts_pair(run, is_group=True))
         return run | {
             **_own_fields(saved, _shifts_pair(run, is_group=False)),
