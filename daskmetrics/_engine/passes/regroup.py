@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from daskmetrics._engine.blocks import linear_grid
@@ -26,6 +26,7 @@ from daskmetrics._rows.inputs import Inputs
 _FEWEST_LEAVES = 16
 _PILE = 8  # pieces of one shard that a leaf holds before it merges them
 _COPIES = 4  # of the items of a leaf or a shard, as they are pickled or merged
+_BUFFER_BYTES = 2**31  # what Dask's shuffle lets wait in a worker, for the network and the disk
 _SECONDS_PER_ITEM = 2e-7  # to read and send it, and about as much to receive and summarise it
 _SHARD_ITEMS, _MANY_SHARDS = 2**20, 2048
 
@@ -51,6 +52,8 @@ class Regroup(Request):
     """It must be exact, since the pieces follow the cluster's size."""
     summarise: Callable[[Any], Any]
     merge: Merge
+    merges_early: bool = False
+    """Whether summaries may merge in any grouping, which spares the client all but one."""
     keeps: bool = False
     """If so, a summary comes with a value that stays on the workers, and the result with those."""
     kept: Sequence[Kept] | None = None
@@ -92,7 +95,8 @@ class RegroupPass(Pass[Regroup]):
         self._request = replace(request, kept=None, sides={}, seconds=None)
         self.asked, self.keeps = [(clustering, self._request)], request.keeps
         self.one_blas, self._has_sides = request.features, bool(request.sides)
-        self.merges, self.cut = [concatenate], request.n_shards
+        self.cut = request.n_shards
+        self.merges = [partial(_into_one, request.merge) if request.merges_early else concatenate]
         self.rounds = [range(request.n_shards)]
         sides = {} if request.kept is not None else request.sides or {clustering: inputs}
         n_read = sum(math.prod(side.shape) for side in sides.values())
@@ -178,13 +182,16 @@ class RegroupPass(Pass[Regroup]):
         leaf, shard = moved // len(self._leaves), whole // self._request.n_shards
         is_direct = isinstance(self._shuffle, Direct)
         held = (moved if is_direct else 0) + (whole if self.keeps else 0)
+        held = held * resources.process_memory // resources.total_memory
         if isinstance(self._shuffle, ThroughFiles):
             held, moved = 0, moved + held
+        elif not is_direct:
+            held += min(_BUFFER_BYTES, moved * resources.process_memory // resources.total_memory)
         return Cost(
             inputs=tuple(names),
             n_bytes=sum(reader.bytes_read(side) for reader, side in sides),
             memory=resources.process_threads * max(reading + 2 * leaf, _COPIES * shard),
-            held=held * resources.process_memory // resources.total_memory,
+            held=held,
             disk=0 if is_direct else moved,
         )
 
@@ -247,3 +254,7 @@ def _leaves(side: str, n_indexes: int, n_leaves: float, share: float) -> list[_L
     """A side's share of so many leaves."""
     cuts = spans(n_indexes, math.ceil(n_leaves * share))
     return [_Leaf(side, indexes, share * len(indexes) / n_indexes) for indexes in cuts]
+
+
+def _into_one(merge: Merge, lists: Sequence[list[Any]]) -> list[Any]:
+    return [merge(concatenate(lists))]
