@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -259,6 +260,8 @@ def differences(a, b, path="", *, exact=False, precision=np.float64):
         a, b = (_fields_of(record, exact) for record in (a, b))
     if sparse.issparse(a) and sparse.issparse(b):
         a, b = a.toarray(), b.toarray()
+    if all(isinstance(value, str) and value.startswith('{"') for value in (a, b)):
+        a, b = json.loads(a), json.loads(b)  # a group's task returns its numbers as JSON
     if isinstance(a, Mapping) and isinstance(b, Mapping) and a.keys() == b.keys():
         pairs = [(f"{path}.{key}", a[key], b[key]) for key in a]
     elif isinstance(a, list | tuple) and isinstance(b, list | tuple) and len(a) == len(b):
