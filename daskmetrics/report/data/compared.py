@@ -1,7 +1,7 @@
 """The data of a comparison."""
 
 import math
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from statistics import fmean
 from typing import Any, Self, TypeVar
@@ -29,21 +29,13 @@ class ComparedScores(Mapping[Any, S]):
         self._metrics = [name for name in names if name in DEFINITIONS]
 
     def __getitem__(self, name: Any) -> S:
-        return self._reports[public_name(name)]
+        return self._reports[name if name in self._reports else public_name(name)]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._reports)
 
     def __len__(self) -> int:
         return len(self._reports)
-
-    def items(self) -> ItemsView[Any, S]:
-        """Each name with its report."""
-        return self._reports.items()
-
-    def values(self) -> ValuesView[S]:
-        """The reports."""
-        return self._reports.values()
 
     def _computed(self, metric: str) -> str:
         if (name := find(metric).name) not in self._metrics:

@@ -23,7 +23,7 @@ DetailsSource = str | Sequence[Describes] | Callable[[], Details]
 Record = tuple[Any, Mapping[str, Any], DetailsSource]
 """A group's label, its `OWN` fields and "_scores", and its details."""
 
-OWN = (
+PLAIN_FIELDS = (
     "notes",
     "intervals",
     "row_error",
@@ -34,12 +34,9 @@ OWN = (
     "n_labelled",
     "n_clusters",
     "pairs_computed",
-    "gates",
-    "_shifts",
-    "_shifts_pair",
-    "_rows",
-    "_noise_rows",
 )
+"""The fields of a report, and of each group, that are saved as they are."""
+OWN = (*PLAIN_FIELDS, "gates", "_shifts", "_shifts_pair", "_rows", "_noise_rows")
 """The fields of a report in which its groups may differ, beside the scores and the details."""
 _OFTEN_ALIKE = "notes", "n_unmatched", "n_noise"
 _RECORDS_AT_ONCE = 256

@@ -13,9 +13,8 @@ from daskmetrics.report.data import formats, saved_groups
 from daskmetrics.report.data.compared import ComparedScores
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.gates import Gate
-from daskmetrics.report.data.group_columns import GroupColumns, Record
+from daskmetrics.report.data.group_columns import PLAIN_FIELDS, GroupColumns, Record
 from daskmetrics.report.data.listing import Side
-from daskmetrics.report.data.saved_groups import PLAIN_FIELDS
 from daskmetrics.report.data.scores import Scores
 
 _OF_THE_RUN = (

@@ -8,22 +8,14 @@ import numpy as np
 from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics.report.data import ingredients
 from daskmetrics.report.data.formats import as_hex, encode
-from daskmetrics.report.data.group_columns import DetailsSource, GroupColumns, details_from
+from daskmetrics.report.data.group_columns import (
+    PLAIN_FIELDS,
+    DetailsSource,
+    GroupColumns,
+    details_from,
+)
 from daskmetrics.report.data.listing import Side
 
-PLAIN_FIELDS = (
-    "notes",
-    "intervals",
-    "row_error",
-    "n_rows",
-    "n_dropped",
-    "n_unmatched",
-    "n_noise",
-    "n_labelled",
-    "n_clusters",
-    "pairs_computed",
-)
-"""The fields of a report, and of each group, that are saved as they are."""
 _MOST_IN_FULL = 100
 _LISTED_OF_EACH, _LISTED_OF_ALL = 20, 200_000
 _GROUPS_AT_ONCE = 4096
