@@ -38,6 +38,7 @@ LIMITS = {
     "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
     "threads_of_a_crowd": "_engine.memory:_CROWD",
     "sweep_leaves": "_engine.passes.sweep:MAX_LEAVES",
+    "turn_bytes": "_engine.memory:Resources.turn_bytes",
 }
 CHOICES = {
     "mirrored_panels": "_engine.passes.mirror:mirrored_panels",

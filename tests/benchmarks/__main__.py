@@ -19,6 +19,7 @@ from tests.benchmarks import (
     scaling,
     shapes,
     small,
+    turns_and_groups,
 )
 from tests.benchmarks.emulation import calls
 from tests.benchmarks.harness import Bench
@@ -34,6 +35,7 @@ BENCHMARKS = {
         estimates,
         shapes,
         small,
+        turns_and_groups,
         cluster,
         scaling,
         calls,

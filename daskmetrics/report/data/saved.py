@@ -52,7 +52,7 @@ def of_report(report: Scores) -> dict[str, Any]:
         **{name: getattr(report, name) for name in _OF_THE_RUN},
         "groups": formats.Encoded(partial(saved_groups.members, groups)),
         "group_sides": None if saved_groups.are_in_full(groups) else sides,
-        "details": report._details.to_dict(MAX_LISTED),
+        "details": report._make_details().to_dict(MAX_LISTED),  # a comparison would keep them all
     }
 
 
