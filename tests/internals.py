@@ -12,6 +12,7 @@ import pytest
 
 LIMITS = {
     "audited_rows": "_geometry.silhouette.estimates:_FIRST_AUDIT",
+    "cells_of_a_saved_group": "report.data.ingredients:_MOST_ROWS",
     "clusters_compared_on_client": "_geometry.dbcv.statistics:_CLUSTERS_ON_CLIENT",
     "csv_batch_bytes": "_io.csv.rows:_BATCH_BYTES",
     "dbcv_band_seconds": "_geometry.dbcv.statistics:_SECONDS_OF_ONE_BAND",
@@ -20,8 +21,10 @@ LIMITS = {
     "dbcv_tile_side": "_geometry.dbcv.tiles:_TILE_SIDE",
     "estimate_reading_cost": "_geometry.silhouette.estimates:_READING",
     "fewest_audited_rows": "_geometry.silhouette.estimates:_FEWEST_AUDITED",
+    "groups_saved_in_full": "report.data.saved_groups:_MOST_IN_FULL",
     "held_mean_values": "_engine.memory:Resources.held_mean_values",
     "ids_per_step": "_joins.alignment:_STEP",
+    "layer_cells_at_once": "_tables.layer_summaries:_CELLS_AT_ONCE",
     "listed_clusters": "_tables.matches:MAX_LISTED",
     "max_mean_values": "_engine.memory:Resources.max_mean_values",
     "members_per_stripe": "_engine.tiling:_FEWEST_MEMBERS",

@@ -118,6 +118,19 @@ def gathering(
     return replace(request, seconds=shard_totals(shards, seconds).tolist())
 
 
+def gathering_shards(
+    scope: Scope,
+    stage: str,
+    view: Callable[[Block], tuple[Block, Labels]],
+    labels: Vocabulary,
+    sizes: Array,
+    summarise: Callable[[Gathered], list[Any]],
+) -> Regroup:
+    """It joins the lists that are made from each shard, which has all the rows of some labels."""
+    shards = pack(scope, sizes, seconds=np.zeros(len(sizes)))
+    return _regroup(scope, stage, Packing(view, labels, shards), sizes, summarise)
+
+
 def keep_gathered(scope: Scope, stage: str, packing: Packing, sizes: Array) -> Recipe[list[Kept]]:
     """It leaves each shard on the workers, as one `Gathered`."""
     request = replace(_regroup(scope, stage, packing, sizes, _unchanged), keeps=True)
