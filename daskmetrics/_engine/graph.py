@@ -61,6 +61,8 @@ class Graph:
         """The tasks whose second result stays with the scheduler, which puts a `Kept` here."""
         self.calls: list[Any] = []
         """The tasks that call a method, and so do the work."""
+        self.long: set[Any] = set()
+        """Those of them that are so long that each thread should get equally many."""
         self.bound: set[Any] = set()
         """The tasks that bind whatever takes them to a worker of their choice."""
         self.piece_folder, self.kept_folder = SpillFolder(), SpillFolder()
@@ -151,10 +153,10 @@ class Graph:
         """The merge of each item's leaf. `at_once` may give one task for a whole subtree."""
 
         def subtree(some: range) -> Ref:
-            if len(some) == 1:
-                return leaf(some[0])
             if (whole := at_once(some)) is not None:
                 return whole
+            if len(some) == 1:
+                return leaf(some[0])
             return self.call("merge", job, "merge", *map(subtree, branches(some)))
 
         def part(some: range) -> Ref:

@@ -97,7 +97,7 @@ def test_the_long_tasks_of_a_large_cluster_change_no_bit(client, tmp_path, inter
     internals.set(threads_of_a_crowd=2)
     graphs = internals.calls("run_graph")
     assert score() == expected
-    assert {"subtree", "measure_all"} <= _kinds(graphs)
+    assert {"run", "measure_all"} <= _kinds(graphs)
 
 
 def test_a_few_tasks_that_share_their_input_are_dealt_to_all_workers(client, tmp_path):

@@ -1,9 +1,10 @@
 """A value from each block, merged in a fixed tree."""
 
-from collections import Counter, defaultdict
+import math
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from daskmetrics._core.weighing import bytes_in
@@ -17,20 +18,19 @@ from daskmetrics._engine.graph import (
     Ref,
     branches,
     part_size,
-    whole_subtree,
 )
 from daskmetrics._engine.grid import runs, spans
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
+from daskmetrics._engine.passes.runs import Runs, subtrees
 from daskmetrics._engine.reading import Reader, by_clustering, linear_reader
+from daskmetrics._engine.worker import tracked
 from daskmetrics._io.source import Absent, Piece
 from daskmetrics._rows.inputs import Inputs
 
 _BUNDLES_PER_ROUND = 64
 _COPIES_OF_TURN = 25  # as for the cells of one table
-_LAST_TASK_PARTS = 8  # a thread's last task is at most one such part of its work
-_MOST_AT_ONCE = FAN_IN**2  # leaves of a task, which holds three more values for each level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,8 +115,15 @@ class ReductionPass(Pass[Reduction]):
         self.rounds = runs(range(len(bundles)), 1 if staged else together)
         self.cut = grid, bundles
         self._room = resources.turn_bytes // len(bundles) if asked[0][1].may_wait else None
-        is_fed = any(reader.fed for reader, _ in self._bundles)  # a task holds all that it is fed
-        self._wave = 0 if is_fed or not resources.is_crowd else -(-resources.threads // together)
+        self._runs = None
+        if resources.is_crowd and not any(reader.fed for reader, _ in self._bundles):
+            are_large = any(r.growth for _, r in asked) or (
+                4 * sum(r.memory for _, r in asked) > resources.thread_memory
+            )
+            threads = math.ceil(resources.threads / together)
+            self._runs = Runs.of(self._n_leaves, self._part_size, threads, are_large)
+            if self._runs and not are_large:  # runs end together, so small parts would save nothing
+                self._part_size *= FAN_IN
         self.is_tiny = len(grid) == len(bundles) == 1 and not reader.fed
 
     def n_steps(self, span: range) -> int:
@@ -130,11 +137,18 @@ class ReductionPass(Pass[Reduction]):
             found = graph.call("", job, "leaf", bundle, leaves[number], *pieces)
             return graph.step(found, len(leaves[number]))
 
-        def at_once(bundle: int, numbers: range) -> Ref:
-            if len(numbers) > self._leaves_at_once(numbers.start):
+        @cache
+        def run(bundle: int, own: range) -> Ref:
+            blocks = leaves[own.start : own.stop]
+            found = graph.call("", job, "run", bundle, own, blocks)
+            graph.long.add(found.key)
+            return graph.step(found, sum(map(len, blocks)))
+
+        def at_once(bundle: int, part: range) -> Ref:
+            if self._runs is None:
                 return None
-            own = leaves[numbers.start : numbers.stop]
-            return graph.step(graph.call("", job, "subtree", bundle, own), sum(map(len, own)))
+            found = (run(bundle, own) for own in self._runs.reaching(part))
+            return graph.call("merge", job, "assemble", part, *found)
 
         for bundle in span:
             merged = graph.merge_in_parts(
@@ -148,16 +162,6 @@ class ReductionPass(Pass[Reduction]):
             finishes = any(self.asked[place][1].finish for place in self._bundles[bundle][1])
             outcomes.append(graph.call("merge", job, "finish", merged) if finishes else merged)
         return outcomes
-
-    def _leaves_at_once(self, first: int) -> int:
-        """Long tasks spare the scheduler, while each thread gets one. Short ones fill the end."""
-        if not self._wave:
-            return 1
-        size, n = _MOST_AT_ONCE, self._n_leaves
-        shortest = whole_subtree(n / self._wave / _LAST_TASK_PARTS)
-        while size > shortest and first >= n - n % (size * self._wave):
-            size //= FAN_IN
-        return size
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         readers = [reader for reader, _ in self._bundles]
@@ -199,12 +203,21 @@ class ReductionPass(Pass[Reduction]):
             values |= own
         return replace(super().merge(*(replace(part, values={}) for part in parts)), values=values)
 
-    def subtree(self, bundle: int, leaves: list[range]) -> Outcome:
-        """It merges as the tasks of its leaves would, and so to the same bits."""
-        if len(leaves) == 1:
-            return self.leaf(bundle, leaves[0])
-        parts = branches(range(len(leaves)))
-        return self.merge(*(self.subtree(bundle, leaves[p.start : p.stop]) for p in parts))
+    def run(self, bundle: int, own: range, blocks: list[range]) -> dict[range, Outcome]:
+        """The largest subtrees within a run of leaves, merged as the leaves' tasks would be."""
+        leaves = (self.leaf(bundle, indexes) for indexes in tracked(blocks))
+
+        def merged(some: range) -> Outcome:
+            return next(leaves) if len(some) == 1 else self.merge(*map(merged, branches(some)))
+
+        parts = runs(range(self._n_leaves), self._part_size)
+        return {some: merged(some) for part in parts for some in subtrees(part, own)}
+
+    def assemble(self, some: range, *found: dict[range, Outcome]) -> Outcome:
+        """A subtree, from the runs that reach into it."""
+        if some in (known := ChainMap(*found)):
+            return known[some]
+        return self.merge(*(self.assemble(branch, *found) for branch in branches(some)))
 
     def finish(self, outcome: Outcome) -> Outcome:
         finishes = {place: self.asked[place][1].finish for place in outcome.values}

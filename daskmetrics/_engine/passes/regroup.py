@@ -28,7 +28,7 @@ _PILE = 8  # pieces of one shard that a leaf holds before it merges them
 _COPIES = 4  # of the items of a leaf or a shard, as they are pickled or merged
 _BUFFER_BYTES = 2**31  # what Dask's shuffle lets wait in a worker, for the network and the disk
 _SECONDS_PER_ITEM = 2e-7  # to read and send it, and about as much to receive and summarise it
-_SHARD_ITEMS, _MANY_SHARDS = 2**20, 2048
+_SHARD_ITEMS, _MANY_SHARDS = 2**21, 2048
 
 
 def enough_shards(n_items: int, needed: int) -> int:

@@ -10,7 +10,7 @@ from daskmetrics._core.block import Block
 from daskmetrics._engine import memory
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import MAX_LEAVES, Graph, Ref, part_size, whole_subtree
-from daskmetrics._engine.grid import Grid, runs
+from daskmetrics._engine.grid import Grid, runs, spans
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
@@ -125,7 +125,7 @@ class SweepPass(Pass[Sweep]):
             earlier = ends[-self._window] if self._window and len(ends) >= self._window else None
             state = graph.call("read", job, "begin", index, *pieces, after=earlier)
             if self._adds_own_tiles:
-                groups = runs(range(len(stripes)), _SUMS_PER_TASK)
+                groups = _sums(len(stripes))
                 tiles = [summed(state, stripes[g.start : g.stop]) for g in groups]
             elif self._queries:
                 tiles = [tile(state, stripe) for stripe in stripes]
@@ -133,7 +133,7 @@ class SweepPass(Pass[Sweep]):
                 builders = [partial(tile, state, stripe) for stripe in stripes]
                 tiles = [graph.part(f"tile{index}x{i}", b) for i, b in enumerate(builders)]
             while len(tiles) > _SUMS_PER_TASK:
-                groups = runs(range(len(tiles)), _SUMS_PER_TASK)
+                groups = _sums(len(tiles))
                 tiles = [graph.call("merge", job, "add", *tiles[g.start : g.stop]) for g in groups]
             ends.append(graph.call("merge", job, "end", state, *tiles))
             return ends[-1]
@@ -187,6 +187,11 @@ class SweepPass(Pass[Sweep]):
     def end(self, states: Values, *tiles: Values) -> Outcome:
         found = self.add(*tiles)
         return Outcome({p: s.end(states[p], found[p]) for p, (_, s) in enumerate(self.asked)})
+
+
+def _sums(n_tiles: int) -> list[range]:
+    """The tiles that are added together. Equal groups make equally long tasks."""
+    return spans(n_tiles, math.ceil(n_tiles / _SUMS_PER_TASK))
 
 
 def _staging_rule(

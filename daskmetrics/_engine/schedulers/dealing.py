@@ -2,6 +2,7 @@
 
 Dask queues a kind of task for all workers only if there are many of them and they share a few
 inputs. Any other goes to a worker that has its inputs, and waits there for a second to be stolen.
+The queue gives each worker one task more than it has threads, which costs dearly if they are long.
 """
 
 from collections import defaultdict
@@ -42,5 +43,6 @@ def _piling(graph: Graph, n_workers: int, n_threads: int) -> Iterator[list[Any]]
     for keys in kinds.values():
         inputs = {need for key in keys for need in graph.tasks[key].dependencies}
         is_queued = len(keys) > 2 * n_threads and len(inputs) < 5
-        if len(inputs) < min(n_workers, len(keys)) and not (is_queued or inputs & graph.bound):
+        piles = len(inputs) < min(n_workers, len(keys)) and not (is_queued or inputs & graph.bound)
+        if piles or keys[0] in graph.long:
             yield keys

@@ -47,17 +47,20 @@ def _list(location: Location) -> Listing:
 
 def _list_local(path: str) -> Listing:
     # Unlike fsspec's listing, this follows links, as reading does.
-    files: list[Path] = []
-    for folder, inner, names in os.walk(path, followlinks=True):
-        inner[:] = [name for name in inner if not leads_back(Path(folder, name))]
-        files += [Path(folder, name) for name in names]
+    # Paths are joined as text, since a large store has so many that Path would take seconds.
+    files: list[str] = []
+    for folder, inner, names in os.walk(path := str(Path(path)), followlinks=True):
+        links = (name for name in inner if os.path.islink(f"{folder}{os.sep}{name}"))  # noqa: PTH114
+        for name in [name for name in links if leads_back(Path(folder, name))]:
+            inner.remove(name)
+        files += [f"{folder}{os.sep}{name}" for name in names]
     listing: Listing = {}
-    for file in files or [Path(path)]:
+    for file in files or [path]:
         try:
-            s = file.stat()
+            s = os.stat(file)  # noqa: PTH116
         except FileNotFoundError:
             if files:  # a dead link, or a writer's draft
                 continue
             raise
-        listing[str(file)] = {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
+        listing[file] = {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
     return listing

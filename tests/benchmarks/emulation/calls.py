@@ -1,5 +1,6 @@
 """The calls that are emulated, and their efficiency."""
 
+import math
 import os
 import time
 from functools import partial
@@ -67,20 +68,19 @@ def _piece_seconds(side, n_bytes):
         return (sum(client.run(time.process_time).values()) - before) / side**2
 
 
-def _with_part(player, call):
-    with changed_internals(pieces_sent_as_tasks_on_cluster=0) as internals:
-        for step, hook in (("run_graph", "run"), *((f"p2p_{h}", h) for h in _SHUFFLE)):
-            if hasattr(player, hook):
-                internals.around(step, getattr(player, hook))
+def _with_part(player, call, **limits):
+    with changed_internals(pieces_sent_as_tasks_on_cluster=0, **limits) as internals:
+        internals.around("run_graph", player.run)
+        for step in ("barrier", "send", "receive"):
+            if hasattr(player, step):
+                internals.around(f"p2p_{step}", getattr(player, step))
         return timed(call)
 
 
-_SHUFFLE = "barrier", "send", "receive"
-
-
 def _emulated(work, call, n_threads, piece_seconds):
-    rehearsed = _with_part(rehearsal := Rehearsal(), call)
-    run = _with_part(performance := Performance(rehearsal, piece_seconds), call)
+    rehearsed = _with_part(rehearsal := Rehearsal(), call, threads_of_a_crowd=math.inf)
+    for _ in ("warm-up, in which the workers connect to each other", "measured"):
+        run = _with_part(performance := Performance(rehearsal, piece_seconds), call)
     assert run.value == rehearsed.value
     graphs, seconds = performance.graphs, run.seconds - performance.own_seconds
     busy = sum(graph.busy for graph in graphs)

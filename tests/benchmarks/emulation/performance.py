@@ -1,14 +1,14 @@
 """Running the rehearsed graphs on the cluster."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dask.task_spec import Task, TaskRef
 
 from daskmetrics._engine.sealing import unseal
 from daskmetrics._internals import p2p_barrier
 from tests.benchmarks.emulation import sleepers
-from tests.benchmarks.emulation.rehearsal import Rehearsal
+from tests.benchmarks.emulation.rehearsal import Rehearsal, method_of
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ class Performance:
 
     def run(self, run, scheduler, graph, keys, watchers):
         started, busy = time.perf_counter(), 0.0
-        for key, task in graph.tasks.items():
-            if _method(task):
-                measure = self.rehearsal.measures[len(self.graphs)][key[1]]
-                graph.tasks[key] = self._sleeping(task, measure)
-                busy += graph.tasks[key].args[0]
+        totals = _with_long_tasks(self.rehearsal.totals[len(self.graphs)])
+        for key in graph.calls:
+            total = totals[method_of(key)]
+            seconds = total.seconds / total.cost * graph.steps.costs.get(key, 1)
+            graph.tasks[key] = self._sleeping(graph.tasks[key], seconds, total.sizes)
+            busy += graph.tasks[key].args[0]
         ready = time.perf_counter()
         self.own_seconds += ready - started
         run(scheduler, graph, keys, watchers)
@@ -45,19 +46,19 @@ class Performance:
         self.graphs.append(Played(graph.stage, len(graph.tasks), busy, time.perf_counter() - ready))
         return list(map(unseal, results))
 
-    def _sleeping(self, task, measure):
+    def _sleeping(self, task, seconds, sizes):
         needs, (method, *given) = map(TaskRef, task.dependencies), task.args[4:]
         if method == "split":
             shuffle, leaf, *_ = given
-            seconds = measure.seconds + self._n_shards * self.piece_seconds / 2
+            seconds += self._n_shards * self.piece_seconds / 2
             arguments = seconds, shuffle, leaf, self._n_shards
             return Task(task.key, sleepers.sleep_and_send, *arguments, *needs)
         if method == "receive_and_summarise":
             _, shuffle, _, shard, barrier = given
-            seconds = measure.seconds + self._n_leaves * self.piece_seconds / 2
-            arguments = seconds, measure.sizes, shuffle, shard, barrier
+            seconds += self._n_leaves * self.piece_seconds / 2
+            arguments = seconds, sizes, shuffle, shard, barrier
             return Task(task.key, sleepers.receive_and_sleep, *arguments, *needs)
-        return Task(task.key, sleepers.sleep, measure.seconds, measure.sizes, *needs)
+        return Task(task.key, sleepers.sleep, seconds, sizes, *needs)
 
     def barrier(self, _, name, sent, by_leaf, by_shard):
         """The scheduler sees the same shuffle, but each leaf sends to one or two shards only."""
@@ -65,7 +66,12 @@ class Performance:
         return p2p_barrier(name, sent, ((n_shards,) * n_leaves,), ((n_leaves,) * n_shards,))
 
 
-def _method(task):
-    """The method of a pass that a task calls, if any."""
-    is_call = isinstance(task, Task) and len(task.args) > 4 and isinstance(task.args[0], Task)
-    return task.args[4] if is_call else None
+def _with_long_tasks(totals):
+    """The rehearsal has a task for each leaf or tile, where the cluster has one for many."""
+    totals = dict(totals)
+    for long, short, merge in (("run", "leaf", "merge"), ("measure_all", "measure", "add")):
+        if short in totals and merge in totals:
+            totals[long] = replace(
+                totals[short], seconds=totals[short].seconds + totals[merge].seconds
+            )
+    return totals | {"assemble": totals.get("merge")}

@@ -21,6 +21,18 @@ class Measure:
     value: object
 
 
+@dataclass
+class Total:
+    sizes: int | list[int]
+    seconds: float = 0.0
+    cost: float = 0.0
+    """As progress counts it, or else the number of tasks."""
+
+
+def method_of(key):
+    return key[0].rpartition("-")[2]
+
+
 @dataclass(frozen=True)
 class _Kept:
     key: tuple
@@ -28,8 +40,8 @@ class _Kept:
 
 @dataclass
 class Rehearsal:
-    measures: list[dict[int, Measure]] = field(default_factory=list)
-    """For each graph, by the number of the task."""
+    totals: list[dict[str, Total]] = field(default_factory=list)
+    """For each graph, by the method that its tasks call."""
     results: list[list] = field(default_factory=list)
     _kinds: dict = field(default_factory=dict)
     _of_key: dict[tuple, Measure] = field(default_factory=dict)
@@ -46,7 +58,11 @@ class Rehearsal:
                 self._kinds[kind] = self._measure(task)
             self._of_key[key] = self._kinds[kind]
         graph.kept.update({key: _Kept(key) for key in graph.kept})
-        self.measures.append({key[1]: self._of_key[key] for key in graph.tasks})
+        self.totals.append(totals := {})
+        for key in graph.calls:
+            total = totals.setdefault(method_of(key), Total(self._of_key[key].sizes))
+            total.seconds += self._of_key[key].seconds
+            total.cost += graph.steps.costs.get(key, 1)
         self.results.append([self._of_key[key].value for key in keys])
         return list(map(unseal, self.results[-1]))
 
@@ -55,7 +71,7 @@ class Rehearsal:
             return id(self._of_key[argument.key])
         if isinstance(argument, Task):
             return tuple(map(self._kind, argument.args))
-        if isinstance(argument, range | list):
+        if isinstance(argument, range):
             return len(argument)
         return argument if isinstance(argument, str) else None
 

@@ -1,6 +1,7 @@
 """Many workers in few processes, and the tasks that they sleep through."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import time
@@ -55,6 +56,7 @@ def _serve(address, n_workers):
         sizes = {"nthreads": THREADS_PER_WORKER, "memory_limit": "16GiB"}
         loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         workers = [await Worker(address, **sizes, **loopback) for _ in range(n_workers)]
+        gc.freeze()  # or each worker's collections would go through all the others
         await asyncio.gather(*(worker.finished() for worker in workers))
 
     logging.disable(logging.WARNING)
