@@ -35,11 +35,6 @@ def whole_subtree(most: float) -> int:
     return size
 
 
-def branches(leaves: range) -> list[range]:
-    """The subtrees that the last merge of several leaves takes."""
-    return runs(leaves, whole_subtree(len(leaves) - 1))
-
-
 class Graph:
     dry = False
     """Whether it is built only to be counted, so that no input may be read for it."""
@@ -150,17 +145,14 @@ class Graph:
         part_size: int,
         at_once: Callable[[range], Ref] = lambda _: None,
     ) -> Ref:
-        """The merge of each item's leaf. `at_once` may give one task for a whole subtree."""
+        """The merge of each item's leaf. `at_once` may give one task for a whole part."""
 
-        def subtree(some: range) -> Ref:
-            if (whole := at_once(some)) is not None:
-                return whole
-            if len(some) == 1:
-                return leaf(some[0])
-            return self.call("merge", job, "merge", *map(subtree, branches(some)))
+        def merged(some: range) -> Ref:
+            whole = at_once(some)
+            return self.tree(job, list(map(leaf, some))) if whole is None else whole
 
         def part(some: range) -> Ref:
-            return self.part(f"{name}{some.start}to{some.stop}", lambda: subtree(some))
+            return self.part(f"{name}{some.start}to{some.stop}", lambda: merged(some))
 
         return self.tree(job, [part(some) for some in runs(items, part_size)])
 

@@ -159,7 +159,7 @@ def test_parts_from_other_code_are_computed_again(tmp_path):
     given, ignore = stored_run(tmp_path), shutil.ignore_patterns("__pycache__")
     other = shutil.copytree(Path(dm.__file__).parent, tmp_path / "daskmetrics", ignore=ignore)
     formula = other / "_geometry/means/centroids.py"
-    formula.write_text(formula.read_text().replace("np.sqrt(squares)", "squares"))
+    formula.write_text(formula.read_text().replace("np.sqrt(moments.", "np.square(moments."))
     flags = *as_flags(given), "--metrics=DBI", "--format=json", "--checkpoint", tmp_path / "parts"
 
     def score(folder):

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import threading
 from pathlib import Path
 
 import dask
@@ -132,17 +131,18 @@ def _left_on(dask_worker):
 
 @pytest.mark.parametrize("stage", ["join", "contingency"])
 def test_an_interrupted_join_leaves_nothing(client, records, internals, stage):
-    def interrupt(advance, bar, steps, computed=True):
-        advance(bar, steps, computed)
-        if bar.name == stage and computed and not interrupted:
-            interrupted.append(bar)
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    def interrupt(_):
+        raise KeyboardInterrupt
 
-    interrupted = []
+    def interrupt_after_a_step(run, scheduler, graph, keys, watchers):
+        if graph.stage == stage:
+            watchers = {next(iter(graph.steps.costs)): interrupt}
+        return run(scheduler, graph, keys, watchers)
+
     never_as_tasks(internals)
-    internals.around("advance_progress", interrupt)
-    with configured(max_cells=60), pytest.raises(KeyboardInterrupt) as held:
-        dm.evaluate(**records, progress=True)
+    internals.around("run_graph", interrupt_after_a_step)
+    with pytest.raises(KeyboardInterrupt) as held:
+        dm.evaluate(**records)
     wait_until(lambda: not client.cluster.scheduler.tasks)
     wait_until(lambda: not any(client.run(_left_on).values()))
     assert held.traceback  # a notebook keeps it too, with all that its frames refer to

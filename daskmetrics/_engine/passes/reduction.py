@@ -16,14 +16,13 @@ from daskmetrics._engine.graph import (
     MAX_PARTS,
     Graph,
     Ref,
-    branches,
     part_size,
 )
 from daskmetrics._engine.grid import runs, spans
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import Merge, Outcome
 from daskmetrics._engine.passes.base import Asked, Cost, Pass, Request
-from daskmetrics._engine.passes.runs import Runs, subtrees
+from daskmetrics._engine.passes.runs import Runs, branches, subtrees
 from daskmetrics._engine.reading import Reader, by_clustering, linear_reader
 from daskmetrics._engine.worker import tracked
 from daskmetrics._io.source import Absent, Piece

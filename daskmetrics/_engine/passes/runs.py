@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Self
 
-from daskmetrics._engine.graph import FAN_IN, branches, whole_subtree
+from daskmetrics._engine.graph import FAN_IN, whole_subtree
 from daskmetrics._engine.grid import runs, spans
 
 _LONGEST = 32
@@ -32,6 +32,11 @@ class Runs:
     def reaching(self, leaves: range) -> list[range]:
         first, last = (bisect(self.runs, leaves[i], key=attrgetter("stop")) for i in (0, -1))
         return self.runs[first : last + 1]
+
+
+def branches(leaves: range) -> list[range]:
+    """The subtrees that the last merge of several leaves takes."""
+    return runs(leaves, whole_subtree(len(leaves) - 1))
 
 
 def subtrees(tree: range, run: range) -> Iterator[range]:
