@@ -31,7 +31,7 @@ def marks(location: Location) -> str:
 
 
 def _digest(listing: Listing, fields: list[str]) -> str:
-    entries = sorted(f"{name} {[*map(info.get, fields)]}" for name, info in listing.items())
+    entries = sorted((name, *map(str, map(info.get, fields))) for name, info in listing.items())
     return hashlib.sha256(repr(entries).encode()).hexdigest()
 
 
