@@ -108,14 +108,18 @@ class Resources:
         return self.thread_memory // _BLOCKS_PER_THREAD
 
     @property
+    def _fitting_cells(self) -> int:
+        return _power_of_two_below(self.task_memory // 600)
+
+    @property
     def max_cells(self) -> int:
         """The largest contingency table that is kept in one piece."""
-        return size("max-cells", "1e6") or _power_of_two_below(self.task_memory // 600)
+        return size("max-cells", "1e6") or self._fitting_cells
 
     @property
     def turn_bytes(self) -> int:
         """What the tables and means of clusterings that are scored together may take."""
-        return 32 * _power_of_two_below(self.task_memory // 600)
+        return 32 * self._fitting_cells
 
     @property
     def max_mean_values(self) -> int:
@@ -146,6 +150,10 @@ class Resources:
     def shared_bytes(self) -> int:
         """What the workers may hold between them without spilling to disk."""
         return self.total_memory // 4
+
+    def per_process(self, n_bytes: int) -> int:
+        """The smallest process's share of bytes that are spread over all workers."""
+        return n_bytes * self.process_memory // self.total_memory
 
 
 def value_bytes(key: str, source: Source, keeps_sparse: bool) -> int:

@@ -112,7 +112,7 @@ class MapPass(Pass[Map]):
         memory, held = resources.process_threads * self._map.memory, 2 * self._map.kept_bytes
         if self._spills:
             return Cost(memory=memory, disk=held)
-        return Cost(memory=memory, held=held * resources.process_memory // resources.total_memory)
+        return Cost(memory=memory, held=resources.per_process(held))
 
     def as_list(self, *values: Any) -> list[Any]:
         return list(values)

@@ -183,12 +183,11 @@ class RegroupPass(Pass[Regroup]):
         moved, whole = self._n_moved * ITEM_BYTES, self._request.n_items * ITEM_BYTES
         leaf, shard = moved // len(self._leaves), whole // self._request.n_shards
         is_direct = isinstance(self._shuffle, Direct)
-        held = (moved if is_direct else 0) + (whole if self.keeps else 0)
-        held = held * resources.process_memory // resources.total_memory
+        held = resources.per_process((moved if is_direct else 0) + (whole if self.keeps else 0))
         if isinstance(self._shuffle, ThroughFiles):
             held, moved = 0, moved + held
         elif not is_direct:
-            held += min(_BUFFER_BYTES, moved * resources.process_memory // resources.total_memory)
+            held += min(_BUFFER_BYTES, resources.per_process(moved))
         return Cost(
             inputs=tuple(names),
             n_bytes=sum(reader.bytes_read(side) for reader, side in sides),
