@@ -23,7 +23,11 @@ Supply = Callable[[int], Ref]
 
 
 class Feeder:
-    """A piece is added to the graph once, however many tasks take it."""
+    """A piece is added to the graph once, however many tasks take it.
+
+    No supply refers back to it. Such a circle would keep the user's persisted arrays on the workers
+    until Python next collects garbage.
+    """
 
     def __init__(self, graph: Graph, inputs: Inputs) -> None:
         self._graph, self.inputs = graph, inputs
@@ -34,19 +38,7 @@ class Feeder:
         return [supply(index) for index in indexes for supply in supplies] if supplies else []
 
     def kept(self, kept: Kept) -> Ref:
-        if kept.key is not None:
-            return Task(None, operator.getitem, TaskRef(kept.key), 1)
-        return self._graph.call("read", self._graph.value("input", kept), "get")
-
-    def _held(self, source: Held, grid: Grid) -> Supply:
-        job = self._graph.value("reader", replace(source, parts=()))
-
-        def supply(index: int) -> Ref:
-            (rows,) = grid.region(index)
-            parts = [self.kept(source.parts[i]) for i in source.reached(rows)]
-            return self._graph.inline(job, "cut", rows, *parts)
-
-        return supply
+        return _kept(self._graph, kept)
 
     def _supply(self, reader: Reader, key: str) -> Supply:
         source, grid = self.inputs.sources[key], reader.grid
@@ -55,18 +47,13 @@ class Feeder:
             if key in reader.staged:
                 supply = _Staged(self._graph, reader.staged[key], reader.wave)
             elif isinstance(source, Held):
-                supply = self._held(source, grid)
+                supply = _from_held(self._graph, source, grid)
             elif isinstance(source, LazyArray):
                 supply = self._lazy(source, grid)
             else:
-                supply = partial(self._from_client, source, grid)
+                supply = partial(_from_client, self._graph, source, grid)
             self._supplies[key, grid] = cache(supply)
         return self._supplies[key, grid]
-
-    def _from_client(self, source: Source, grid: Grid, index: int) -> Ref:
-        absent: Absent = Counter()
-        piece = None if self._graph.dry else source.read_rows(grid.region(index), absent)
-        return self._graph.value("input", Delivery(piece, absent))
 
     def _lazy(self, source: LazyArray, grid: Grid) -> Supply:
         extra, block = source.shape[len(grid.shape) :], list[object](grid.block)
@@ -78,6 +65,29 @@ class Feeder:
         while isinstance(first, list):
             first = first[0]
         return lambda index: TaskRef((first[0], *grid.place(index), *(0 for _ in extra)))
+
+
+def _from_client(graph: Graph, source: Source, grid: Grid, index: int) -> Ref:
+    absent: Absent = Counter()
+    piece = None if graph.dry else source.read_rows(grid.region(index), absent)
+    return graph.value("input", Delivery(piece, absent))
+
+
+def _kept(graph: Graph, kept: Kept) -> Ref:
+    if kept.key is not None:
+        return Task(None, operator.getitem, TaskRef(kept.key), 1)
+    return graph.call("read", graph.value("input", kept), "get")
+
+
+def _from_held(graph: Graph, source: Held, grid: Grid) -> Supply:
+    job = graph.value("reader", replace(source, parts=()))
+
+    def supply(index: int) -> Ref:
+        (rows,) = grid.region(index)
+        parts = [_kept(graph, source.parts[i]) for i in source.reached(rows)]
+        return graph.inline(job, "cut", rows, *parts)
+
+    return supply
 
 
 class _Staged:

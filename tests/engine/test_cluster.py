@@ -1,13 +1,16 @@
 """Behaviour on a healthy cluster."""
 
+import gc
 import os
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import dask
+import dask.array as da
 import numpy as np
 import pytest
-from distributed import get_task_stream
+from distributed import futures_of, get_task_stream
 from threadpoolctl import threadpool_info
 
 import daskmetrics as dm
@@ -32,6 +35,20 @@ def test_tasks_have_readable_names_run_on_all_workers_and_are_released(client, t
     assert len(names) <= 8
     assert len({task["worker"] for task in stream.data}) == 2
     wait_until(lambda: not client.cluster.scheduler.tasks)
+
+
+@pytest.mark.parametrize("more", ["metrics", "by", "batch", "on"])
+def test_a_persisted_input_is_freed_without_a_garbage_collection(client, request, more):
+    (X, true, pred), rows = clustered(600, 3, 4), np.arange(600)
+    on = {"X": rows, "labels_true": rows[::-1], "labels_pred": rows}
+    given = {"metrics": "all", "by": rows % 3, "batch": rows % 2, "on": on}
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    persisted = da.from_array(X, (200, 3)).persist()
+    future = weakref.ref(futures_of(persisted)[0])
+    dm.evaluate(X=persisted, labels_true=true, labels_pred=pred, **{more: given[more]})
+    del persisted
+    wait_until(lambda: future() is None, seconds=10)
 
 
 def test_each_evaluation_is_one_span(client, tmp_path):
