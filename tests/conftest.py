@@ -36,6 +36,8 @@ def _shared_client():
 @pytest.fixture
 def client(_shared_client):
     """Two worker processes, as the active scheduler."""
+    if _shared_client.futures:  # an earlier test's traceback may still hold results on the workers
+        gc.collect()
     with dask.config.set(scheduler=_shared_client.get):
         yield _shared_client
 

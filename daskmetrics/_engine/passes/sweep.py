@@ -72,7 +72,7 @@ class SweepPass(Pass[Sweep]):
             and tiling.n_stripes > _SUMS_PER_TASK
             and n_sums >= _TASKS_PER_THREAD * resources.threads
             and self._queries is not None
-            and not self._members.fed
+            and not (self._members.fed or self._queries.fed)
         )
         self.is_tiny = len(tiling.panels) == len(tiling.members) == 1 and not self._members.fed
 
@@ -118,12 +118,20 @@ class SweepPass(Pass[Sweep]):
             return found
 
         def summed(state: Ref, some: list[range]) -> Ref:
-            return graph.step(graph.call("", job, "measure_all", state, some), sum(map(len, some)))
+            found = graph.call("", job, "measure_all", state, some)
+            graph.long.add(found.key)
+            return graph.step(found, sum(map(len, some)))
 
-        def panel(index: int) -> Ref:
+        def begin(index: int) -> Ref:
+            # Long tasks that all start at once stay evenly dealt, and read far more than a panel.
+            if self._adds_own_tiles:
+                return graph.inline(job, "begin", index)
             pieces = feeder.pieces(self._queries, [index]) if self._queries else []
             earlier = ends[-self._window] if self._window and len(ends) >= self._window else None
-            state = graph.call("read", job, "begin", index, *pieces, after=earlier)
+            return graph.call("read", job, "begin", index, *pieces, after=earlier)
+
+        def panel(index: int) -> Ref:
+            state = begin(index)
             if self._adds_own_tiles:
                 groups = _sums(len(stripes))
                 tiles = [summed(state, stripes[g.start : g.stop]) for g in groups]
@@ -147,7 +155,8 @@ class SweepPass(Pass[Sweep]):
         if self._queries:
             shared = self._queries.grid == members.grid and self._queries.fed
             if not shared:
-                n_bytes += self._queries.bytes_read(inputs)
+                times = len(_sums(self._tiling.n_stripes)) + 1 if self._adds_own_tiles else 1
+                n_bytes += self._queries.bytes_read(inputs, times)
                 held += self._queries.staged_bytes(inputs)
         held += panel * min(len(self.rounds[0]), self._window or len(self.rounds[0]))
         task = members.task_bytes(inputs) + (_SUMS_PER_TASK if self._adds_own_tiles else 3) * panel
