@@ -74,8 +74,9 @@ def _from_client(graph: Graph, source: Source, grid: Grid, index: int) -> Ref:
 
 
 def _kept(graph: Graph, kept: Kept) -> Ref:
-    if kept.key is not None:
-        return Task(None, operator.getitem, TaskRef(kept.key), 1)
+    if kept.address is not None:
+        key, place = kept.address
+        return Task(None, operator.getitem, TaskRef(key), place)
     return graph.call("read", graph.value("input", kept), "get")
 
 

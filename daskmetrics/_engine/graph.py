@@ -14,6 +14,7 @@ from daskmetrics._engine.grid import runs
 from daskmetrics._engine.progress import Steps
 from daskmetrics._engine.sealing import seal
 from daskmetrics._engine.spilling import SpillFolder
+from daskmetrics._io.held import Kept
 from daskmetrics._version import __version__
 
 FAN_IN = 4
@@ -52,8 +53,10 @@ class Graph:
         self.parts: dict[Any, str] = {}
         """The tasks whose results are worth saving, and their names."""
         self.steps = Steps(advance)
-        self.kept: dict[Any, Any] = {}
-        """The tasks whose second result stays with the scheduler, which puts a `Kept` here."""
+        self.keeping: dict[Any, int] = {}
+        """The tasks that give, after a first item, so many values that stay with the scheduler."""
+        self.kept: list[Kept] = []
+        """The scheduler lists those values here."""
         self.calls: list[Any] = []
         """The tasks that call a method, and so do the work."""
         self.long: set[Any] = set()

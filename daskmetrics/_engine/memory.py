@@ -108,6 +108,11 @@ class Resources:
         return self.thread_memory // _BLOCKS_PER_THREAD
 
     @property
+    def run_bytes(self) -> int:
+        """What one task of a regroup receives, if it takes several shards."""
+        return self.thread_memory // 8
+
+    @property
     def _fitting_cells(self) -> int:
         return _power_of_two_below(self.task_memory // 600)
 

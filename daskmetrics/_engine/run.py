@@ -87,7 +87,7 @@ class Runner:
         (span,) = work.rounds
         outcomes, graph = self._run_graph(work, self._name(work), span, stage)
         outcome = work.conclude(outcomes)
-        return replace(outcome, values={0: (outcome.values[0], list(graph.kept.values()))})
+        return replace(outcome, values={0: (outcome.values[0], graph.kept)})
 
     def _run_round(self, work: Pass[Any], name: str, span: range, stage: Stage) -> list[Outcome]:
         own_name = f"{name}-round{span.start}to{span.stop}"

@@ -15,14 +15,14 @@ class Kept(Protocol):
     """A task's result, for as long as this is referred to."""
 
     @property
-    def key(self) -> Any:
-        """The key by which later graphs know the result, if it is on a cluster."""
+    def address(self) -> tuple[Any, int] | None:
+        """On a cluster, the key of its task and its place in that task's result."""
 
     def get(self) -> Any: ...
 
 
 class _Planned:
-    key = "planned"
+    address = "planned", 1
 
     def get(self) -> Any:
         raise LookupError("A plan computes nothing.")

@@ -67,6 +67,26 @@ def test_a_shuffle_gives_the_bits_of_pieces_that_are_tasks(name, internals):
     assert names & {"shuffle-barrier", "wait"}
 
 
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("name", ["split table", "join", "join with X"])
+def test_runs_of_shards_change_no_bit(name, records, internals):
+    given = CALLS.get(name, records | {"intervals": True, "random_state": 0})
+    if name == "join with X":
+        ids = {key: Path(records[key]).with_name("id") for key in ("labels_true", "labels_pred")}
+        given = records | {"X": X, "on": ids | {"X": np.arange(N)}, "metrics": ["ARI", "CHI"]}
+    graphs = internals.calls("run_graph")
+    expected, n_tasks = dm.evaluate(**given), _receiving(graphs)
+    graphs.clear()
+    never_as_tasks(internals)
+    internals.set(threads_of_a_crowd=2)
+    assert dm.evaluate(**given) == expected
+    assert 0 < _receiving(graphs) < n_tasks / 2
+
+
+def _receiving(graphs):
+    return sum("summarise" in key[0] for _, graph, *_ in graphs for key in graph.calls)
+
+
 @pytest.mark.usefixtures("scheduler")
 def test_a_join_of_hundreds_of_shards_reads_each_label_once(records, internals):
     never_as_tasks(internals)

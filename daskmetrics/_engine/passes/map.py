@@ -101,7 +101,7 @@ class MapPass(Pass[Map]):
         def summary(index: int) -> Ref:
             found = graph.part(f"item{index}", partial(leaf, index))
             both = graph.call("keep", job, "keep", folder, index, found, *taken(index))
-            graph.kept[both.key] = None
+            graph.keeping[both.key] = 1
             return graph.item(both, 0)
 
         if self.keeps:

@@ -81,13 +81,17 @@ class _Leaf(NamedTuple):
 
 
 class _Parcel(NamedTuple):
-    piece: Any
+    pieces: list[Any]
+    """One for each shard of a run."""
     absent: Absent | None = None
-    """The chunks that its leaves lacked. Only the first shard is told."""
+    """The chunks that its leaves lacked. Only the first run is told."""
 
 
 class RegroupPass(Pass[Regroup]):
-    """Each *leaf* reads and splits some blocks, and a shuffle takes the pieces to the shards."""
+    """Each *leaf* reads and splits some blocks, and a shuffle takes the pieces to the shards.
+
+    A task receives a *run* of shards, which is a single one unless the cluster is large.
+    """
 
     def __init__(self, asked: Asked[Regroup], inputs: Inputs, resources: Resources) -> None:
         ((clustering, request),) = asked
@@ -102,9 +106,7 @@ class RegroupPass(Pass[Regroup]):
         n_read = sum(math.prod(side.shape) for side in sides.values())
         # A cell may be in the pieces of many leaves, but no more often than it has rows.
         n_split = request.n_items if request.rows or not n_read else n_read
-        n_leaves = max(
-            _FEWEST_LEAVES, 2 * resources.threads, n_split * ITEM_BYTES / resources.leaf_bytes
-        )
+        n_leaves = _n_leaves(n_split, len(sides), resources)
         self._readers: dict[str, tuple[Reader, str]] = {}
         self._leaves = _leaves("", len(request.kept), n_leaves, 1) if request.kept else []
         for key, side in sides.items():
@@ -115,15 +117,26 @@ class RegroupPass(Pass[Regroup]):
             sources = side.needed(own, truth=True, features=request.features)
             self._readers[key] = linear_reader(side, resources, sources, grid, len(leaves)), own[0]
             self._leaves += leaves
+        is_fed = self._kept or any(reader.fed for reader, _ in self._readers.values())
+        self._is_dealt = resources.is_crowd and not is_fed
         self._n_moved = min(n_split, len(self._leaves) * request.n_items)
         # With no more leaves than there are shards, a band's pieces of a shard fit one task.
         band = len(self._leaves) if request.rows else max(FAN_IN, request.n_shards)
+        self._runs = self._shard_runs(resources)
         self._shuffle = Shuffle.choose(
             runs(range(len(self._leaves)), band),
-            request.n_shards,
+            len(self._runs),
             self._n_moved * ITEM_BYTES <= resources.shared_bytes,
             resources,
         )
+
+    def _shard_runs(self, resources: Resources) -> list[range]:
+        """Each thread gets equally many runs, and as few as memory allows."""
+        n_shards, threads = self._request.n_shards, resources.threads
+        if not resources.is_crowd or self._seconds is not None:
+            return runs(range(n_shards), 1)
+        waves = math.ceil(self._n_moved * ITEM_BYTES / resources.run_bytes / threads)
+        return spans(n_shards, threads * waves)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": None, "_sides": {}, "_seconds": None, "_leaves": []}
@@ -149,13 +162,15 @@ class RegroupPass(Pass[Regroup]):
             sent = graph.call(
                 "split", job, "split", address, number, leaf.side, leaf.indexes, *given
             )
+            if self._is_dealt:
+                graph.long.add(sent.key)
             return graph.step(sent, leaf.share * self._moving_seconds)
 
         @cache  # a checkpoint may have every shard
         def inbox() -> Inbox:
             return shuffle.connect(graph, [split(*each) for each in enumerate(self._leaves)])
 
-        def shard(number: int) -> Ref:
+        def run(number: int) -> Ref:
             bands = [(address, b, number, *inbox()(b, number)) for b in range(len(shuffle.bands))]
             # Dask binds a task that receives to one worker, but may move a long summary to another.
             if len(bands) == 1 and self._seconds is None:
@@ -163,16 +178,18 @@ class RegroupPass(Pass[Regroup]):
             else:
                 parcels = [graph.call("merge", job, "receive", *band) for band in bands]
                 found = graph.call("", job, "summarise", folder, graph.tree(job, parcels, "gather"))
+            shards = self._runs[number]
             own_seconds = 0.0 if self._seconds is None else float(self._seconds[number])
-            graph.step(found, self._moving_seconds / len(span) + own_seconds)
+            graph.step(found, self._moving_seconds * len(shards) / len(span) + own_seconds)
             if not self.keeps:
                 return found
-            graph.kept[found.key] = None
+            graph.keeping[found.key] = len(shards)
             return graph.item(found, 0)
 
+        numbers = range(n_runs := len(self._runs))
         if self.keeps:  # a saved part would lack the values to keep
-            return [graph.tree(job, list(map(shard, span)))]
-        return [graph.merge_in_parts(job, "shards", span, shard, part_size(len(span)))]
+            return [graph.tree(job, list(map(run, numbers)))]
+        return [graph.merge_in_parts(job, f"shards{n_runs}runs", numbers, run, part_size(n_runs))]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         sides = [
@@ -182,6 +199,7 @@ class RegroupPass(Pass[Regroup]):
         reading = max((reader.task_bytes(side) for reader, side in sides), default=0)
         moved, whole = self._n_moved * ITEM_BYTES, self._request.n_items * ITEM_BYTES
         leaf, shard = moved // len(self._leaves), whole // self._request.n_shards
+        arriving = 2 * moved // len(self._runs) if len(self._runs) < self._request.n_shards else 0
         is_direct = isinstance(self._shuffle, Direct)
         held = resources.per_process((moved if is_direct else 0) + (whole if self.keeps else 0))
         if isinstance(self._shuffle, ThroughFiles):
@@ -191,7 +209,7 @@ class RegroupPass(Pass[Regroup]):
         return Cost(
             inputs=tuple(names),
             n_bytes=sum(reader.bytes_read(side) for reader, side in sides),
-            memory=resources.process_threads * max(reading + 2 * leaf, _COPIES * shard),
+            memory=resources.process_threads * max(reading + 2 * leaf, arriving + _COPIES * shard),
             held=held,
             disk=0 if is_direct else moved,
         )
@@ -210,8 +228,9 @@ class RegroupPass(Pass[Regroup]):
             return self._request.split(index, next(fed), shards)
 
         piles = self._piled(map(of_block if self._readers else of_kept, tracked(indexes)))
-        parcels = [_Parcel(self._merged(piles.pop())) for _ in shards][::-1]
-        parcels[0] = _Parcel(parcels[0].piece, absent)
+        piles.reverse()  # each is dropped as it is merged
+        parcels = [_Parcel([self._merged(piles.pop()) for _ in run]) for run in self._runs]
+        parcels[0] = _Parcel(parcels[0].pieces, absent)
         return self._shuffle.send(address, leaf, parcels)
 
     def _piled(self, splits: Iterable[list[Any]]) -> list[list[Any]]:
@@ -232,16 +251,17 @@ class RegroupPass(Pass[Regroup]):
 
     def gather(self, *parcels: _Parcel) -> _Parcel:
         absent = sum((parcel.absent for parcel in parcels if parcel.absent), Counter[str]())
-        return _Parcel(self._merged([parcel.piece for parcel in parcels]), absent)
+        by_shard = zip(*(parcel.pieces for parcel in parcels), strict=True)
+        return _Parcel(list(map(self._merged, by_shard)), absent)
 
-    def summarise(self, folder: str | None, shard: _Parcel) -> Outcome | Separately:
-        """A value to keep goes to a file in `folder`, if there is one."""
-        found, absent = self._request.summarise(shard.piece), dict(shard.absent or {})
+    def summarise(self, folder: str | None, run: _Parcel) -> Outcome | Separately:
+        """Each value to keep goes to a file in `folder`, if there is one."""
+        found = [self._request.summarise(shard) for shard in tracked(run.pieces)]
+        absent = dict(run.absent or {})
         if not self.keeps:
-            return Outcome({0: [found]}, absent=absent)
-        summary, value = found
-        kept = spill(folder, [value]) if folder else value
-        return Separately([Outcome({0: [summary]}, absent=absent), kept])
+            return Outcome({0: found}, absent=absent)
+        kept = (spill(folder, [value]) if folder else value for _, value in found)
+        return Separately([Outcome({0: [summary for summary, _ in found]}, absent=absent), *kept])
 
     def receive_and_summarise(self, folder: str | None, *arrival: Any) -> Outcome | Separately:
         return self.summarise(folder, self.receive(*arrival))
@@ -249,6 +269,14 @@ class RegroupPass(Pass[Regroup]):
     def conclude(self, outcomes: list[Outcome]) -> Outcome:
         (outcome,) = outcomes
         return replace(outcome, values={0: self._request.merge(outcome.values[0])})
+
+
+def _n_leaves(n_items: int, n_sides: int, resources: Resources) -> float:
+    needed, threads = n_items * ITEM_BYTES / resources.leaf_bytes, resources.threads
+    if not resources.is_crowd:
+        return max(_FEWEST_LEAVES, 2 * threads, needed)
+    # Each thread gets equally many, also once each side's share is rounded up.
+    return max(_FEWEST_LEAVES, threads * math.ceil(needed / threads) - max(0, n_sides - 1))
 
 
 def _leaves(side: str, n_indexes: int, n_leaves: float, share: float) -> list[_Leaf]:

@@ -1,7 +1,7 @@
 """The ways for each leaf's piece of each shard to reach that shard.
 
 A shuffle is part of its pass, so tasks have it too. Consecutive leaves form a *band*, and one task
-receives a band's pieces of a shard.
+receives a band's pieces of a shard. A run of shards travels as one.
 """
 
 import pickle

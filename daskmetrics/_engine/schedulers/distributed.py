@@ -47,11 +47,11 @@ def _resources(workers: list[dict[str, Any]]) -> Resources:
 
 @dataclass(frozen=True)
 class _OnCluster:
-    key: Any
+    address: tuple[Any, int]
     fetch: Callable[[], Any]
 
     def get(self) -> Any:
-        return unseal(self.fetch()[1])
+        return unseal(self.fetch()[self.address[1]])
 
 
 class DistributedScheduler:
@@ -87,13 +87,14 @@ class DistributedScheduler:
             future.release()
 
     def _run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
-        wanted = list(dict.fromkeys([*watchers, *keys, *graph.kept]))
+        wanted = list(dict.fromkeys([*watchers, *keys, *graph.keeping]))
         layers = dealt(graph, self._threads)  # Dask would also hash a plain dict, data and all
         with self._scheduler_faults():
             futures = dict(zip(wanted, self._client.get(layers, wanted, sync=False), strict=True))
-        for key in graph.kept:  # if its worker dies, Dask computes it again
+        for key, n_values in graph.keeping.items():  # if its worker dies, Dask computes it again
             self._kept.add(future := futures.pop(key))
-            graph.kept[key] = _OnCluster(key, partial(self._result, future))
+            fetch = partial(self._result, future)
+            graph.kept += [_OnCluster((key, 1 + i), fetch) for i in range(n_values)]
         results, ended = {}, threading.Event()
         for key in keys:  # other tasks are only looked at now and then, which costs less
             futures[key].add_done_callback(lambda _: ended.set())

@@ -29,12 +29,12 @@ class LocalScheduler:
         # Passed in, since registering a callback would show it other threads' graphs too.
         callbacks = [(None, None, None, on_done, None), *Callback.active]
         try:
-            results = self._get(graph.tasks, [*keys, *graph.kept], callbacks=callbacks)
+            results = self._get(graph.tasks, [*keys, *graph.keeping], callbacks=callbacks)
         finally:
             graph.local_tasks.cancel()
             graph.piece_folder.remove()
-        for key, (_, value) in zip(graph.kept, results[len(keys) :], strict=True):
-            graph.kept[key] = _OnThisMachine(unseal(value), graph.kept_folder)
+        for _, *values in results[len(keys) :]:
+            graph.kept += [_OnThisMachine(unseal(value), graph.kept_folder) for value in values]
         return [unseal(result) for result in results[: len(keys)]]
 
     def drop_kept(self) -> None:
@@ -47,7 +47,7 @@ class _OnThisMachine:
     value: Any
     folder: SpillFolder
     """It lasts as long as any of its values is wanted."""
-    key = None
+    address = None
 
     def get(self) -> Any:
         return unspill(self.value, 0) if isinstance(self.value, Spilled) else self.value

@@ -18,6 +18,8 @@ from tests.benchmarks.emulation.sleepers import sleeping_cluster
 from tests.benchmarks.harness import Line, timed
 from tests.internals import changed_internals
 
+_MOST_CHUNKS_OF_LEAF = 12
+
 
 def _repeating(path, values, chunk, n):
     """A store of `n` rows whose chunks are links to those of `values`."""
@@ -38,12 +40,17 @@ def _blobs(bench, n):
     return _repeating(folder / "X", X, chunk, n), _repeating(folder / "labels", labels, chunk, n)
 
 
-def _records(bench, n):
+def _records(bench, n, text=False):
+    """Both stores have the same ids in a chunk, so that one leaf of each makes a whole shard."""
     chunk, rng = bench.rows(1e6, 500), np.random.default_rng(0)
-    for name, labels in zip(("true", "pred"), data.labelings(4 * chunk, 1000), strict=True):
-        order, folder = rng.permutation(len(labels)), bench.folder / f"{name}{n}.zarr"
-        zarr.open_group(folder)
-        _repeating(folder / "id", order, chunk, n)
+    period = min(n, _MOST_CHUNKS_OF_LEAF * chunk)
+    ids = rng.choice(n, period, replace=False)
+    if text:
+        ids = np.array([f"record-{id:012}" for id in ids.tolist()], "T")
+    for name, labels in zip(("true", "pred"), data.labelings(period, 1000), strict=True):
+        order = rng.permuted(np.arange(period).reshape(-1, chunk), axis=1).ravel()
+        zarr.open_group(folder := bench.folder / f"{name}{n}{text}.zarr")
+        _repeating(folder / "id", ids[order], chunk, n)
         yield _repeating(folder / "labels", labels[order], chunk, n)
 
 
@@ -99,7 +106,8 @@ def _calls(bench, many, fewer):
     return {
         "Silhouette to 0.01, blobs 1e9 × 64": partial(seeded, *_blobs(bench, many)),
         "Exact silhouette, blobs 1e7 × 64": partial(dm.silhouette_score, *_blobs(bench, fewer)),
-        "Join of 1e9 shuffled ids": partial(_join, *_records(bench, many)),
+        "Join of 1e9 shuffled integer ids": partial(_join, *_records(bench, many)),
+        "Join of 1e9 shuffled text ids": partial(_join, *_records(bench, many, text=True)),
     }
 
 

@@ -37,7 +37,10 @@ class Performance:
         for key in graph.calls:
             total = totals[method_of(key)]
             seconds = total.seconds / total.cost * graph.steps.costs.get(key, 1)
-            graph.tasks[key] = self._sleeping(graph.tasks[key], seconds, total.sizes)
+            sizes = total.sizes
+            if key in graph.keeping:
+                sizes = sizes[:1] + sizes[1:] * graph.keeping[key]
+            graph.tasks[key] = self._sleeping(graph.tasks[key], seconds, sizes)
             busy += graph.tasks[key].args[0]
         ready = time.perf_counter()
         self.own_seconds += ready - started

@@ -35,7 +35,7 @@ def method_of(key):
 
 @dataclass(frozen=True)
 class _Kept:
-    key: tuple
+    address: tuple
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Rehearsal:
             if kind not in self._kinds:
                 self._kinds[kind] = self._measure(task)
             self._of_key[key] = self._kinds[kind]
-        graph.kept.update({key: _Kept(key) for key in graph.kept})
+        graph.kept += [_Kept((key, 1)) for key in graph.keeping]
         self.totals.append(totals := {})
         for key in graph.calls:
             total = totals.setdefault(method_of(key), Total(self._of_key[key].sizes))
@@ -93,7 +93,8 @@ class Rehearsal:
     def receive(self, _, name, index, barrier):
         """On each side, one leaf's pieces of many shards stand in for one shard's pieces."""
         half = self._n_leaves // 2
-        sides = (
-            [row for leaf, row in self._sent.items() if leaf // half == side] for side in (0, 1)
-        )
-        return np.hstack([max(rows, key=sizeof)[:, :half] for rows in sides]).T
+        leaf = max((leaf for leaf in self._sent if leaf < half), key=self._size)
+        return np.hstack([self._sent[own][:, :half] for own in (leaf, leaf + half)]).T
+
+    def _size(self, leaf):
+        return sizeof(self._sent[leaf])
