@@ -50,7 +50,7 @@ class Stage:
 
     def advance(self, steps: float, computed: bool = True) -> None:
         """Steps that come from a checkpoint say nothing of the speed."""
-        self.done = min(self.total, self.done + steps)
+        self.done = min(self.total, max(0.0, self.done + steps))  # rounding may leave less than 0
         if computed and steps:
             before = self._computed[-1][1] if self._computed else 0.0
             self._computed.append((time.monotonic(), before + steps))

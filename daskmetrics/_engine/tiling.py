@@ -33,11 +33,14 @@ class Demand:
     """How many sums it keeps for each query."""
     n_queries: int | None = None
     """The number of queries, or None if the queries are the rows of the inputs."""
+    density: float = 1.0
+    """The share of the pairs whose rows are both scored, which for one group is small."""
 
     @classmethod
     def together(cls, demands: Sequence[Self]) -> Self:
         return cls(
-            effort=sum(demand.effort for demand in demands),
+            effort=(effort := sum(demand.effort for demand in demands)),
+            density=sum(demand.effort * demand.density for demand in demands) / effort,
             skips=all(demand.skips for demand in demands),
             n_clusters=max(demand.n_clusters for demand in demands),
             entries=sum(demand.entries for demand in demands),
@@ -107,7 +110,7 @@ def mirrored_panels(
 
 
 def _count_tiles(n_pairs: float, demand: Demand) -> int:
-    work = n_pairs * demand.effort
+    work = n_pairs * demand.effort * demand.density
     for_a_laptop = min(8, n_pairs / 1e7)
     enough = _ENOUGH_TILES if demand.n_queries or work > _LONG_SWEEP else _ENOUGH_TILES // 2
     for_a_cluster = min(enough, work / _SHORTEST_TILE)

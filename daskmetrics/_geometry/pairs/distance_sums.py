@@ -145,12 +145,14 @@ def _demand(scope: Scope, pairwise: Pairwise, n_queries: int | None = None) -> D
     moments = pairwise.moments
     effort = pairwise.distance.effort(moments.d, sparse=scope.inputs.keeps_sparse)
     entries = moments.k * (3 if pairwise.track_extremes else 1)
+    share = moments.n / scope.inputs.shape[0]
     return Demand(
         effort=effort,
         skips=pairwise.bounds is not None,
         n_clusters=moments.k,
         entries=entries,
         n_queries=n_queries,
+        density=share if n_queries else share**2,
     )
 
 
