@@ -14,6 +14,7 @@ LIMITS = {
     "audited_rows": "_geometry.silhouette.estimates:_FIRST_AUDIT",
     "cells_of_a_saved_group": "report.data.ingredients:_MOST_ROWS",
     "clusters_compared_on_client": "_geometry.dbcv.statistics:_CLUSTERS_ON_CLIENT",
+    "arrow_group_rows": "_io.tables.ipc:_GROUP_ROWS",
     "csv_batch_bytes": "_io.csv.rows:_BATCH_BYTES",
     "dbcv_band_seconds": "_geometry.dbcv.statistics:_SECONDS_OF_ONE_BAND",
     "dbcv_rows_of_one_tile": "_geometry.dbcv.tiles:_MOST_ROWS_OF_ONE_TILE",

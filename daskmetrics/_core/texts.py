@@ -65,14 +65,14 @@ class Texts:
         return self[firsts], codes
 
     def tolist(self) -> list[str]:
-        return [text.decode(errors="surrogatepass") for text in self._as_arrow().to_pylist()]
+        return [text.decode(errors="surrogatepass") for text in self.as_arrow().to_pylist()]
 
     def alphabetical_order(self) -> Array:
         import pyarrow.compute as pc
 
-        return np.asarray(pc.sort_indices(self._as_arrow()), np.int64)
+        return np.asarray(pc.sort_indices(self.as_arrow()), np.int64)
 
-    def _as_arrow(self) -> Any:
+    def as_arrow(self) -> Any:
         import pyarrow as pa
 
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]

@@ -12,16 +12,7 @@ from daskmetrics._distances.function import FunctionDistance
 from daskmetrics.errors import InputError
 
 _SKLEARN_TUNING = ("n_jobs", "working_memory")  # they change no value
-_OPTIONS_OF_EVALUATE = {
-    "by",
-    "singletons_pred",
-    "missing",
-    "ignore_true",
-    "ignore_pred",
-    "strict",
-    "checkpoint",
-    "storage_options",
-}
+_OPTIONS = {"p", "w", "V", "VI", "squared"}
 
 
 def parse_distance(metric: str | Callable[..., float], options: Mapping[str, Any]) -> Distance:
@@ -33,10 +24,11 @@ def parse_distance(metric: str | Callable[..., float], options: Mapping[str, Any
         raise InputError(
             f"Unknown distance {metric!r}. Pass a callable or one of: {', '.join(_listed_names())}."
         )
-    if misplaced := sorted(options.keys() & _OPTIONS_OF_EVALUATE):
+    if unknown := sorted(options.keys() - _OPTIONS):
         raise InputError(
-            f"{misplaced[0]} is no option of a distance. Pass it to "
-            "evaluate(X=..., labels_pred=..., metrics='silhouette_score')."
+            f"{unknown[0]} is neither an argument here, nor an option that distances have: p, w, "
+            "V, VI or squared. Check its spelling. For such arguments as on, by and missing, call "
+            "evaluate(X=..., labels_pred=..., metrics=...)."
         )
     kind, name = known[metric]
     return kind.create(name, options)

@@ -9,8 +9,8 @@ from typing import Any
 from daskmetrics._core.degenerate import Ambiguous
 from daskmetrics._core.schema import clustering_key
 from daskmetrics._engine.findings import Findings
-from daskmetrics._evaluate.api import by_name
 from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics._evaluate.naming import by_name
 from daskmetrics._evaluate.parsing import parse_filter, parse_run_options
 from daskmetrics._help.sections import documented
 from daskmetrics._io.files import StorageOptions
@@ -46,7 +46,7 @@ def agreement(
 
     Parameters
     ----------
-    runs : mapping, frame or Zarr group
+    runs : mapping, frame, Zarr group or pattern
         Each run's labels by its name, as arrays, paths or URLs. There may be 200 at most.
     metric : str
         The name or short code of an external metric.
@@ -72,6 +72,7 @@ def agreement(
     given = Arguments(
         labels_pred=runs, missing=missing, noise=noise, strict=strict, progress=progress, **rules
     )
+    given = replace(given, storage_options=storage_options)
     named = {public_name(name): labels for name, labels in by_name(given).items()}
     if len(named) > MAX_RUNS:
         raise LimitError(f"There are {len(named):,} runs. Compare at most {MAX_RUNS} at a time.")

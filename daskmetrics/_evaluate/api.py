@@ -1,8 +1,6 @@
 """`evaluate`, `compare` and `plan`."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,15 +9,14 @@ from daskmetrics._core.schema import PRED
 from daskmetrics._core.singletons import joint
 from daskmetrics._engine.schedulers.described import parse_cluster
 from daskmetrics._evaluate.arguments import Arguments, PlanArguments, called_like
-from daskmetrics._evaluate.evaluation import Clustering, Evaluation
+from daskmetrics._evaluate.evaluation import Evaluation
+from daskmetrics._evaluate.naming import by_name, clusterings
 from daskmetrics._evaluate.parsing import parse_filter
 from daskmetrics._help.sections import documented
-from daskmetrics._io.source import listing
 from daskmetrics._tables.contingency import Contingency
 from daskmetrics._tables.deriving import derive
 from daskmetrics.errors import InputError
 from daskmetrics.report.comparison import Comparison
-from daskmetrics.report.data.compared import public_name
 from daskmetrics.report.plan import Plan
 from daskmetrics.report.report import Report
 
@@ -82,47 +79,6 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     return work.report(PRED, findings)
 
 
-def _are_named(labels_pred: Any) -> bool:
-    """Whether it is a mapping, a frame or a Zarr group, but not a series."""
-    return hasattr(labels_pred, "keys") and getattr(labels_pred, "ndim", 2) == 2
-
-
-def _has_named_features(given: Arguments) -> bool:
-    """An HDF5 group is a mapping too, but holds one sparse matrix."""
-    return isinstance(given.X, Mapping) and not hasattr(given.X, "attrs")
-
-
-def by_name(given: Arguments) -> dict[Any, Any]:
-    """A frame's column of ids is no clustering, and stays with each of them."""
-    if _has_named_features(given) and not _are_named(given.labels_pred):
-        given = replace(given, labels_pred=dict.fromkeys(given.X, given.labels_pred))
-    if not _are_named(named := given.labels_pred) or given.contingency is not None:
-        raise InputError("Pass the clusterings by name, as {'k=8': first, 'k=16': second}.")
-    names = list(named)  # once, since a Zarr group lists its members in no fixed order
-    ids = given.on.get("labels_pred") if isinstance(given.on, Mapping) else given.on
-    has_ids = isinstance(ids, str) and not isinstance(named, dict) and ids in names
-    names = [name for name in names if not has_ids or name != ids]
-    if not names or len(set(map(_spelt, names))) < len(names):
-        raise InputError("labels_pred must hold at least one clustering, each with its own name.")
-    is_frame = has_ids and hasattr(named, "columns")
-    return {name: named[[ids, name] if is_frame else name] for name in names}
-
-
-def _spelt(name: Any) -> str:
-    return str(public_name(name))
-
-
-def _clusterings(named: Mapping[Any, Any], given: Arguments) -> list[Clustering]:
-    if not _has_named_features(given):
-        return [Clustering(_spelt(name), labels, given.X) for name, labels in named.items()]
-    if lonely := sorted(map(_spelt, named.keys() ^ given.X.keys())):
-        raise InputError(
-            f"Only one of X and labels_pred has {listing(lonely)}. Give them the same names, "
-            "or pass one of them without names."
-        )
-    return [Clustering(_spelt(name), labels, given.X[name]) for name, labels in named.items()]
-
-
 @documented
 @called_like(Arguments)
 def compare(given: Arguments) -> Comparison:
@@ -133,9 +89,10 @@ def compare(given: Arguments) -> Comparison:
 
     Parameters
     ----------
-    labels_pred : mapping, frame or Zarr group
-        Each clustering by its name, in any form that `labels_true` may have. If `X` has the
-        names, this may be one labeling for all of them.
+    labels_pred : mapping, frame, Zarr group or pattern
+        Each clustering by its name, in any form that `labels_true` may have, or a pattern of
+        columns such as "cells.zarr/obs/leiden_*". If `X` has the names, this may be one labeling
+        for all of them.
     X : array-like, path, URL or mapping
         The features, of shape (rows, features), or such features for each name.
     contingency
@@ -151,7 +108,7 @@ def compare(given: Arguments) -> Comparison:
     'fine'
     """
     named = by_name(given)
-    reports = Evaluation.open(given, _clusterings(named, given)).run()
+    reports = Evaluation.open(given, clusterings(named, given)).run()
     return Comparison(dict(zip(named, reports, strict=True)))
 
 
@@ -186,6 +143,5 @@ def plan(given: PlanArguments) -> Plan:
     if given.contingency is not None:
         raise InputError("A contingency table is already counted, so there is nothing to plan.")
     cluster = parse_cluster(given.workers, given.worker_threads, given.worker_memory)
-    are_several = _are_named(given.labels_pred) or _has_named_features(given)
-    work = Evaluation.open(given, _clusterings(by_name(given), given) if are_several else ())
+    work = Evaluation.open(given, clusterings(by_name(given, needed=False), given))
     return Plan(**vars(work.job().plan(cluster)))

@@ -59,9 +59,9 @@ sample_size : int
 random_state : int, numpy.random.Generator or numpy.random.RandomState
     The seed of an estimate.
 
-on : str, mapping or False
-    Pair rows by id, and not by position. It names a column beside each input, or is
-    "index", or maps each argument's name to its column or array of ids. False pairs
+on : str, list of str, mapping or False
+    Pair rows by id, and not by position. It names one or more columns beside each input,
+    or is "index", or maps each argument's name to its columns or array of ids. False pairs
     rows by position, whatever ids the inputs carry.
 unmatched : {"raise", "drop", "singleton"}
     For an id that an input lacks: refuse it, leave it out, or give it a cluster of its own.

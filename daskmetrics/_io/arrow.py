@@ -1,7 +1,8 @@
 """Arrow's columns as labels or features."""
 
+import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,6 +31,29 @@ def is_list(kind: Any) -> bool:
 
 def is_spark_vector(kind: Any) -> bool:
     return pa.types.is_struct(kind) and {field.name for field in kind} == _SPARK_VECTOR
+
+
+def categorical(schema: Any) -> set[str]:
+    return {field.name for field in schema if pa.types.is_dictionary(field.type)}
+
+
+def pandas_index(schema: Any) -> list[Any]:
+    """The columns, or ranges, that pandas stored as the frame's index."""
+    return list(json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", []))
+
+
+def cut_batches(
+    batches: Iterable[Sequence[Any]], rows: slice, finish: Callable[[Any], Any]
+) -> list[list[Any]]:
+    """The finished pieces of each column that hold some rows. It takes no batch past those."""
+    pieces, start = [], 0
+    for columns in batches:
+        if start + len(columns[0]) > rows.start:
+            own = slice(max(0, rows.start - start), rows.stop - start)
+            pieces.append([finish(column[own]) for column in columns])
+        if (start := start + len(columns[0])) >= rows.stop:
+            return list(map(list, zip(*pieces, strict=True)))
+    raise EOFError("it has fewer rows than when it was opened")
 
 
 def compact(part: Any) -> Any:
@@ -84,9 +108,11 @@ def arrow_labels(column: Any, name: str) -> Piece:
             "with one label per row; if these are features, pass them as X."
         )
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
-    if pa.types.is_decimal(column.type) or pa.types.is_fixed_size_binary(column.type):
+    column = column if is_text(column.type) else compact(column)
+    has_zone = getattr(column.type, "tz", None)
+    if has_zone or pa.types.is_decimal(column.type) or pa.types.is_fixed_size_binary(column.type):
         column = column.dictionary_encode()
-    elif is_text(column.type) or pa.types.is_dictionary(column.type):
+    elif is_text(column.type):
         column = compact(column)
     if pa.types.is_dictionary(column.type):
         codes = column.indices.fill_null(-1) if column.null_count else column.indices
@@ -107,15 +133,20 @@ def _names(column: Any, name: str) -> Labels:
 def as_objects(column: Any) -> Array:
     """Parquet stores a UUID as sixteen bytes, which not every version of Arrow tells apart."""
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
+    if pa.types.is_timestamp(column.type):  # without pandas, Python has no nanoseconds
+        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
     values = column.to_pylist()
     if column.type == pa.binary(16):
         values = [value and str(uuid.UUID(bytes=value)) for value in values]
     return np.fromiter(values, object, len(values))
 
 
-def arrow_features(columns: Sequence[Any], name: str) -> Piece:
+def arrow_features(columns: Mapping[str, Any], name: str) -> Piece:
     """Put columns side by side. Each holds numbers, lists of them or Spark's vectors."""
-    parts = [_features(column, name) for column in columns]
+    parts = [
+        _features(column, name if len(columns) == 1 else f"The column {title!r} of {name}")
+        for title, column in columns.items()
+    ]
     if len(parts) == 1:
         return parts[0]
     return np.concatenate([as_features(part, name, keep_sparse=False) for part in parts], axis=1)

@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
-
 from daskmetrics._core.labels import Labels
-from daskmetrics._io.source import Absent, Piece, Region, Source
+from daskmetrics._io.source import Absent, Piece, Region, Source, reached
 from daskmetrics._kernels import Array
 
 
@@ -42,18 +40,12 @@ class Held(Source):
     identity: str | None
 
     def reached(self, rows: slice) -> list[int]:
-        first, last = np.searchsorted(self.edges, [rows.start, rows.stop - 1], "right") - 1
-        return [i for i in range(first, last + 1) if self.edges[i] < self.edges[i + 1]]
+        return [number for number, _ in reached(self.edges, rows)]
 
     def cut(self, rows: slice, *values: Any) -> Labels:
         """Take some rows' labels from the values of the parts that those rows reach into."""
-        spans = (
-            (i, rows.start - self.edges[i], rows.stop - self.edges[i]) for i in self.reached(rows)
-        )
-        pairs = zip(spans, values, strict=True)
-        return Labels.concatenate(
-            [self.extract(i, v).take(slice(max(0, a), b)) for (i, a, b), v in pairs]
-        )
+        pairs = zip(reached(self.edges, rows), values, strict=True)
+        return Labels.concatenate([self.extract(i, value).take(own) for (i, own), value in pairs])
 
     def read(self, region: Region, absent: Absent) -> Piece:
         return self.cut(region[0], *(self.parts[i].get() for i in self.reached(region[0])))

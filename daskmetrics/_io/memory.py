@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core.labels import Labels
-from daskmetrics._io.column_names import refuse_categorical
 from daskmetrics._io.files import Location, marks
+from daskmetrics._io.frames import check_features, collected, only_column
 from daskmetrics._io.lazy.stored import mapped_file
 from daskmetrics._io.row_ids import index_origin
-from daskmetrics._io.source import Absent, Coded, Piece, Purpose, Region, Source, listing
+from daskmetrics._io.source import Absent, Coded, Piece, Purpose, Region, Source
 from daskmetrics._io.values import as_labels
 from daskmetrics._kernels import Array
 from daskmetrics.errors import InputError
@@ -57,18 +57,19 @@ def in_memory(values: Piece, name: str, **described: Any) -> Source:
 
 
 def open_in_memory(data: Any, name: str, purpose: Purpose) -> Source:
+    data = collected(data)
     if purpose == "features":
-        refuse_categorical(categorical_columns(data), name)
+        check_features(data, name)
+    else:
+        data = only_column(data, name)
     if hasattr(data, "tocsr"):
         rows = data.tocsr()
         return in_memory(rows, name, n_stored=rows.nnz)
     if hasattr(data, "isna"):
         index = getattr(data, "index", None)
         origin = None if index is None else index_origin({str(index.name or ""): index})
-        if purpose == "labels" and _is_arrow_text(column := only_column(data, name)):
-            return replace(
-                _from_arrow(column.array.__arrow_array__(), name, purpose), origin=origin
-            )
+        if purpose == "labels" and _is_arrow_text(data):
+            return replace(_from_arrow(data.array.__arrow_array__(), name, purpose), origin=origin)
         return _categorised(_from_pandas(data, name, purpose), name, origin=origin)
     if purpose == "labels" and hasattr(data, "to_arrow") and hasattr(data, "dtype"):  # from polars
         data = data.to_arrow()
@@ -99,23 +100,6 @@ def open_in_memory(data: Any, name: str, purpose: Purpose) -> Source:
     return in_memory(values, name)
 
 
-def categorical_columns(data: Any) -> list[Any]:
-    """The names of the categorical columns in data of pandas, Dask, polars or Arrow."""
-    if hasattr(data, "column_names") and hasattr(data, "schema"):
-        types = [(field.name, field.type) for field in data.schema]
-    elif hasattr(data, "columns") and hasattr(data, "dtypes"):
-        types = list(zip(data.columns, data.dtypes, strict=True))
-    else:
-        kind = getattr(data, "dtype", getattr(data, "type", None))
-        types = [(getattr(data, "name", None) or "", kind)]
-    return [column for column, kind in types if _is_categorical(kind)]
-
-
-def _is_categorical(kind: Any) -> bool:
-    kind = getattr(kind, "pyarrow_dtype", kind)
-    return type(kind).__name__ in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
-
-
 def _categorised(values: Piece, name: str, **described: Any) -> Source:
     order = values.categories.in_order if isinstance(values, Coded) else None
     return in_memory(values, name, categories=order, **described)
@@ -143,7 +127,7 @@ def _from_arrow(data: Any, name: str, purpose: Purpose) -> Source:
         )
     column = arrow.joined(list(map(arrow.compact, chunks)), name)
     if purpose == "features":
-        rows = arrow.arrow_features([column], name)
+        rows = arrow.arrow_features({name: column}, name)
         return in_memory(rows, name, n_stored=getattr(rows, "nnz", None))
     wrap = _categorised if hasattr(data.type, "index_type") else in_memory
     return wrap(arrow.arrow_labels(column, name), name)
@@ -167,15 +151,6 @@ def _holds_text(labels: Sequence[Any]) -> bool:
     return any(issubclass(kind, str | bytes) for kind in kinds)
 
 
-def only_column(data: Any, name: str) -> Any:
-    """A pandas or Dask column, or the one that a frame holds."""
-    if data.ndim == 2 and len(data.columns) != 1:
-        raise InputError(
-            f"{name} is a frame. Pass one of its columns: {listing(list(data.columns))}."
-        )
-    return data[data.columns[0]] if data.ndim == 2 else data
-
-
 def _from_pandas(data: Any, name: str, purpose: Purpose) -> Piece:
     if purpose == "features":
         values = data.to_numpy()
@@ -188,7 +163,6 @@ def _from_pandas(data: Any, name: str, purpose: Purpose) -> Piece:
         if values.dtype == object or (mixed and np.nanmax(abs(values), initial=0) >= 2**53):
             return data.astype(object).to_numpy(na_value=np.nan)
         return values
-    data = only_column(data, name)
     column = getattr(data, "array", data)
     if hasattr(column, "to_dense"):
         return column.to_dense()

@@ -1,48 +1,72 @@
-"""NumPy's .npy files, memory-mapped."""
+"""NumPy's .npy files, of which only the rows in use are read."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 
-from daskmetrics._io.files import Location, fingerprint, marks
+from daskmetrics._io.files import RangedFile, fingerprint, marks
 from daskmetrics._io.source import Absent, Piece, Region, Source, describe
 from daskmetrics.errors import DamagedDataError, InputError
 
 
-def _map(location: Location) -> Any:
-    try:
-        return np.lib.format.open_memmap(location.url, mode="r")
-    except ValueError as error:
-        if "Python objects" not in str(error):
-            raise
-        raise InputError(
-            f"{location} holds pickled objects. Save it again after `.astype(str)`."
-        ) from None
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether the order is Fortran's, and the type."""
+    is_first = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
 
 
 @dataclass(kw_only=True, repr=False)
 class Npy(Source):
-    location: Location
+    file: RangedFile
 
     def read(self, region: Region, absent: Absent) -> Piece:
-        # A map per read, since pages that stay mapped count against a worker's memory.
-        with self.location.failures(f"read {describe(region)} of {self.name}"):
-            mapped = _map(self.location)
-            if (mapped.shape, mapped.dtype) != (self.shape, self.dtype):
+        location = self.file.location
+        with location.failures(f"read {describe(region)} of {self.name}"), self.file.open() as file:
+            shape, by_columns, dtype = _read_header(file)
+            if (shape, dtype) != (self.shape, self.dtype):
                 raise DamagedDataError(f"{self.name} changed during the run. Score it again.")
-            return np.array(mapped[region])
+            if location.is_local:  # a map per read, since mapped pages count as a worker's memory
+                return np.array(npy.open_memmap(location.url, mode="r")[region])
+            if by_columns:
+                return self._fetch(file, shape[::-1], region[::-1]).T
+            return self._fetch(file, shape, region)
+
+    def _fetch(self, file: IO[bytes], shape: tuple[int, ...], region: Region) -> Any:
+        rows, row_bytes = region[0], math.prod(shape[1:]) * self.dtype.itemsize
+        file.seek(rows.start * row_bytes, 1)
+        values = np.frombuffer(file.read((rows.stop - rows.start) * row_bytes), self.dtype)
+        return np.array(values.reshape(rows.stop - rows.start, *shape[1:])[:, *region[1:]])
 
     def fingerprint(self) -> str | None:
-        return fingerprint(self.location)
+        return fingerprint(self.file.location)
 
     def marks(self) -> list[str | None]:
-        return [marks(self.location)]
+        return [marks(self.file.location)]
 
 
-def open_npy(location: Location) -> Source:
-    if not location.is_local:
-        raise InputError(f"{location} cannot be memory-mapped. Download it, or store it as Zarr.")
-    with location.failures(f"open {location}"):
-        mapped = _map(location)
-    return Npy(name=str(location), shape=mapped.shape, dtype=mapped.dtype, location=location)
+def open_npy(file: RangedFile) -> Source:
+    location = file.location
+    with location.failures(f"open {location}"), file.open() as opened:
+        shape, by_columns, dtype = _read_header(opened)
+        start, end = opened.tell(), opened.seek(0, 2)
+    if dtype.hasobject:
+        raise InputError(
+            f"{location} holds pickled objects. Save it again after `.astype(str)` or, if it is "
+            "one of cellpose's _seg.npy, name the masks' PNG or TIFF files."
+        )
+    if end - start < math.prod(shape) * dtype.itemsize:
+        raise DamagedDataError(f"{location} ends before its last row. Copy or save it again.")
+    # From a server, whole rows are fetched, or whole columns if it is stored by those.
+    chunks = (*shape[:-1], 1) if by_columns else (1, *shape[1:])
+    chunks = tuple(max(1, length) for length in chunks)
+    is_chunked = not location.is_local and len(shape) > 1
+    return Npy(
+        name=str(location),
+        shape=shape,
+        dtype=dtype,
+        chunks=chunks if is_chunked else None,
+        file=file,
+    )

@@ -50,6 +50,8 @@ class Source(ABC):
     """The stored text per row, where the layout tells."""
     in_process: bool = False
     """Whether the data lives in this process, out of reach of a cluster's workers."""
+    columns: tuple[str, ...] = ()
+    """The columns that it takes of a table."""
     origin: Origin | None = field(default=None, compare=False)
     """Where the rows come from, which shows whether paired rows are the same records."""
     categories: Callable[[], Sequence[Any]] | None = field(default=None, compare=False)
@@ -155,6 +157,15 @@ def whole(shape: tuple[int, ...]) -> Region:
 
 def extent(region: Region) -> tuple[int, ...]:
     return tuple(span.stop - span.start for span in region)
+
+
+def reached(edges: Array, rows: slice) -> Iterator[tuple[int, slice]]:
+    """Of parts that begin at `edges`, the number of each that holds some rows, and those in it."""
+    first, last = np.searchsorted(edges, [rows.start, rows.stop - 1], "right") - 1
+    for number in range(first, last + 1):
+        start, stop = edges[number : number + 2].tolist()
+        if start < stop:
+            yield number, slice(max(0, rows.start - start), min(stop, rows.stop) - start)
 
 
 def describe(region: Region) -> str:

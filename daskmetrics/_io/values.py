@@ -2,6 +2,7 @@
 
 import numbers
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -11,6 +12,7 @@ import numpy as np
 from daskmetrics._core.block import Features
 from daskmetrics._core.labels import SMALL, Labels, vocabulary
 from daskmetrics._core.texts import Texts
+from daskmetrics._io.dates import date_labels, date_text
 from daskmetrics._io.source import Coded, Piece
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.counting import whole_numbers
@@ -33,11 +35,15 @@ def as_labels(piece: Piece, name: str) -> Labels:
             return Labels(values.astype(np.uint8), np.array([False, True]), mask)
         case "f":
             return _from_floats(values if mask is None else np.where(mask, np.nan, values), name)
+        case "M":
+            return date_labels(values, mask)
         case "O" | "U" | "S" | "T":
             objects = values if mask is None else np.where(mask, np.array(None), values.astype("O"))
             texts = _from_strings(objects) if len(objects) >= SMALL else None
             return texts or _from_objects(objects.tolist(), name)
-    raise InputError(f"{name} has type {values.dtype}. Labels are integers, bools or strings.")
+    raise InputError(
+        f"{name} has type {values.dtype}. Labels are integers, bools, strings or dates."
+    )
 
 
 def arrow_texts(column: Any) -> Labels:
@@ -119,7 +125,7 @@ def as_label(value: Any, name: str) -> int | str | None:
         return str(value) if isinstance(value, np.str_) else value
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if isinstance(value, numbers.Integral):
+    if isinstance(value, numbers.Integral) and not isinstance(value, np.timedelta64):
         return int(value)
     if isinstance(value, UUID):
         return str(value)
@@ -133,6 +139,10 @@ def as_label(value: Any, name: str) -> int | str | None:
         return value.decode(errors="backslashreplace")
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if isinstance(value, date | np.datetime64):
+        return date_text(value)
+    if type(value).__name__ == "Period":
+        return str(value)
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return None
@@ -140,7 +150,7 @@ def as_label(value: Any, name: str) -> int | str | None:
             raise _bad_float(value, name)
         return int(value)
     raise InputError(
-        f"{name} holds a {type(value).__name__}. Labels are integers, bools or strings."
+        f"{name} holds a {type(value).__name__}. Labels are integers, bools, strings or dates."
     )
 
 

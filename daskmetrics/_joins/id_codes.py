@@ -38,6 +38,16 @@ def as_arrow(values: Any) -> Any:
     return values
 
 
+def spelt(column: Any) -> list[str]:
+    """Its values as text. Python's own times have no nanoseconds, and end in the year 9999."""
+    if pa.types.is_time(column.type):
+        column = column.cast(pa.string())
+    elif pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
+        return ["" if text == "NaT" else text for text in np.asarray(column).astype(str).tolist()]
+    values = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in column.to_pylist())
+    return ["" if value is None else str(value).strip() for value in values]
+
+
 def _printed(values: Any) -> Any:
     texts = [None if value is None else str(value).encode(errors="replace") for value in values]
     return pa.array(texts, pa.large_string())
@@ -56,12 +66,20 @@ def id_codes(column: Any, n_rows: int, single_precision: bool = False) -> Array:
     if pa.types.is_floating(column.type):
         return _float_codes(np.asarray(column), single_precision)
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return np.asarray(column).astype("datetime64[us]").view(np.int64)
+        return _microseconds(np.asarray(column))
     try:
         texts = column.cast(pa.large_string())
     except pa.ArrowException:  # bytes that are no UTF-8
         texts = _printed(column.to_pylist())
     return _text_codes(pc.utf8_trim_whitespace(texts), n_rows, single_precision)
+
+
+def _microseconds(times: Array) -> Array:
+    """In integers, which wrap where NumPy's own cast may refuse a time out of range."""
+    unit, ticks = np.datetime_data(times.dtype)[0], times.view(np.int64)
+    if unit == "ns":
+        return ticks // 1000
+    return ticks * (np.timedelta64(1, unit) // np.timedelta64(1, "us"))  # type: ignore[call-overload,no-any-return]
 
 
 def _float_codes(values: Array, single_precision: bool) -> Array:
@@ -115,11 +133,11 @@ def combined(columns: Sequence[Array]) -> Array:
 
 @dataclass(kw_only=True, repr=False)
 class IdCodes(Source):
-    columns: list[tuple[Callable[[slice], Any], bool]]
-    """How to read each, and whether it is compared in single precision."""
+    readers: list[tuple[Callable[[slice], Any], bool]]
+    """How to read each column, and whether it is compared in single precision."""
 
     def read(self, region: Region, absent: Absent) -> Piece:
         (rows,), (n_rows,) = region, self.shape
         return combined(
-            [id_codes(as_arrow(read(rows)), n_rows, single) for read, single in self.columns]
+            [id_codes(as_arrow(read(rows)), n_rows, single) for read, single in self.readers]
         )

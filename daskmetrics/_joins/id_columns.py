@@ -1,16 +1,26 @@
 """The ids that `on` names beside each input."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
 from daskmetrics._core.schema import FEATURES, ROLES, role_of
+from daskmetrics._io import frames
 from daskmetrics._io.files import StorageOptions
 from daskmetrics._io.opening import open_source
+from daskmetrics._io.paths import is_path_list
 from daskmetrics._io.source import Source, titled
 from daskmetrics._io.views import squeezed
 from daskmetrics._rows.shapes import check_labels, checked_features
 from daskmetrics.errors import InputError
+
+_MOST_COLUMNS = 16
+
+
+def id_columns(ids: Any) -> list[str]:
+    """The names that it gives, if it is not the ids themselves."""
+    names = list(ids) if isinstance(ids, list | tuple) and len(ids) <= _MOST_COLUMNS else [ids]
+    are_names = all(isinstance(name, str) for name in names) and not is_path_list(ids, "labels")
+    return names if are_names else []
 
 
 def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,40 +31,52 @@ def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]
         if unmatched != "raise":
             raise InputError("unmatched needs ids to match. Name their column in on (--on).")
         return {}
-    on = dict.fromkeys(ROLES, on) if isinstance(on, str) else on
+    on = dict.fromkeys(ROLES, on) if id_columns(on) else on
     roles = {key: role_of(key).name for key in keys}
     if not isinstance(on, Mapping) or not set(roles.values()) <= on.keys() <= set(ROLES):
         example = dict.fromkeys(roles.values(), "id")
-        raise InputError(f"on must name one column of ids, or one for each input, as {example}.")
+        raise InputError(f"on must name the columns of ids, or those of each input, as {example}.")
     return {key: on[role] for key, role in roles.items()}
 
 
-def split_frame(data: Any, ids: Any, key: str) -> tuple[Any, Any]:
-    """An input without its ids, and those if it has them as a column, an index or a coordinate."""
-    if not isinstance(ids, str):
-        return data, ids
-    if ids in list(getattr(data, "column_names", None) or getattr(data, "columns", ())):
-        rest = data.drop(columns=ids) if hasattr(data, "iloc") else data.drop([ids])
-        names = list(getattr(rest, "column_names", None) or rest.columns)
-        return rest[names[0]] if len(names) == 1 and key != FEATURES else rest, data[ids]
-    if ids in getattr(data, "coords", ()):
-        return data, data[ids]
+def _split_frame(data: Any, names: list[str], key: str) -> tuple[Any, list[Any]]:
+    """An input without its ids, and each of those that it has. The others stay names."""
+    data = frames.collected(data)
+    columns, found = frames.column_names(data), [_ids_in(data, name) for name in names]
+    if len(rest := [column for column in columns if column not in names]) == len(columns):
+        return data, found
+    return data[rest[0]] if len(rest) == 1 and key != FEATURES else frames.select(data, rest), found
+
+
+def _ids_in(data: Any, name: str) -> Any:
+    if name in frames.column_names(data) or name in getattr(data, "coords", ()):
+        return data[name]
     index: Any = getattr(data, "index", None)
-    if hasattr(index, "get_level_values") and ids in index.names:
-        return data, index.get_level_values(ids)
-    if hasattr(index, "to_series") and ids in ("index", getattr(index, "name", None)):
-        return data, index.to_series() if hasattr(index, "dask") else index
-    return data, ids
+    if hasattr(index, "get_level_values") and name in index.names:
+        return index.get_level_values(name)
+    if hasattr(index, "to_series") and name in ("index", getattr(index, "name", None)):
+        return index.to_series() if hasattr(index, "dask") else index
+    return name
 
 
-def _columns_of(source: Source, column: str) -> list[str]:
-    """Parquet knows which it reads. For CSV, what follows # tells whether one is among them."""
-    patterns = source.name.rpartition("#")[2].split(",")
-    matched = any(fnmatchcase(column, pattern.strip()) for pattern in patterns)
-    return getattr(source, "columns", [column] if matched else [])
+def _open_ids(
+    ids: Any, found: list[Any], key: str, beside: Source, options: StorageOptions
+) -> Source:
+    """`found` has each column that `ids` names."""
+    try:
+        parts = [_open_column(each, key, beside, options) for each in found or [ids]]
+    except InputError:
+        if len(found) != beside.shape[0] or isinstance(ids, str):
+            raise
+        return _open_column(ids, key, beside, options)  # a few ids, which looked like names
+    if len(parts) == 1:
+        return parts[0]
+    from daskmetrics._joins.composite import CompositeIds  # Arrow is slow to import
+
+    return CompositeIds.of(parts)
 
 
-def open_ids(ids: Any, key: str, beside: Source, options: StorageOptions) -> Source:
+def _open_column(ids: Any, key: str, beside: Source, options: StorageOptions) -> Source:
     if not isinstance(ids, str):
         source = open_source(ids, f"on[{key!r}]", "labels", options)
     elif beside.sibling is None:
@@ -62,15 +84,16 @@ def open_ids(ids: Any, key: str, beside: Source, options: StorageOptions) -> Sou
             f"{key} has no column or index {ids!r}. Pass a table that has one, or the ids "
             f"themselves, as on={{{role_of(key).name!r}: ids, ...}}."
         )
-    elif key == FEATURES and ids in _columns_of(beside, ids):
-        raise InputError(
-            f"{beside.name} takes the ids {ids!r} for a feature. Name only the others."
-        )
     else:
         try:
             source = beside.sibling(ids)
         except InputError as error:
-            raise type(error)(f"The ids of {key}: {error}") from None
+            cure = " For an id of several columns, pass a list or repeat --on." * ("," in ids)
+            raise type(error)(f"The ids of {key}: {error}{cure}") from None
+        if key == FEATURES and set(source.columns) & set(beside.columns):
+            raise InputError(
+                f"{beside.name} takes the ids {ids!r} for a feature. Name only the others."
+            )
     if (source := squeezed(source)).shape != beside.shape[:1]:
         raise InputError(
             f"{key} has {beside.shape[0]:,} rows, but its ids in {source.name} have the shape "
@@ -84,7 +107,7 @@ def open_with_ids(
 ) -> tuple[dict[str, Source], dict[str, Source]]:
     sources, ids = {}, {}
     for key, name in names.items():
-        data, name = split_frame(given[key], name, key)
+        data, found = _split_frame(given[key], id_columns(name), key)
         if key == FEATURES:
             sources[key] = checked_features(open_source(data, key, "features", options))
         else:
@@ -95,5 +118,5 @@ def open_with_ids(
                     "pass a label per row."
                 )
             sources[key] = source
-        ids[key] = open_ids(name, key, sources[key], options)
+        ids[key] = _open_ids(name, found, key, sources[key], options)
     return sources, ids

@@ -13,7 +13,7 @@ import numpy as np
 
 from daskmetrics._io.row_ids import HEAD, Ids, is_id_name
 from daskmetrics._io.source import Source
-from daskmetrics._joins.id_codes import DATE, IdCodes, as_arrow, combined, id_codes
+from daskmetrics._joins.id_codes import DATE, IdCodes, as_arrow, combined, id_codes, spelt
 from daskmetrics._kernels import Array
 from daskmetrics.errors import InputError, StorageError
 
@@ -62,7 +62,9 @@ class Column:
 
     @cached_property
     def kind(self) -> Literal["whole", "fraction", "time", "phrase", "text"]:
-        texts = [text for text in map(_spell, self.head[:50].to_pylist()) if text]
+        if str(self.head.type).startswith(("timestamp", "date")):
+            return "time"
+        texts = list(filter(None, spelt(self.head[:50])))
         if all(re.fullmatch(r"-?\d+(\.0+)?", text) for text in texts):
             return "whole"
         if all(re.fullmatch(r"-?\d+([.,]\d+)?(e[+-]?\d+)?", text, re.I) for text in texts):
@@ -92,11 +94,6 @@ class Column:
     @property
     def begins_as_count(self) -> bool:
         return self.codes[0] in (0, 1) and bool((np.diff(self.codes) == 1).all())
-
-
-def _spell(value: Any) -> str:
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    return "" if value is None else text.strip()
 
 
 @dataclass(frozen=True)
@@ -175,12 +172,12 @@ class Key:
             chunks=(max(ids.chunk_rows for ids in columns),),
             text_bytes=_ID_BYTES * len(columns),
             in_process=any(ids.in_process for ids in columns),
-            columns=[(p.sides[side].ids.read, p.in_single_precision) for p in self.pairs],
+            readers=[(p.sides[side].ids.read, p.in_single_precision) for p in self.pairs],
         )
 
     def describe(self, side: int, row: int) -> str:
         columns = [pair.sides[side].ids for pair in self.pairs]
-        values = [_spell(as_arrow(ids.read(slice(row, row + 1)))[0].as_py()) for ids in columns]
+        values = [spelt(as_arrow(ids.read(slice(row, row + 1))))[0] for ids in columns]
         kind = "index" if columns[0].is_index or columns[0].is_level else "column"
         names = " with ".join(repr(ids.name) for ids in columns if ids.name)
         return f"the {kind} {names}".rstrip() + f" has {', '.join(map(repr, values))}"

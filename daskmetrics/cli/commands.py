@@ -16,6 +16,7 @@ from daskmetrics._core.schema import BY, EXTRA, TRUE
 from daskmetrics._engine.progress import logging_progress
 from daskmetrics._evaluate import api
 from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics._evaluate.naming import of_pattern
 from daskmetrics._evaluate.parsing import LABEL_LISTS
 from daskmetrics._io.files import redact, write_whole
 from daskmetrics._version import __version__
@@ -40,7 +41,8 @@ def main() -> None:
 
     \b
     A PATH is a Zarr array (run.zarr/labels, s3://bucket/run.zarr/X), a .npy, .tif or .png file,
-    or columns (cells.h5ad#obs/leiden, pairs.parquet#cluster, table.csv#pc1,pc2).
+    or columns (cells.h5ad#obs/leiden, pairs.parquet#cluster, table.csv#pc1,pc2, bare.tsv#@2).
+    A folder or a pattern of files ('part_*.npy') is one input.
 
     \b
     Exit status: 0 done, 1 a bug, 2 bad usage or input,
@@ -71,7 +73,11 @@ def evaluate(pred: Sequence[str], **flags: Any) -> None:
 
 @main.command()
 @click.option(
-    "--pred", metavar="[NAME=]PATH", required=True, multiple=True, help="A clustering. Repeatable."
+    "--pred",
+    metavar="[NAME=]PATH",
+    required=True,
+    multiple=True,
+    help="A clustering, or a pattern of columns. Repeatable.",
 )
 @click.option(
     "--features",
@@ -83,14 +89,22 @@ def evaluate(pred: Sequence[str], **flags: Any) -> None:
 def compare(pred: Sequence[str], features: Sequence[str], **flags: Any) -> None:
     """Score several clusterings and rank them. A --require must hold for each."""
     with exit_status():
-        named, spaces = _named(pred, "--pred"), _named(features, "--features")
+        pairs = [pair for text in pred for pair in _clusterings(text, flags)]
+        named, spaces = _named(pairs, "--pred"), _named([*map(_split_name, features)], "--features")
         paths = [*named.values(), *(spaces.values() if len(spaces) > 1 else features)]
         flags["X"] = spaces if len(spaces) > 1 else next(iter(features), None)
         _run(api.compare, paths[0] if len(spaces) > len(named) == 1 else named, paths, flags)
 
 
-def _named(texts: Sequence[str], flag: str) -> dict[str, str]:
-    if len(named := dict(map(_split_name, texts))) < len(texts):
+def _clusterings(text: str, flags: dict[str, Any]) -> list[tuple[str, str]]:
+    """A pattern of columns gives one for each, unless it has a name."""
+    name, path = _split_name(text)
+    matched = of_pattern(path, flags["on"], flags["storage_options"]) if path == text else {}
+    return list(matched.items()) or [(name, path)]
+
+
+def _named(pairs: Sequence[tuple[str, str]], flag: str) -> dict[str, str]:
+    if len(named := dict(pairs)) < len(pairs):
         raise InputError(f"Two {flag} have the same name or path. Name them, as NAME=PATH.")
     return named
 

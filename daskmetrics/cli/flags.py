@@ -37,16 +37,16 @@ _INPUTS = {role.flag: role.name for role in ROLES.values()}
 
 
 def _id_columns(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> Any:
-    columns, common = {}, dict[str, str]()
-    for text in texts:
+    """Several columns for one input are one id."""
+    columns, common = dict[str, list[str]](), []
+    for text in dict.fromkeys(texts):
         name, _, column = text.partition("=")
         if column and (role := _INPUTS.get(name, name)) in _INPUTS.values():
-            columns[role] = column
-        elif common:
-            raise click.BadParameter("ids are one column. Name one for each input, as true=rec.")
+            columns.setdefault(role, []).append(column)
         else:
-            common = dict.fromkeys(_INPUTS.values(), text)
-    return common | columns or None
+            common.append(text)
+    columns = dict.fromkeys(_INPUTS.values() if common else (), common) | columns
+    return {role: names if len(names) > 1 else names[0] for role, names in columns.items()} or None
 
 
 FORMAT = click.option(
@@ -75,7 +75,8 @@ _SHARED = [
         metavar="[INPUT=]COLUMN",
         multiple=True,
         callback=_id_columns,
-        help="Pair rows by these ids, or 'index'. Repeatable, as true=rec, pred=id, features=id.",
+        help="Pair rows by these ids, or 'index'. Repeat it for an id of several columns, or as "
+        "true=rec, pred=id, features=id.",
     ),
     click.option("--by-position", is_flag=True, help="Pair rows by position, whatever their ids."),
     click.option(

@@ -62,3 +62,13 @@ def test_mistakes():
         )
     with pytest.raises(dm.InputError, match="Pass batch"):
         dm.evaluate(X=X, labels_pred=LABELS, metrics="BSI")
+
+
+def test_a_large_label_among_small_ones_takes_tiles_for_its_own_rows(internals):
+    rng, n = np.random.default_rng(0), 100_000
+    labels = np.where(np.arange(n) % 50, rng.integers(1, 100, n), 0)
+    internals.set(rows_of_a_gathered_group=1900)
+    graphs = internals.calls("run_graph")
+    dm.batch_silhouette_score(rng.normal(size=(n, 32)), labels, rng.integers(3, size=n))
+    (sweep,) = (graph for _, graph, *_ in graphs if graph.stage == "silhouette")
+    assert len(sweep.steps.costs) <= 16

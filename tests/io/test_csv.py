@@ -1,6 +1,7 @@
 import random
 from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -214,7 +215,7 @@ def test_a_label_is_not_taken_for_a_column(tmp_path, text, column):
 
 
 def test_a_file_without_a_header(tmp_path):
-    with pytest.raises(dm.InputError, match="no header, add a line"):
+    with pytest.raises(dm.InputError, match="no header, put a column's place"):
         read(tmp_path, "0\n5\n6\n", "")
     with pytest.raises(dm.InputError, match="may be the header or data"):
         read(tmp_path, "0\n5\n6\n", "0")
@@ -291,3 +292,73 @@ def test_one_column_whose_labels_hold_delimiters_or_look_like_its_header(tmp_pat
     assert read(tmp_path, "taxon\nA;x\nB;y\n", "") == ["A;x", "B;y"]
     with pytest.raises(dm.InputError, match="'c0' may be the header or the first label"):
         read(tmp_path, "c0\nc1\nc2\n", "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"cluster" "donor"\n"r1" "a" "A 1"\n"r2" "a" "A 1"\n"r3" "é" NA\n"r4" "b" "B"\n',
+        '"cluster"\n"r1" "a"\n"r2" "a"\n"r3" "é"\n"r4" "b"\n',
+        '"cluster"\n"r1","a"\n"r2","a"\n"r3","é"\n"r4","b"\n',
+        '"x";"cluster"\n"r1";0,5;"a"\n"r2";1;"a"\n"r3";2;"é"\n"r4";3;"b"\n',
+        "cluster\tdonor\nr1\ta\tA\nr2\ta\tA\nr3\té\tB\nr4\tb\tB\n",
+        "cluster\nr1\ta\nr2\ta\nr3\té\nr4\tb\n",
+        "cluster x\nr1 a 0.5\nr2 a 1\nr3 é NA\nr4 b 2\n",
+        '"","cluster"\n"r1","a"\n"r2","a"\n"r3","é"\n"r4","b"\n',
+        ",index,cluster\nr1,r1,a\nr2,r2,a\nr3,r3,é\nr4,r4,b\n",
+    ],
+)
+def test_row_names_as_r_and_pandas_write_them(tmp_path, text):
+    assert read(tmp_path, text) == ["a", "a", "é", "b"]
+    truth = pd.Series([7, 8, 9, 9], ["r4", "r3", "r2", "r1"])
+    for column in ("index", "@1"):
+        on = {"labels_true": "index", "labels_pred": column}
+        report = dm.evaluate(labels_true=truth, labels_pred=f"{tmp_path}/a.csv#cluster", on=on)
+        assert report["ARI"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "labels"),
+    [
+        ("7\n0\n", "@1", [7, 0]),
+        ("\ufeffT cell\nB\n", "@1", ["T cell", "B"]),
+        ("sp|A|a,b\tx\nsp|B|c,d\ty\n", "@1", ["sp|A|a,b", "sp|B|c,d"]),
+        ("0,5;7\n1,5;0\n", "@2", [7, 0]),
+        ("0,5 7\n1,5 0\n", "@2", [7, 0]),
+        ("r1 7\nr2 0", "@2", [7, 0]),
+        ("  10.5     7 \r\n\r\n   1.25    0 \r\n", "@2", [7, 0]),
+        ("# x label\n1.0e+00 7.0e+00\n2.5e+00 0.0e+00\n", "@2", [7, 0]),
+        ("# x label\n1.0e+00 7.0e+00\n2.5e+00 0.0e+00\n", "label", [7, 0]),
+        ("x\n1 7\n2 0\n", "x", [7, 0]),
+        ("@2,@1\n7,1\n0,2\n", "@2", [7, 0]),
+        ("topic name\ntopic 1\ntopic 2\n", "topic name", ["topic 1", "topic 2"]),
+        ("cluster\ntopic 1\ntopic 2\n", "cluster", ["topic 1", "topic 2"]),
+        ("id,cluster\n1,topic 1\n2,topic 2\n", "cluster", ["topic 1", "topic 2"]),
+    ],
+)
+def test_columns_by_place_and_between_spaces(tmp_path, text, column, labels):
+    assert read(tmp_path, text, column) == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "message"),
+    [
+        ("topic 1\ntopic 2\n", "@1", "unclear which"),
+        ("a;b,1\nc;d,2\n", "@2", "unclear which"),
+        ("id,cluster\n1,7\n2,0\n3,7\n", "@2", "or a header"),
+        ("1,7\n2,0\n", "@3", "one of '@1', '@2'"),
+        ("id,cluster,name\n1,3,Doe, J\n2,4,Roe, R\n", "cluster", "has 4 cells"),
+        ("1 7\n2 0\n", "", "#@1"),
+    ],
+)
+def test_places_and_spaces_that_are_in_doubt(tmp_path, text, column, message):
+    with pytest.raises(dm.InputError, match=message):
+        read(tmp_path, text, column)
+
+
+@pytest.mark.usefixtures("batches")
+@pytest.mark.parametrize("name", ["a.dat", "a", "a.data.gz"])
+def test_aligned_numbers_under_any_suffix(tmp_path, name):
+    X, labels, _ = clustered()
+    np.savetxt(path := tmp_path / name, np.c_[X, labels], "%25.17g")
+    assert dm.silhouette_score(f"{path}#@1-@3", f"{path}#@4") == dm.silhouette_score(X, labels)

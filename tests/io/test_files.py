@@ -194,6 +194,7 @@ def test_parquet_mistakes(tmp_path):
     [("h5py", "a.h5ad#X", "hdf5"), ("tifffile", "a.tif", "images")],
 )
 def test_a_missing_extra_is_named(here, monkeypatch, module, path, extra):
+    (here / path.partition("#")[0]).touch()
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(dm.MissingExtraError, match=rf"daskmetrics\[{extra}\]"):
         scores(X=path)

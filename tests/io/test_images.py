@@ -5,6 +5,7 @@ import xarray
 from PIL import Image
 
 import daskmetrics as dm
+from tests.support import configured
 
 pytestmark = pytest.mark.usefixtures("small_blocks", "here")
 VOLUME = np.random.default_rng(0).integers(9, size=(2, 5, 20, 30), dtype=np.uint16) * 1000
@@ -152,3 +153,34 @@ def test_a_lossy_page_after_a_blank_one():
     tifffile.imwrite("a.tif", pages, compression="jpeg2000", compressionargs=options)
     with pytest.raises(dm.InputError, match="lossy"):
         dm.phi_score("a.tif", pages)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"byteorder": ">"},
+        {"tile": (48, 64)},
+        {"tile": (48, 64), "compression": "zlib", "predictor": True},
+        {"rowsperstrip": 7, "compression": "lzw"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("shape", [(500, 310), (2, 500, 310)])
+def test_a_page_too_large_for_a_task_is_read_in_pieces(options, shape):
+    image = np.random.default_rng(0).integers(9, size=shape, dtype=np.uint16) * 1000
+    tifffile.imwrite("a.tif", image, photometric="minisblack", **options)
+    expected = dm.contingency(image, image)
+    with configured(memory_per_thread="400kB", block_size="200kB"):
+        assert dm.contingency("a.tif", image) == expected
+
+
+def test_two_patterns_pair_by_what_they_matched():
+    for number in (1, 2, 10):
+        tifffile.imwrite(f"img{number}_masks.tif", PLANE // number)
+        Image.fromarray(PLANE // number).save(f"{number}_cp_masks.png")
+    report = dm.evaluate(labels_true="img*_masks.tif", labels_pred="*_cp_masks.png", metrics="ARI")
+    assert (report["ARI"], len(report.groups)) == (1, 3)
+    Image.fromarray(PLANE).save("3_cp_masks.png")
+    with pytest.raises(dm.InputError, match="no partner for '3' of"):
+        dm.phi_score("img*_masks.tif", "*_cp_masks.png")

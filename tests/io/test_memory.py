@@ -146,7 +146,7 @@ def test_a_dask_array_that_misstates_its_chunks():
         ({"labels_true": TRUE + 0.5}, "not a whole number"),
         ({"labels_true": np.float32(TRUE + 2**25)}, "Store the labels as integers"),
         ({"labels_true": [1, "1"] * 100}, "mixes text"),
-        ({"labels_true": TRUE.astype(complex)}, "integers, bools or strings"),
+        ({"labels_true": TRUE.astype(complex)}, "integers, bools, strings or dates"),
         ({"labels_true": set(range(200))}, "is a set"),
         ({"labels_true": pd.DataFrame({"a": TRUE, "b": PRED})}, "'a', 'b'"),
         ({"labels_true": TRUE.reshape(10, 20)}, "same length and shape"),

@@ -1,6 +1,7 @@
 """Parquet folders and Delta tables, as their writers leave them."""
 
 import decimal
+import json
 import uuid
 from pathlib import Path
 
@@ -60,12 +61,37 @@ def test_a_delta_table_is_not_read_from_above(path):
         labels_of(f"{path}#a")
 
 
-def test_delta_features_that_are_not_applied_are_refused_by_name():
-    write_deltalake(
-        "t", pa.table({"a": TRUE}), configuration={"delta.enableDeletionVectors": "true"}
+def delete_by_vector(table, **vector):
+    """Commits what Databricks does for a DELETE, which deltalake cannot write."""
+    log = Path(table, "_delta_log")
+    actions = map(json.loads, (log / f"{0:020}.json").read_text().splitlines())
+    (added,) = (action["add"] for action in actions if "add" in action)
+    removed = {"path": added["path"], "dataChange": True, "deletionTimestamp": 1}
+    commit = {"remove": removed}, {"add": added | {"deletionVector": vector}}
+    (log / f"{1:020}.json").write_text("\n".join(map(json.dumps, commit)))
+
+
+def test_deletion_vectors_are_refused_only_if_a_file_has_one():
+    allowed = {"delta.enableDeletionVectors": "true"}
+    write_deltalake("t", pa.table({"a": TRUE}), configuration=allowed)
+    assert labels_of("t#a") == TRUE.tolist()
+    name = "ab^-aqEH.-t@S}K{vb[*k^"
+    delete_by_vector(
+        "t", storageType="u", pathOrInlineDv=name, offset=1, sizeInBytes=34, cardinality=1
     )
-    with pytest.raises(dm.InputError, match="deletionVectors"):
+    with pytest.raises(dm.InputError, match=r"deletionVectors.*PURGE"):
         labels_of("t#a")
+
+
+@pytest.mark.parametrize(
+    "records", ["project/metadata/notes.md", "project/data/t/metadata/1.metadata.json"]
+)
+def test_a_delta_table_beside_a_folder_named_metadata(records):
+    write_deltalake("project/data/t", pa.table({"a": TRUE}))
+    parquet("project/data/plain/0.parquet", a=TRUE)
+    Path(records).parent.mkdir()
+    Path(records).write_text("{}")
+    assert labels_of("project/data/t#a") == labels_of("project/data/plain#a") == TRUE.tolist()
 
 
 @pytest.mark.parametrize("path", ["t", "t/data", "t/data/*.parquet", ".", "*/data/*"])

@@ -178,8 +178,8 @@ def test_bad_ids_are_counted_and_shown(tmp_path, change, message):
     [
         ({"unmatched": "drop"}, "needs ids"),
         ({"on": "id", "unmatched": "outer"}, "'singleton'"),
-        ({"on": ["a", "b"]}, "one column"),
-        ({"on": {"labels_true": "id"}}, "one for each input"),
+        ({"on": [1, 2, 3]}, "the columns of ids"),
+        ({"on": {"labels_true": "id"}}, "those of each input"),
         ({"on": "id"}, "the ids themselves"),
         ({"on": {"labels_true": [1, 2], "labels_pred": [1, 2, 3]}}, "one id for each row"),
         (

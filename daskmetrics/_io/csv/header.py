@@ -1,114 +1,142 @@
-"""Which line of a text table is its header, and which delimiter it has."""
+"""Which line of a text table is its header, if any, and which columns are asked for."""
 
-import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from statistics import mode
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from daskmetrics._io.column_names import match_columns
+from daskmetrics._io.column_names import is_by_place, match_columns
+from daskmetrics._io.csv.delimiters import (
+    DELIMITERS,
+    Row,
+    extent,
+    first_data_row,
+    has_row_names,
+    opening_rows,
+)
 from daskmetrics._io.csv.labels import clean, is_number
 from daskmetrics._io.files import RangedFile
 from daskmetrics._io.source import listing
 from daskmetrics.errors import InputError
 
-_DELIMITERS = ",;\t|"
-_OPENING_ROWS, _OPENING_LINES = 50, 500
-
-
-class Row(NamedTuple):
-    delimiter: str
-    line: int
-    cells: list[str]
+_OPENING_LINES = 500
 
 
 class Opening(NamedTuple):
     delimiter: str
     line: int
+    """The number of lines above the rows."""
     header: list[str]
-    columns: list[str]
-    """The columns that were asked for."""
     n_bytes: int
-    """The length of the file up to the end of the header."""
+    """The length of those lines."""
     width: int
     """The number of cells in most rows, which may end in delimiters that the header lacks."""
     has_rows: bool
     quotes_text: bool
     """Whether its writer quotes all text, as R does, to judge by the header."""
+    columns: list[str]
+    """The titles that were asked for."""
+
+    @property
+    def titles(self) -> list[str]:
+        """The header, with a name for a first column that has none, as pandas and R write ids."""
+        spare = "@1" if "index" in self.header else "index"
+        return [self.header[0] or spare, *self.header[1:]]
+
+    def choose(self, asked: str, name: str) -> Self:
+        asked = _spelt(clean(asked), set(self.header))
+        names = self.titles if asked == "index" or "@" in asked else self.header
+        if not (columns := match_columns(asked, names)):
+            raise InputError(f"{name} names no column. After #, put one of {listing(self.titles)}.")
+        return self._replace(columns=columns)
 
 
-def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    return ((reader.line_num, cells) for cells in reader)
-
-
-def extent(cells: list[str]) -> int:
-    """Count up to the last filled cell. Titles are padded on the right, an index on the left."""
-    return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
-
-
-def read_opening(stored: RangedFile, asked: str, name: str) -> Opening:
-    """The header is the first widest row that names the columns."""
-    with stored.stream() as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+def read_opening(file: RangedFile, asked: str, name: str) -> Opening:
+    """The columns that are `asked` for show where the header is. It chooses none yet."""
+    with file.stream() as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
         lines = list(islice(text, _OPENING_LINES))
-    bare = [line.removeprefix("\ufeff") for line in lines]
+    bare, asked = [line.removeprefix("\ufeff") for line in lines], clean(asked)
     if not "".join(bare).strip():
         raise InputError(f"{name} is in an empty file. Export the table again.")
-    delimiters = "\t,;|" if ".tsv" in name.lower() else _DELIMITERS  # the first wins a tie
-    rows = [row for delimiter in delimiters for row in _opening_rows(bare, delimiter)]
-    if not asked or "*" in asked:  # no name shows the header, so it fits the rows below it
-        fitting = [
-            d
-            for d in _DELIMITERS
-            if len({len(r.cells) for r in rows if r.delimiter == d and r.cells}) == 1
-        ]
-        rows = [row for row in rows if row.delimiter in fitting] or rows
-    cells, widest = {cell for row in rows for cell in row.cells}, _first_widest(rows)
-    asked = _as_spelt(asked, cells) or ",".join(_as_spelt(p, cells) or p for p in asked.split(","))
-    candidates = rows
-    if not asked:
-        candidates = [] if _all_numbers(widest) else [widest]
-    header = _first_widest([row for row in candidates if match_columns(asked, row.cells)])
-    if not (columns := match_columns(asked, header.cells)):
-        raise InputError(f"{name} names no column. {_advice(widest)}")
-    rows = [row for row in rows if row.delimiter == header.delimiter]
-    _check_no_rival_header(header, header.cells.index(columns[0]), rows, name)
-    below = [row for row in rows if row.line > header.line and any(row.cells)]
-    _check_not_data(header, below, name)
-    shapes = {re.sub(r"\d+", "0", row.cells[-1]) for row in below}
-    if not asked and re.sub(r"\d+", "0", columns[0]) in shapes:
-        raise InputError(
-            f"{name}: {columns[0]!r} may be the header or the first label. If it is a label, add a "
-            f"line above it. If it is the header, add #{columns[0]} to the path."
-        )
-    width = max(extent(header.cells), mode(len(row.cells) for row in (*below, header)))
-    n_bytes, has_rows = len("".join(lines[: header.line]).encode()), len(lines) > header.line
-    quotes_text = bare[header.line - 1].rstrip().endswith('"')
+    rows = opening_rows(bare, asked, name)
+    if is_by_place(asked) and asked.partition(",")[0] not in _first_widest(rows).cells:
+        start = len(list(takewhile(lambda line: line.startswith("# "), bare)))  # NumPy's comments
+        first = first_data_row(rows, start, asked, name)
+        header = Row(first.delimiter, start, [f"@{i + 1}" for i in range(len(first.cells))])
+        quotes_text = False
+    else:
+        header = _find_header(rows, asked, name)
+        quotes_text = bare[header.line - 1].rstrip().endswith('"')
+        header = _with_row_names(header, rows, quotes_text)
+    widths = (len(row.cells) for row in (*_below(header, rows), header))
     return Opening(
         delimiter=header.delimiter,
         line=header.line,
         header=header.cells,
-        columns=columns,
-        n_bytes=n_bytes,
-        width=width,
-        has_rows=has_rows,
+        n_bytes=len("".join(lines[: header.line]).encode()),
+        width=max(extent(header.cells), mode(widths)),
+        has_rows=len(lines) > header.line,
         quotes_text=quotes_text,
+        columns=[],
     )
+
+
+def _below(header: Row, rows: list[Row]) -> list[Row]:
+    alike = (row for row in rows if row.delimiter == header.delimiter)
+    return [row for row in alike if row.line > header.line and any(row.cells)]
+
+
+def _find_header(rows: list[Row], asked: str, name: str) -> Row:
+    """It is the first widest row that names the columns."""
+    if asked == "index" and not any(asked in map(str.casefold, row.cells) for row in rows):
+        asked = "*"
+    if not asked or "*" in asked:  # no name shows the header, so it fits the rows below it
+        fitting = [
+            d
+            for d in DELIMITERS
+            if len({len(r.cells) for r in rows if r.delimiter == d and r.cells}) == 1
+        ]
+        rows = [row for row in rows if row.delimiter in fitting] or rows
+    asked, widest = _spelt(asked, {cell for row in rows for cell in row.cells}), _first_widest(rows)
+    if widest.delimiter == " ":  # a row may be wider than its header, by R's row names
+        widest = next(row for row in rows if len(row.cells) + 1 >= len(widest.cells))
+    candidates = rows
+    if not asked:
+        candidates = [] if _all_numbers(widest) else [widest]
+    matching = [row for row in candidates if match_columns(asked, row.cells)]
+    header = _first_widest(matching[:1] if "*" in asked and widest.delimiter == " " else matching)
+    if not (columns := match_columns(asked, header.cells)):
+        raise InputError(f"{name} names no column. {_advice(widest)}")
+    rows = [row for row in rows if row.delimiter == header.delimiter]
+    _check_no_rival_header(header, header.cells.index(columns[0]), rows, name)
+    _check_not_data(header, below := _below(header, rows), name)
+    shapes = {re.sub(r"\d+", "0", row.cells[-1]) for row in below}
+    if not asked and re.sub(r"\d+", "0", columns[0]) in shapes:
+        raise InputError(
+            f"{name}: {columns[0]!r} may be the header or the first label. If it is a label, add "
+            f"#@1 to the path. If it is the header, add #{columns[0]}."
+        )
+    return header
+
+
+def _with_row_names(header: Row, rows: list[Row], quotes_text: bool) -> Row:
+    """Without quotes, a further comma, semicolon or bar in each row may be part of a cell."""
+    for row in rows:  # a header of one name is the same by any delimiter
+        is_sure = row[1:] == header[1:] and (quotes_text or row.delimiter in "\t ")
+        if is_sure and has_row_names(row, _below(row, rows)):
+            return row._replace(cells=["", *row.cells])
+    return header
+
+
+def _spelt(asked: str, cells: set[str]) -> str:
+    return _as_spelt(asked, cells) or ",".join(_as_spelt(p, cells) or p for p in asked.split(","))
 
 
 def _as_spelt(asked: str, cells: set[str]) -> str | None:
     """People type a name in any case."""
     spelt = [cell for cell in cells if cell.casefold() == asked.strip().casefold()]
     return spelt[0] if len(spelt) == 1 else None
-
-
-def _opening_rows(lines: list[str], delimiter: str) -> Iterator[Row]:
-    with suppress(csv.Error):  # quotes make no sense with this delimiter
-        for line, cells in islice(split_rows(lines, delimiter), _OPENING_ROWS):
-            yield Row(delimiter, line, list(map(clean, cells)))
 
 
 def _check_not_data(header: Row, below: list[Row], name: str) -> None:
@@ -119,7 +147,7 @@ def _check_not_data(header: Row, below: list[Row], name: str) -> None:
     if any(_could_be_among(top, list(filter(is_number, rest))) for top, *rest in columns):
         raise InputError(
             f"{name}: line {header.line} holds only numbers, so it may be the header or data. If "
-            "it is data, add a line of names above it. Otherwise put a letter in a name."
+            "it is data, name columns by their places, as #@1. Otherwise put a letter in a name."
         )
 
 
@@ -138,9 +166,7 @@ def _all_numbers(row: Row) -> bool:
 
 def _advice(header: Row) -> str:
     choice = f"put one of {listing(header.cells)}."
-    if _all_numbers(header):
-        return f"If the file has no header, add a line of names. If it has, after # {choice}"
-    return f"After #, {choice}"
+    return f"After #, {choice} If the file has no header, put a column's place, as #@1."
 
 
 def _check_no_rival_header(header: Row, place: int, rows: list[Row], name: str) -> None:

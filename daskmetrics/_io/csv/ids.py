@@ -7,16 +7,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from daskmetrics._io.csv.header import Opening
 from daskmetrics._io.csv.labels import BARE_GAP
 from daskmetrics._io.csv.rows import Rows
 from daskmetrics._io.row_ids import Ids
 from daskmetrics._io.versions import Version
 
 
-def csv_ids(rows: Rows, opening: Opening, version: Version) -> Iterator[Ids]:
-    for place, title in enumerate(opening.header[: len(rows.head)]):
-        if title not in opening.columns and (title or not place):
+def csv_ids(rows: Rows, version: Version) -> Iterator[Ids]:
+    for place, title in enumerate(rows.opening.header[: len(rows.head)]):
+        if place not in rows.places and (title or not place):
             yield Ids(title, rows.n_rows, _Cursor(rows, place, version).read, is_index=not title)
 
 

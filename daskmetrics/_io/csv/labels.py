@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from decimal import Decimal
+from typing import Literal
 
 from daskmetrics.errors import InputError
 
+Kind = Literal["whole", "numbered", "text"]
+"""What a column's labels are. Numbered ones are text such as 3.1, as subclusters are named."""
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 """Among numbers these are missing, in any case and with or without quotes."""
 BARE_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
@@ -26,21 +29,36 @@ def is_number(cell: str) -> bool:
 
 def read_cells(cells: list[str], name: str) -> list[int | str | None]:
     """The label of each distinct cell of a column."""
-    cells = ["" if cell == BARE_GAP else cell for cell in cells]
-    filled = [cell for cell in cells if cell and cell.lower() not in MISSING]
+    return as_kind(cells, kind_of(cells, name))
+
+
+def kind_of(cells: list[str], name: str) -> Kind:
+    """It takes the distinct cells of a whole column, and refuses what is in doubt."""
+    filled = [cell for cell in cells if cell not in ("", BARE_GAP) and cell.lower() not in MISSING]
     if failed := next(filter(_FAILED_FORMULA.fullmatch, filled), None):
         raise InputError(f"{name} holds {failed}, from a formula that failed. Repair that cell.")
     numbers = {cell: _number(cell, name) for cell in filled if is_number(cell)}
-    if filled and len(numbers) == len(filled):
-        _check_spellings({cell: n for cell, n in numbers.items() if n == int(n)}, name)
-        if all(number == int(number) for number in numbers.values()):
-            return [int(numbers[cell]) if cell in numbers else None for cell in cells]
-        _check_no_scores(numbers, name)
-        # Subclusters are named 3.1 or 3,1, and 3.10 is another one.
-        names = {cell: str(int(n)) if n == int(n) else cell for cell, n in numbers.items()}
-        return [names.get(cell) for cell in cells]
-    _check_visible(filled, name)
-    return [cell or None for cell in cells]
+    if not filled or len(numbers) < len(filled):
+        _check_visible(filled, name)
+        return "text"
+    _check_spellings({cell: n for cell, n in numbers.items() if n == int(n)}, name)
+    if all(number == int(number) for number in numbers.values()):
+        return "whole"
+    _check_no_scores(numbers, name)
+    return "numbered"
+
+
+def as_kind(cells: list[str], kind: Kind) -> list[int | str | None]:
+    if kind == "text":
+        return [None if cell in ("", BARE_GAP) else cell for cell in cells]
+    return [_numbered(cell, kind) if is_number(cell) else None for cell in cells]
+
+
+def _numbered(cell: str, kind: Kind) -> int | str:
+    number = Decimal(cell.replace(",", "."))
+    if kind == "whole":
+        return int(number)
+    return str(int(number)) if number == int(number) else cell  # 3.10 is not 3.1
 
 
 def _check_no_scores(numbers: dict[str, Decimal], name: str) -> None:

@@ -189,7 +189,7 @@ def _compare(records: Records, cells: list[str], row: int) -> list[_Column]:
 def _is_note(records: Records, name: str, cells: list[str], row: int, place: str) -> bool:
     columns = _compare(records, cells, row)
     if place == "first" and not _is_named(cells):
-        kind, verdict = "a row of units", _are_units(columns)
+        kind, verdict = "a row of units, or a header", _are_units(columns)
     else:
         kind, verdict = "a total", _is_total(columns, place)
     if verdict is None:

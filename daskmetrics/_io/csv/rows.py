@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from daskmetrics._io.csv.header import Opening, extent, split_rows
+from daskmetrics._io.csv.delimiters import extent, split_rows
+from daskmetrics._io.csv.header import Opening
 from daskmetrics._io.csv.labels import BARE_GAP, BARE_MISSING, clean
 from daskmetrics._io.csv.notes import without_notes
 from daskmetrics._io.files import RangedFile
@@ -19,14 +22,48 @@ from daskmetrics._io.row_ids import HEAD
 from daskmetrics.errors import InputError
 
 _BATCH_BYTES = 2**22
+_PADDING = re.compile(rb"(?<![^ \r\n]) +| +(?=[\r\n]|$)")
+
+
+@contextmanager
+def as_utf8(file: RangedFile) -> Iterator[None]:
+    """Names the faults of reading a text table."""
+    with file.location.failures(f"read {file.location}"):
+        try:
+            yield
+        except (UnicodeDecodeError, pa.ArrowInvalid) as error:
+            if "utf8" not in str(error).lower().replace("-", ""):
+                raise
+            raise InputError(
+                f"{file.location} is not UTF-8 text. Save it as 'CSV UTF-8'."
+            ) from None
+
+
+class _SingleSpaced(io.RawIOBase):
+    """A file without the spaces that align its columns, which Arrow would take for cells."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._ready = file, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._ready and (lines := self._file.read(len(buffer)) + self._file.readline()):
+            is_padded = any(run in b"\n" + lines + b"\n" for run in (b"  ", b"\n ", b" \n", b" \r"))
+            self._ready = _PADDING.sub(b"", lines) if is_padded else lines
+        given, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
+        buffer[: len(given)] = given
+        return len(given)
 
 
 class Rows:
     """Iterating gives the chosen columns of each batch, and counts the rows."""
 
-    def __init__(self, stored: RangedFile, opening: Opening, name: str) -> None:
-        self._stored, self._opening, self._name = stored, opening, name
-        self._places = [opening.header.index(column) for column in opening.columns]
+    def __init__(self, file: RangedFile, opening: Opening, name: str) -> None:
+        self.file, self.opening, self.name = file, opening, name
+        self.places = [opening.titles.index(column) for column in opening.columns]
+        self._first = self.places[0] if self.places else 0
         self.n_rows = 0
         self.head: list[Any] = []
         """The first rows of every column."""
@@ -37,27 +74,27 @@ class Rows:
                 pairs = zip(self.head or [column[:0] for column in batch], batch, strict=True)
                 self.head = [pa.concat_arrays([kept, c[:HEAD]])[:HEAD] for kept, c in pairs]
             self.n_rows += len(batch[0])
-            yield [batch[place] for place in self._places]
+            yield [batch[place] for place in self.places]
 
     def batches(self) -> Iterator[list[Any]]:
         """Every column of the records, read anew."""
-        return without_notes(self._filled, self._name)
+        return without_notes(self._filled, self.name)
 
     def holds_bare(self, marker: str) -> bool:
         """Whether the first chosen column has it without quotes."""
-        columns = (batch[self._places[0]] for batch in self._batches([marker]))
+        columns = (batch[self._first] for batch in self._batches([marker]))
         return any(BARE_GAP.encode() in _bytes(column) for column in columns)
 
     def _filled(self) -> Iterator[list[Any]]:
         """The batches without their blank rows."""
-        checked_quotes, waiting, line = False, list[Any](), self._opening.line
+        checked_quotes, waiting, line = False, list[Any](), self.opening.line
         for columns in self._batches(BARE_MISSING):
             if not checked_quotes and any(map(_spans_lines, columns)):
                 checked_quotes = self._check_quotes()
             self._check_rows(columns, line + 1)
             line += len(columns[0])
-            blank = _blank_rows(columns, self._places[0])
-            if blank is not None and len(self._opening.header) > 1:
+            blank = _blank_rows(columns, self._first)
+            if blank is not None and len(self.opening.header) > 1:
                 yield [column.filter(~blank) for column in columns]
             elif blank is not None or waiting:
                 # With one column a blank line is an empty cell, unless no label follows it.
@@ -72,18 +109,18 @@ class Rows:
     def _batches(self, markers: Sequence[str]) -> Iterator[list[Any]]:
         """Every line after the header, with `BARE_GAP` for the `markers` that have no quotes."""
         odd = deque[tuple[int, str]]()
-        opening, names = self._opening, list(map(str, range(self._opening.width)))
+        opening, names = self.opening, list(map(str, range(self.opening.width)))
 
         def set_aside(row: Any) -> str:
             odd.append((row.number, row.text))
             return "skip"
 
-        with self._stored.stream() as file:
+        with self.file.stream() as file:
             if not opening.has_rows:
                 return
             file.read(opening.n_bytes)
             reader = arrow_csv.open_csv(
-                file,
+                io.BufferedReader(_SingleSpaced(file)) if opening.delimiter == " " else file,
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=_BATCH_BYTES, column_names=names
                 ),
@@ -115,10 +152,10 @@ class Rows:
     ) -> list[Any]:
         """Arrow sets aside the rows of another width. They go back if no cell is in doubt."""
         places, rows, n = [], list[Any](), len(columns[0])
-        header, width = self._opening.header, len(columns)
+        header, width = self.opening.header, len(columns)
         while odd and odd[0][0] - seen <= n + len(rows) + 1:
             number, text = odd.popleft()
-            line = self._opening.line + number
+            line = self.opening.line + number
             cells = next(self._strictly(io.StringIO(text, newline=""), line - 1), [])
             if "".join(cells).strip() and len(cells) < extent(header):
                 raise self._ragged(line, len(cells))
@@ -135,7 +172,8 @@ class Rows:
         return [pa.concat_arrays([c, pa.array(more, pa.string())]).take(order) for c, more in pairs]
 
     def _check_rows(self, columns: list[Any], start: int) -> None:
-        header, place = self._opening.header, self._places[0]
+        header = self.opening.header
+        place = self._first if header[self._first] else extent(header) - 1
         for extra in columns[len(header) :]:
             if len(filled := np.flatnonzero(~_is_blank(extra))):
                 raise self._ragged(start + filled[0], len(columns))
@@ -145,30 +183,30 @@ class Rows:
             for row in np.flatnonzero(likely.to_numpy(zero_copy_only=False)).tolist():
                 if _cells(columns, row)[: extent(header)] == header[: extent(header)]:
                     raise InputError(
-                        f"{self._name}: line {start + row} repeats the header. Remove it."
+                        f"{self.name}: line {start + row} repeats the header. Remove it."
                     )
 
     def _ragged(self, line: int, n_cells: int) -> InputError:
         return InputError(
-            f"{self._name}: line {line} has {n_cells} cells but the header has "
-            f"{len(self._opening.header)}. Remove notes and totals, and quote cells that contain "
-            f"{self._opening.delimiter!r}."
+            f"{self.name}: line {line} has {n_cells} cells but the header has "
+            f"{len(self.opening.header)}. Remove notes and totals, and quote cells that contain "
+            f"{self.opening.delimiter!r}."
         )
 
     def _check_quotes(self) -> bool:
         """Arrow lets an unclosed quote swallow the following lines."""
-        with self._stored.stream() as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        with self.file.stream() as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
             deque(self._strictly(text, 0), 0)
         return True
 
     def _strictly(self, lines: Any, before: int) -> Iterator[list[str]]:
         line = 0
         try:
-            for line, cells in split_rows(lines, self._opening.delimiter):  # noqa: B007
+            for line, cells in split_rows(lines, self.opening.delimiter):  # noqa: B007
                 yield cells
         except csv.Error as error:
             cure = "Check the quotes there."
-            raise InputError(f"{self._name}: after line {before + line}, {error}. {cure}") from None
+            raise InputError(f"{self.name}: after line {before + line}, {error}. {cure}") from None
 
 
 def _bytes(column: Any) -> bytes:

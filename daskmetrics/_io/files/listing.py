@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from daskmetrics._io.files.location import Location
@@ -33,6 +34,16 @@ def list_files(location: Location, *, nested: bool = True) -> Listing:
     return dict(sorted(found.items()))
 
 
+def list_matches(pattern: Location) -> list[Location]:
+    """The files and folders that a pattern matches."""
+    filesystem, path = pattern.filesystem()
+    with pattern.failures(f"list {pattern}"):
+        if pattern.is_local:
+            return [Location(str(each)) for each in _matches(Path("/"), path.split("/")[1:])]
+        start = pattern.url.removesuffix(path)
+        return [replace(pattern, url=start + name.rstrip("/")) for name in filesystem.glob(path)]
+
+
 def _list_remote(location: Location, nested: bool) -> Listing:
     filesystem, path = location.filesystem()
     if is_pattern(location):
@@ -42,7 +53,13 @@ def _list_remote(location: Location, nested: bool) -> Listing:
                 found |= filesystem.find(name, detail=True)
     else:
         found = filesystem.find(path, maxdepth=None if nested else 1, detail=True)
-    return {name: info for name, info in found.items() if info["type"] != "directory"}
+    # Some writers mark each folder of a bucket with an empty object, which is listed as a file.
+    folders = {str(up) for name in found for up in PurePosixPath(name).parents}
+    return {
+        name: info
+        for name, info in found.items()
+        if info["type"] != "directory" and not name.endswith("/") and name not in folders
+    }
 
 
 def _list_local(location: Location, nested: bool) -> Listing:

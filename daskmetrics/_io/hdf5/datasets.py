@@ -12,7 +12,7 @@ import numpy as np
 from daskmetrics._io.absent.chunk_map import ChunkMap, grid_shape
 from daskmetrics._io.conventions.anndata import refuse_before_0_7
 from daskmetrics._io.files import Location, RangedFile, fingerprint, marks
-from daskmetrics._io.hdf5.file import Hdf5File, OpenFile, open_root, path_of
+from daskmetrics._io.hdf5.file import Hdf5File, OpenFile, open_root, path_of, read_values
 from daskmetrics._io.source import Absent, Piece, Region, Source, describe, listing
 from daskmetrics._kernels import Array
 from daskmetrics.errors import DamagedDataError, InputError, PathNotFoundError
@@ -133,7 +133,7 @@ class Dataset(Source):
                 raise DamagedDataError(f"{self.name} changed during the run. Score it again.")
             if not any(span.start for span in region) and (missing := _count_absent(dataset)):
                 absent[self.name] = missing
-            return dataset[region]
+            return read_values(dataset, region, self.name)
 
     def chunk_map(self) -> ChunkMap | None:
         """Find its absent chunks. Gives None if it is virtual and has lost a source."""

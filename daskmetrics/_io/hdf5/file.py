@@ -1,9 +1,12 @@
 """Reaching an HDF5 file: by its path or URL, or through the handle that the user opened."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +50,17 @@ def file_of(node: Any) -> Hdf5File:
     return OpenFile(Location(path or f"open HDF5 file {file.id.fileno[0]}"), file)
 
 
+@cache
+def _register_filters() -> None:
+    with suppress(ImportError):
+        import_module("hdf5plugin")
+
+
 @contextmanager
 def open_root(file: Hdf5File, action: str) -> Iterator[Any]:
     location = file.location
     h5py = require("h5py", extra="hdf5", purpose=f"Reading {location}")
+    _register_filters()
     with location.failures(action):
         if isinstance(file, OpenFile):
             yield file.root
@@ -60,3 +70,15 @@ def open_root(file: Hdf5File, action: str) -> Iterator[Any]:
             h5py.File(opened, "r") as root,
         ):
             yield root
+
+
+def read_values(dataset: Any, region: tuple[slice, ...], name: str) -> Any:
+    try:
+        return dataset[region]
+    except OSError as error:
+        if not re.search("plugin|not registered|can't open directory", str(error)):
+            raise
+        raise InputError(
+            f"{name} has a compression that HDF5 lacks, such as Blosc or Zstandard. Install "
+            "hdf5plugin, also on the workers, or write it again with gzip."
+        ) from None

@@ -12,9 +12,10 @@ from daskmetrics._extras import require
 from daskmetrics._io.conventions.xarray import with_missing
 from daskmetrics._io.files import Location, RangedFile, fingerprint, marks
 from daskmetrics._io.images.tiff_compression import compression_name, is_lossless
+from daskmetrics._io.images.tiff_pages import page_chunks, read_region
 from daskmetrics._io.memory import in_memory
 from daskmetrics._io.source import Absent, Piece, Region, Source, describe, extent
-from daskmetrics.errors import DamagedDataError, InputError
+from daskmetrics.errors import DamagedDataError, InputError, LimitError
 
 _GDAL_NODATA = 42113
 
@@ -26,13 +27,23 @@ def _in_colour(location: Location, kind: str) -> InputError:
     )
 
 
+def _with_pillow(file: Any, location: Location) -> Any:
+    pillow = require("PIL.Image", extra="images", purpose=f"Reading {location}")
+    try:
+        return pillow.open(file)
+    except pillow.DecompressionBombError:
+        raise LimitError(
+            f"{location} has over {2 * pillow.MAX_IMAGE_PIXELS:,} pixels, which is Pillow's limit "
+            "for a PNG. Save it as a tiled TIFF or as Zarr, which are read in pieces."
+        ) from None
+
+
 @contextmanager
 def _png(location: Location) -> Iterator[Any]:
-    pillow = require("PIL.Image", extra="images", purpose=f"Reading {location}")
     with (
         location.failures(f"read {location}"),
         RangedFile.of(location).stream() as file,
-        pillow.open(file) as image,
+        _with_pillow(file, location) as image,
     ):
         if len(image.getbands()) > 1:
             raise _in_colour(location, image.mode)
@@ -100,8 +111,16 @@ class Tiff(Source):
                 if stored is None:
                     raise InputError(f"{self.name} lacks its page {page:,}. Export it again.")
                 _check_lossless(series.keyframe if stored is series else stored, self.name)
-                values[place] = stored.asarray().reshape(self.shape[self.n_outer :])[inner]
+                values[place] = self._read_page(tiff, stored, inner)
         return values.reshape(extent(region))
+
+    def _read_page(self, tiff: Any, stored: Any, region: Region) -> Piece:
+        shape = self.shape[self.n_outer :]
+        page = stored[0] if hasattr(stored, "levels") else stored  # a series of one page
+        is_cut = self.chunks and self.chunks[self.n_outer :] != shape
+        if is_cut and extent(region) != shape and page.parent is tiff:
+            return read_region(page, region)
+        return stored.asarray().reshape(shape)[region]
 
     def fingerprint(self) -> str | None:
         return fingerprint(self.file.location)
@@ -153,11 +172,12 @@ def open_tiff(location: Location, asked: str) -> Source:
         shape, outer = (*stacked, *series.shape), len(stacked)
         if len(series) > 1 and len(series) * page.size == series.size:
             outer = next(a for a in range(len(shape)) if math.prod(shape[a:]) == page.size)
+        chunks = page_chunks(page) if page.shape == shape[outer:] else shape[outer:]
     source = Tiff(
         name=f"{location}#{asked}".rstrip("#"),
         shape=shape,
         dtype=series.dtype,
-        chunks=(*(1,) * outer, *shape[outer:]),
+        chunks=(*(1,) * outer, *chunks),
         dims=("", *axes) if axes and stacked else axes,
         file=file,
         series=numbers,

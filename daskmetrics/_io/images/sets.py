@@ -18,7 +18,7 @@ from daskmetrics._io.files import Location
 from daskmetrics._io.files.listing import is_pattern, list_files
 from daskmetrics._io.images.formats import open_stored_png, open_tiff
 from daskmetrics._io.lazy.arrays import LazyArray
-from daskmetrics._io.source import Absent, Piece, Region, Source, listing, whole
+from daskmetrics._io.source import Absent, Piece, Region, Source, listing, reached, whole
 from daskmetrics._io.values import as_labels
 from daskmetrics._io.views import aligned, squeezed
 from daskmetrics._kernels import Array
@@ -31,17 +31,20 @@ _IMAGE = re.compile(r"(^|/)[^./][^/]*\.(png|tiff?)$", re.IGNORECASE)
 class ImageSet(Source):
     images: Mapping[Any, Source]
     """The images, by their paths below the folder or their places in a list."""
+    pattern: str = "*"
+    """What their paths below the folder match."""
 
     @classmethod
-    def of(cls, name: str, images: Mapping[Any, Source]) -> Self:
+    def of(cls, name: str, images: Mapping[Any, Source], pattern: str = "*") -> Self:
         each = images.values()
         return cls(
             name=name,
             shape=(sum(math.prod(image.shape) for image in each),),
             dtype=np.result_type(*{image.dtype for image in each}),
-            chunks=(max(math.prod(image.chunks or image.shape) for image in each),),
+            chunks=(max((im.chunks or im.shape)[0] * math.prod(im.shape[1:]) for im in each),),
             in_process=any(image.in_process or isinstance(image, LazyArray) for image in each),
             images=images,
+            pattern=pattern,
         )
 
     @cached_property
@@ -49,10 +52,9 @@ class ImageSet(Source):
         return np.cumsum([0, *(math.prod(image.shape) for image in self.images.values())])
 
     def read(self, region: Region, absent: Absent) -> Piece:
-        (rows,), images, parts = region, list(self.images.values()), []
-        first, last = np.searchsorted(self.edges, [rows.start, rows.stop - 1], "right") - 1
-        for image, edge in zip(images[first : last + 1], self.edges[first:].tolist(), strict=False):
-            start, stop = max(0, rows.start - edge), min(math.prod(image.shape), rows.stop - edge)
+        images, parts = list(self.images.values()), []
+        for number, own in reached(self.edges, region[0]):
+            image, start, stop = images[number], own.start, own.stop
             plane = math.prod(image.shape[1:])
             planes = slice(start // plane, -(-stop // plane))
             values = np.ravel(image.read((planes, *whole(image.shape[1:])), absent))
@@ -92,7 +94,8 @@ def open_image_set(location: Location) -> ImageSet | None:
     folder = replace(location, url=location.url[: len(location.url) - len(path) + len(root)])
     names = sorted(name[len(root) + 1 :] for name in found if _IMAGE.search(name))
     images = {name: squeezed(_open_image(folder / name)) for name in names}
-    return ImageSet.of(str(location), images) if images else None
+    pattern = path[len(root) + 1 :] if matches else "*"
+    return ImageSet.of(str(location), images, pattern) if images else None
 
 
 def _open_image(file: Location) -> Source:
@@ -125,6 +128,16 @@ def _by_stem(images: ImageSet) -> dict[str, Source]:
     return stems
 
 
+def _by_match(images: ImageSet) -> dict[str, Source]:
+    """Each image by what the wildcards matched, as 7 for 7_masks.tif in *_masks.tif."""
+    pieces = re.split(r"(\*\*/|\*+|\?|\[[^]]+\])", re.sub(r"\.[^./]*$", "", images.pattern))
+    wild = {"**/": "((?:.*/)?)", "*": "([^/]*)", "**": "(.*)"}
+    pattern = "".join(wild.get(p, "(.)") if i % 2 else re.escape(p) for i, p in enumerate(pieces))
+    stems = _by_stem(images)
+    matches = {"".join(m.groups()): stems[m[0]] for s in stems if (m := re.fullmatch(pattern, s))}
+    return matches if len(matches) == len(stems) else stems
+
+
 def _in_order_of(first: ImageSet, other: ImageSet) -> Source:
     """A PNG may be the partner of a TIFF."""
     alike = first.images.keys() == other.images.keys()
@@ -133,7 +146,10 @@ def _in_order_of(first: ImageSet, other: ImageSet) -> Source:
             f"{first.name} has {len(first.images):,} images, but {other.name} has "
             f"{len(other.images):,}. Pass lists of the same length."
         )
-    ours, theirs = (each.images if alike else _by_stem(each) for each in (first, other))
+    ours, theirs = first.images, other.images
+    if not alike:
+        pairings = [(name(first), name(other)) for name in (_by_stem, _by_match)]
+        ours, theirs = min(pairings, key=lambda both: len(both[0].keys() ^ both[1].keys()))
     lonely = [
         f"{lacking.name} has no partner for {listing(sorted(names), 5)} of {having.name}"
         for names, having, lacking in (
@@ -144,7 +160,8 @@ def _in_order_of(first: ImageSet, other: ImageSet) -> Source:
     ]
     if lonely:
         raise InputError(
-            f"{', and '.join(lonely)}. Images pair by file name, so add, rename or remove those."
+            f"{', and '.join(lonely)}. Images pair by file name, or by what the * of two patterns "
+            "matched. Add, rename or remove those."
         )
     theirs = {name: aligned(theirs[name], image.dims) for name, image in ours.items()}
     for name, image in ours.items():

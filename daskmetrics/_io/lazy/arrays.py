@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._internals import has_sparse_blocks, is_shuffled, only_reads, zarr_arrays_behind
-from daskmetrics._io.column_names import refuse_categorical
+from daskmetrics._io.frames import check_features, only_column
 from daskmetrics._io.lazy.stored import watch_behind
-from daskmetrics._io.memory import categorical_columns, only_column
 from daskmetrics._io.row_ids import Ids, Origin
 from daskmetrics._io.source import Absent, Piece, Purpose, Region, Source
 from daskmetrics.errors import InputError
@@ -49,7 +48,7 @@ class LazyArray(Source):
 
 def open_lazy(data: Any, name: str, purpose: Purpose) -> Source:
     if purpose == "features":
-        refuse_categorical(categorical_columns(data), name)
+        check_features(data, name)
     table = data if hasattr(data, "to_dask_array") else None
     if table is not None:
         data = _as_array(only_column(data, name) if purpose == "labels" else data)

@@ -113,6 +113,8 @@ class Address:
                 # Consolidated metadata goes stale after an append.
                 node = zarr.open_group(guard, use_consolidated=False, **where)
             except (KeyError, ValueError) as error:
+                if "rectilinear" in str(error).lower():
+                    raise _uneven(self) from None
                 if "codec" not in f"{type(error)} {error}".lower():
                     raise
                 raise InputError(
@@ -123,6 +125,13 @@ class Address:
         finally:
             if self.live is None and is_store_open(store):
                 store.close()
+
+
+def _uneven(address: Address) -> InputError:
+    return InputError(
+        f"{address} has rectilinear chunks, of different sizes, which daskmetrics does not read. "
+        "Copy it to an array with chunks of one size."
+    )
 
 
 @dataclass(kw_only=True, repr=False)
@@ -224,7 +233,10 @@ class ZarrNode:
         location, path = self.address.location, self.address.path
         if not path and location.is_local and Path(location.url).is_dir():
             inside = listing(sorted(entry.name for entry in Path(location.url).iterdir()))
-            return f"{self.name} is a folder but not a Zarr array or group. It holds {inside}."
+            return (
+                f"{self.name} is a folder, but not a Zarr array or group, nor are its files in a "
+                f"known layout. It holds {inside}."
+            )
         above = self.address.parent
         if re.search(r"/(obs|var)m?$", repr(above)) and _is_record_array(above):
             return str(refuse_before_0_7(self.name))
@@ -238,6 +250,8 @@ class ZarrNode:
         node = self._node
         if not isinstance(node, zarr.Array):
             return None
+        if "Rectilinear" in type(getattr(node.metadata, "chunk_grid", None)).__name__:
+            raise _uneven(self.address)
         dims = self.attrs.get("_ARRAY_DIMENSIONS") or getattr(
             node.metadata, "dimension_names", None
         )
@@ -294,9 +308,4 @@ def open_zarr(location: Location, inner: str) -> ZarrNode:
         )
     if zipped and Path(zipped[1]).is_file():
         return ZarrNode(_in_zip(Location(zipped[1]), f"{zipped[2] or ''}/{inner}".strip("/")))
-    if location.is_local and Path(location.url).is_file():
-        raise InputError(
-            f"{location} is not in a known layout. Use Zarr, zipped Zarr, or a file that ends in "
-            ".npy, .parquet, .csv, .tsv, .h5, .h5ad, .nc, .tif or .png."
-        )
     return ZarrNode(Address(location / inner if inner else location))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from daskmetrics._io.dates import date_text
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, spelt
 from daskmetrics.report.data.details import Details
@@ -28,6 +30,10 @@ class _ByMetric(dict[str, Any]):
         raise KeyError(name)
 
 
+def _as_named(group: Any) -> Any:
+    return date_text(group) if isinstance(group, date | np.datetime64) else group
+
+
 class GroupScores(Mapping[Any, S]):
     """The scores of each group, by its label."""
 
@@ -37,10 +43,10 @@ class GroupScores(Mapping[Any, S]):
         self._metrics: list[str] = [name for name in names if name in DEFINITIONS]
 
     def __getitem__(self, group: Any) -> S:
-        return self._columns[group]
+        return self._columns[_as_named(group)]
 
     def __contains__(self, group: object) -> bool:
-        return group in self._columns
+        return _as_named(group) in self._columns
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._columns)

@@ -1,27 +1,29 @@
 """The files of a Delta table's latest version."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from daskmetrics._extras import require
 from daskmetrics._io.files import Location
+from daskmetrics._io.files.listing import list_files
 from daskmetrics.errors import InputError
 
 # These leave the rows of each live file as they are stored.
-_HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType"}
+_HARMLESS = re.compile(r"timestampNtz|v2Checkpoint|vacuumProtocolCheck|variant.*|typeWidening.*")
 
 
 def live_files(root: Location) -> dict[str, dict[str, Any]]:
     """Each file's path within the table, and its partition values."""
+    import pyarrow as pa
+
     deltalake = require("deltalake", extra="delta", purpose=f"Reading the Delta table {root}")
     with root.failures(f"read the log of {root}"), tempfile.TemporaryDirectory() as copy:
         if not root.is_local:  # so that the same storage options serve the log and the data
             filesystem, path = (root / "_delta_log").filesystem()
-            for name in filesystem.find(path):  # one by one, since `get` expands wildcards
+            for name in list_files(root / "_delta_log"):  # one by one, as `get` expands wildcards
                 local = Path(copy, "_delta_log", name.removeprefix(f"{path}/"))
                 local.parent.mkdir(parents=True, exist_ok=True)
                 filesystem.get_file(name, str(local))
@@ -34,7 +36,15 @@ def live_files(root: Location) -> dict[str, dict[str, Any]]:
 
 
 def _check_features(root: Location, table: Any) -> None:
-    features = set(table.protocol().reader_features or ()) - _HARMLESS - {"columnMapping"}
+    features = {
+        name for name in table.protocol().reader_features or () if not _HARMLESS.match(name)
+    }
+    if "deletionVectors" in features and _has_deletion_vectors(table):
+        raise InputError(
+            f"{root} has rows that Delta's deletionVectors mark as deleted, which daskmetrics does "
+            "not apply. Run REORG TABLE ... APPLY (PURGE), or write the columns to Parquet."
+        )
+    features -= {"deletionVectors", "columnMapping"}
     if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
         features.add("columnMapping")
     if features:
@@ -42,3 +52,12 @@ def _check_features(root: Location, table: Any) -> None:
             f"{root} uses Delta's {' and '.join(sorted(features))}, which daskmetrics does not "
             "apply. Write the columns to a new table without that, or to Parquet."
         )
+
+
+def _has_deletion_vectors(table: Any) -> bool:
+    from deltalake.exceptions import DeltaError
+
+    try:
+        return any(batch.num_rows for batch in table.deletion_vectors())
+    except (DeltaError, FileNotFoundError):  # the copy of a remote log lacks a vector's file
+        return True

@@ -1,0 +1,102 @@
+"""The first lines of a text table, cut into cells by each delimiter that it may have."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from daskmetrics._io.csv.labels import MISSING, clean, is_number
+from daskmetrics.errors import InputError
+
+DELIMITERS = ",;\t|"
+_OPENING_ROWS, _JUDGED_ROWS = 50, 20
+
+
+class Row(NamedTuple):
+    delimiter: str
+    line: int
+    cells: list[str]
+
+
+def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    return ((reader.line_num, cells) for cells in reader)
+
+
+def extent(cells: list[str]) -> int:
+    """Count up to the last filled cell. Titles are padded on the right, an index on the left."""
+    return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    with suppress(csv.Error):  # quotes make no sense with this delimiter
+        for line, cells in islice(split_rows(lines, delimiter), _OPENING_ROWS):
+            yield Row(delimiter, line, list(map(clean, cells)))
+
+
+def opening_rows(lines: list[str], asked: str, name: str) -> list[Row]:
+    """Spaces part cells only between numbers or quoted texts, since labels have spaces too."""
+    delimiters = "\t,;|" if ".tsv" in name.lower() else DELIMITERS  # the first wins a tie
+    rows = [row for delimiter in delimiters for row in _rows(lines, delimiter)]
+    spaced = list(_rows((line.strip(" \r\n").removeprefix("# ") for line in lines), " "))
+    first, *below = [row for row in spaced if row.cells] or [Row(" ", 0, [])]
+    if len(numeric := _numeric_columns(data := below[-_JUDGED_ROWS:] or [first])) < 2:
+        return rows
+    if all(numeric):
+        return spaced
+    if any(len(row.cells) > 1 for row in rows if row.line == data[-1].line):
+        return rows
+    is_named = not asked or any([asked.casefold()] == [*map(str.casefold, r.cells)] for r in rows)
+    is_quoted = '"' in lines[first.line - 1] and '"' in lines[data[-1].line - 1]
+    needs_spaces = not is_named or (numeric[-1] and has_row_names(first, below))
+    return (
+        spaced
+        if (is_quoted and len(data[0].cells) > 1) or (any(numeric) and needs_spaces)
+        else rows
+    )
+
+
+def _numeric_columns(rows: list[Row]) -> list[bool]:
+    """Which columns hold numbers. Rows of different widths have no columns."""
+    if len({len(row.cells) for row in rows}) != 1:
+        return []
+    columns = zip(*(row.cells for row in rows), strict=True)
+    return [all(is_number(cell) or cell.lower() in MISSING for cell in cells) for cells in columns]
+
+
+def has_row_names(header: Row, below: list[Row]) -> bool:
+    """R gives the column of row names no heading, so each row has one cell more."""
+    names = {row.cells[0] for row in below} - {""}
+    are_wider = {len(row.cells) for row in below} == {len(header.cells) + 1}
+    return are_wider and len(names) == len(below) and any(row.cells[-1] for row in below)
+
+
+def first_data_row(rows: list[Row], start: int, asked: str, name: str) -> Row:
+    """The first row from a line on, in a file without a header to show its delimiter."""
+    by_delimiter: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.line > start and any(row.cells):
+            by_delimiter.setdefault(row.delimiter, []).append(row)
+    widths = {mark: {len(row.cells) for row in own} for mark, own in by_delimiter.items()}
+    parting = [mark for mark in widths if max(widths[mark]) > 1]
+    even = [mark for mark in parting if len(widths[mark]) == 1]
+    if "\t" in parting or ".tsv" in name.lower():
+        even = [mark for mark in "\t " if mark in widths] or even
+    elif len(even) > 1 and not any(map(_has_other_commas, by_delimiter[even[-1]])):
+        even = [mark for mark in even if mark != ","]
+    if not (found := even or parting or list(widths)):
+        raise InputError(f"{name} has no rows. Export the table again.")
+    first = by_delimiter[found[0]][0]
+    is_one_label = found == [" "] and asked == "@1" and not all(_numeric_columns([first]))
+    if len(even) > 1 or is_one_label:
+        raise InputError(
+            f"{name}: it is unclear which of {', '.join(map(repr, even))} parts the cells of line "
+            f"{first.line}, if any. Add a line of names above it, or save it with tabs."
+        )
+    return first
+
+
+def _has_other_commas(row: Row) -> bool:
+    return any(re.search(",", cell) and not is_number(cell) for cell in row.cells)

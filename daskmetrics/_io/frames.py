@@ -1,0 +1,78 @@
+"""The columns of a frame of pandas, Dask, polars or Arrow."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from daskmetrics._io.column_names import refuse_categorical
+from daskmetrics._io.source import listing
+from daskmetrics.errors import InputError
+
+_NO_NUMBERS = re.compile(r"(large_)?(str|utf8|binary|date|time|duration|period)", re.IGNORECASE)
+
+
+def column_types(data: Any) -> list[tuple[Any, Any]]:
+    """Each column's name and type. Anything but a frame has none."""
+    if hasattr(data, "column_names") and hasattr(data, "schema"):
+        return [(field.name, field.type) for field in data.schema]
+    if hasattr(type(data), "collect_schema"):
+        return list(data.collect_schema().items())
+    if hasattr(type(data), "dtypes") and getattr(data, "ndim", 0) == 2:
+        return list(zip(data.columns, data.dtypes, strict=True))
+    return []
+
+
+def column_names(data: Any) -> list[Any]:
+    return [name for name, _ in column_types(data)]
+
+
+def collected(data: Any) -> Any:
+    """A lazy frame of polars is run once, so that all its columns have one order."""
+    return (
+        data.collect()
+        if hasattr(type(data), "collect_schema") and "Lazy" in str(type(data))
+        else data
+    )
+
+
+def select(frame: Any, names: Sequence[Any]) -> Any:
+    return frame.select(list(names)) if hasattr(type(frame), "column_names") else frame[list(names)]
+
+
+def only_column(data: Any, name: str) -> Any:
+    """A column, or the one that a frame holds."""
+    if len(names := column_names(data)) > 1:
+        raise InputError(f"{name} is a frame. Pass one of its columns: {listing(names)}.")
+    return data[names[0]] if names else data
+
+
+def check_features(data: Any, name: str) -> None:
+    """Names the columns that are no numbers."""
+    kind = getattr(data, "dtype", getattr(data, "type", None))
+    types = column_types(data) or [(getattr(data, "name", None) or "", kind)]
+    refuse_categorical([column for column, kind in types if _is_categorical(kind)], name)
+    types = column_types(data)
+    if odd := [str(c) for i, (c, kind) in enumerate(types) if _holds_no_numbers(data, i, kind)]:
+        raise InputError(
+            f"{name} has text, dates or the like in the column{'s' * (len(odd) > 1)} "
+            f"{listing(odd)}, but must hold only numbers. Leave that out, or encode it as numbers."
+        )
+
+
+def _is_categorical(kind: Any) -> bool:
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    return type(kind).__name__ in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
+
+
+def _holds_no_numbers(frame: Any, place: int, kind: Any) -> bool:
+    if not (str(kind).startswith(("object", "str")) and hasattr(frame, "iat")):
+        return bool(_NO_NUMBERS.match(str(kind)))
+    column = frame.iloc[:, place].dropna()  # pandas' objects may be numbers, or vectors
+    try:
+        if len(column) and (
+            isinstance(first := column.iloc[0], str) or not hasattr(first, "__len__")
+        ):
+            column.astype(float)
+    except (TypeError, ValueError):
+        return True
+    return False
