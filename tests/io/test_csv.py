@@ -302,6 +302,7 @@ def test_one_column_whose_labels_hold_delimiters_or_look_like_its_header(tmp_pat
         '"cluster"\n"r1","a"\n"r2","a"\n"r3","é"\n"r4","b"\n',
         '"x";"cluster"\n"r1";0,5;"a"\n"r2";1;"a"\n"r3";2;"é"\n"r4";3;"b"\n',
         "cluster\tdonor\nr1\ta\tA\nr2\ta\tA\nr3\té\tB\nr4\tb\tB\n",
+        "cluster,x\nr1,a,0.5\nr2,a,1\nr3,é,2\nr4,b,3\n",
         "cluster\nr1\ta\nr2\ta\nr3\té\nr4\tb\n",
         "cluster x\nr1 a 0.5\nr2 a 1\nr3 é NA\nr4 b 2\n",
         '"","cluster"\n"r1","a"\n"r2","a"\n"r3","é"\n"r4","b"\n',
@@ -326,6 +327,7 @@ def test_row_names_as_r_and_pandas_write_them(tmp_path, text):
         ("0,5;7\n1,5;0\n", "@2", [7, 0]),
         ("0,5 7\n1,5 0\n", "@2", [7, 0]),
         ("r1 7\nr2 0", "@2", [7, 0]),
+        ('"T cell" 7\n"B cell" 0', "@1", ["T cell", "B cell"]),
         ("  10.5     7 \r\n\r\n   1.25    0 \r\n", "@2", [7, 0]),
         ("# x label\n1.0e+00 7.0e+00\n2.5e+00 0.0e+00\n", "@2", [7, 0]),
         ("# x label\n1.0e+00 7.0e+00\n2.5e+00 0.0e+00\n", "label", [7, 0]),
@@ -343,11 +345,13 @@ def test_columns_by_place_and_between_spaces(tmp_path, text, column, labels):
 @pytest.mark.parametrize(
     ("text", "column", "message"),
     [
-        ("topic 1\ntopic 2\n", "@1", "unclear which"),
-        ("a;b,1\nc;d,2\n", "@2", "unclear which"),
+        ("topic 1\ntopic 2\n", "@1", "unclear whether"),
+        ("a;b,1\nc;d,2\n", "@2", "unclear whether"),
         ("id,cluster\n1,7\n2,0\n3,7\n", "@2", "or a header"),
         ("1,7\n2,0\n", "@3", "one of '@1', '@2'"),
         ("id,cluster,name\n1,3,Doe, J\n2,4,Roe, R\n", "cluster", "has 4 cells"),
+        ("id,cluster,x\nr1,3,0,5\nr2,4,1,5\n", "cluster", "give those a heading"),
+        ("Run 7,\na,1\nb,2\n", "@1", "may be a title"),
         ("1 7\n2 0\n", "", "#@1"),
     ],
 )

@@ -252,6 +252,8 @@ def test_a_saved_data_set_gives_only_its_own_files():
     stream("d/train/cache-0123456789abcdef.arrow", table)
     stream("d/train/data-00000-of-00001.arrow", table)
     assert scores("d/train#X", "d/train#true", "d/train#pred") == EXPECTED
+    with pytest.raises(dm.InputError, match="two savings"):
+        dm.phi_score("d/train/*.arrow#true", "d/train/*.arrow#pred")
     Path("d/dataset_dict.json").write_text("{}")
     with pytest.raises(dm.InputError, match=r"with splits.*/train"):
         dm.phi_score("d#true", PRED)

@@ -1,10 +1,9 @@
 """The first lines of a text table, cut into cells by each delimiter that it may have."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from daskmetrics._io.csv.labels import MISSING, clean, is_number
@@ -73,30 +72,48 @@ def has_row_names(header: Row, below: list[Row]) -> bool:
     return are_wider and len(names) == len(below) and any(row.cells[-1] for row in below)
 
 
-def first_data_row(rows: list[Row], start: int, asked: str, name: str) -> Row:
-    """The first row from a line on, in a file without a header to show its delimiter."""
+def may_hide_commas(rows: list[Row], lines: list[str]) -> bool:
+    """Whether a comma in each row may be part of a cell, as in 0,5 or in Doe, J."""
+    are_digits = [all(map(str.isdigit, c)) for c in zip(*(r.cells for r in rows), strict=True)]
+    return any(map(all, pairwise(are_digits))) or all(", " in lines[r.line - 1] for r in rows)
+
+
+def first_data_row(rows: list[Row], start: int, may_be_one_label: bool, name: str) -> Row:
+    """The first row below some lines, in a file that has no header to show its delimiter."""
     by_delimiter: dict[str, list[Row]] = {}
     for row in rows:
         if row.line > start and any(row.cells):
             by_delimiter.setdefault(row.delimiter, []).append(row)
-    widths = {mark: {len(row.cells) for row in own} for mark, own in by_delimiter.items()}
-    parting = [mark for mark in widths if max(widths[mark]) > 1]
-    even = [mark for mark in parting if len(widths[mark]) == 1]
-    if "\t" in parting or ".tsv" in name.lower():
-        even = [mark for mark in "\t " if mark in widths] or even
-    elif len(even) > 1 and not any(map(_has_other_commas, by_delimiter[even[-1]])):
-        even = [mark for mark in even if mark != ","]
-    if not (found := even or parting or list(widths)):
+    if not by_delimiter:
         raise InputError(f"{name} has no rows. Export the table again.")
-    first = by_delimiter[found[0]][0]
-    is_one_label = found == [" "] and asked == "@1" and not all(_numeric_columns([first]))
-    if len(even) > 1 or is_one_label:
+    found = _delimiters(by_delimiter, name)
+    first, *others = by_delimiter[found[0]]
+    may_be_words = found == [" "] and may_be_one_label and not all(_numeric_columns([first]))
+    if len(found) > 1 or may_be_words:
         raise InputError(
-            f"{name}: it is unclear which of {', '.join(map(repr, even))} parts the cells of line "
-            f"{first.line}, if any. Add a line of names above it, or save it with tabs."
+            f"{name}: it is unclear whether {' or '.join(map(repr, found))} parts the cells of line "
+            f"{first.line}. Add a line of names above it, or save it with tabs."
+        )
+    if others and extent(first.cells) == 1 < min(extent(row.cells) for row in others):
+        raise InputError(
+            f"{name}: line {first.line} has one cell, so it may be a title or a row. Remove it, or "
+            "add a line of names above the rows."
         )
     return first
 
 
+def _delimiters(by_delimiter: dict[str, list[Row]], name: str) -> list[str]:
+    """Those that cut every row alike. Ids often hold bars, and numbers commas."""
+    widths = {mark: {len(row.cells) for row in own} for mark, own in by_delimiter.items()}
+    parting = [mark for mark in widths if max(widths[mark]) > 1]
+    if "\t" in parting:
+        return ["\t"]
+    parting = [mark for mark in parting if mark != "|" or ".tsv" not in name.lower()]
+    even = [mark for mark in parting if len(widths[mark]) == 1]
+    if len(even) > 1 and not any(map(_has_other_commas, by_delimiter[even[-1]])):
+        even = [mark for mark in even if mark != ","]
+    return even or (parting or list(widths))[:1]
+
+
 def _has_other_commas(row: Row) -> bool:
-    return any(re.search(",", cell) and not is_number(cell) for cell in row.cells)
+    return any("," in cell and not is_number(cell) for cell in row.cells)

@@ -13,6 +13,7 @@ from daskmetrics._io.csv.delimiters import (
     extent,
     first_data_row,
     has_row_names,
+    may_hide_commas,
     opening_rows,
 )
 from daskmetrics._io.csv.labels import clean, is_number
@@ -62,13 +63,13 @@ def read_opening(file: RangedFile, asked: str, name: str) -> Opening:
     rows = opening_rows(bare, asked, name)
     if is_by_place(asked) and asked.partition(",")[0] not in _first_widest(rows).cells:
         start = len(list(takewhile(lambda line: line.startswith("# "), bare)))  # NumPy's comments
-        first = first_data_row(rows, start, asked, name)
+        first = first_data_row(rows, start, asked == "@1" and '"' not in "".join(bare), name)
         header = Row(first.delimiter, start, [f"@{i + 1}" for i in range(len(first.cells))])
         quotes_text = False
     else:
         header = _find_header(rows, asked, name)
         quotes_text = bare[header.line - 1].rstrip().endswith('"')
-        header = _with_row_names(header, rows, quotes_text)
+        header = _with_row_names(header, rows, bare, quotes_text)
     widths = (len(row.cells) for row in (*_below(header, rows), header))
     return Opening(
         delimiter=header.delimiter,
@@ -120,12 +121,13 @@ def _find_header(rows: list[Row], asked: str, name: str) -> Row:
     return header
 
 
-def _with_row_names(header: Row, rows: list[Row], quotes_text: bool) -> Row:
-    """Without quotes, a further comma, semicolon or bar in each row may be part of a cell."""
-    for row in rows:  # a header of one name is the same by any delimiter
-        is_sure = row[1:] == header[1:] and (quotes_text or row.delimiter in "\t ")
-        if is_sure and has_row_names(row, _below(row, rows)):
-            return row._replace(cells=["", *row.cells])
+def _with_row_names(header: Row, rows: list[Row], lines: list[str], quotes_text: bool) -> Row:
+    """A header of one name is the same by any delimiter, and its labels may hold those."""
+    for row in rows:
+        if row[1:] == header[1:] and has_row_names(row, below := _below(row, rows)):
+            is_plain = row.delimiter != "," or not may_hide_commas(below, lines)
+            if quotes_text or row.delimiter in "\t " or (len(row.cells) > 1 and is_plain):
+                return row._replace(cells=["", *row.cells])
     return header
 
 

@@ -190,7 +190,7 @@ class Rows:
         return InputError(
             f"{self.name}: line {line} has {n_cells} cells but the header has "
             f"{len(self.opening.header)}. Remove notes and totals, and quote cells that contain "
-            f"{self.opening.delimiter!r}."
+            f"{self.opening.delimiter!r}. If the rows begin with their names, give those a heading."
         )
 
     def _check_quotes(self) -> bool:

@@ -14,6 +14,7 @@ _OTHER_FORMATS = {
     "a Hudi table": r"\.hoodie/.*",
     "the sink of a Spark stream": r"_spark_metadata/.*",
 }
+_NUMBERED = re.compile(r"(?P<start>.*-)\d{5}-of-(?P<count>\d{5})[^/]*")
 _CACHED_BY_HUGGING_FACE = re.compile(r"(^|/)cache-[0-9a-f]{16}[^/]*\.arrow$")
 
 
@@ -91,4 +92,16 @@ def of_data_set(root: Location, names: list[str]) -> list[str]:
             if lost := own - stored:
                 raise DamagedDataError(f"{root} lacks {min(lost)}. Copy or save it again.")
             old |= {name for name in names if PurePosixPath(name).parent == state.parent} - own
-    return [name for name in names if name not in old]
+    return _of_one_saving([name for name in names if name not in old], root)
+
+
+def _of_one_saving(names: list[str], root: Location) -> list[str]:
+    """Saving again in fewer or more files, as data-00000-of-00003, leaves the earlier ones."""
+    first: dict[str, re.Match[str]] = {}
+    for found in filter(None, map(_NUMBERED.fullmatch, names)):
+        if (other := first.setdefault(found["start"], found))["count"] != found["count"]:
+            raise InputError(
+                f"{root} holds {other[0]} and {found[0]}, which are from two savings of the same "
+                f"rows. Name one with a pattern, as *-of-{found['count']}*."
+            )
+    return names
