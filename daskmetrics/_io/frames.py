@@ -4,11 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from daskmetrics._io.column_names import refuse_categorical
 from daskmetrics._io.source import listing
 from daskmetrics.errors import InputError
 
-_NO_NUMBERS = re.compile(r"(large_)?(str|utf8|binary|date|time|duration|period)", re.IGNORECASE)
+_NO_NUMBERS = re.compile(
+    r"(large_)?(str$|string|utf8|binary|date|time|duration|period)", re.IGNORECASE
+)
 
 
 def column_types(data: Any) -> list[tuple[Any, Any]]:
@@ -65,14 +69,14 @@ def _is_categorical(kind: Any) -> bool:
 
 
 def _holds_no_numbers(frame: Any, place: int, kind: Any) -> bool:
-    if not (str(kind).startswith(("object", "str")) and hasattr(frame, "iat")):
+    if not (str(kind).startswith(("object", "str")) and hasattr(frame, "iloc")):
         return bool(_NO_NUMBERS.match(str(kind)))
-    column = frame.iloc[:, place].dropna()  # pandas' objects may be numbers, or vectors
+    column = frame.iloc[:, place]  # pandas' objects may be numbers, or vectors
+    column = (column.partitions[0].compute() if hasattr(column, "dask") else column).dropna()
+    if not len(column) or np.ndim(column.iloc[0]):
+        return False
     try:
-        if len(column) and (
-            isinstance(first := column.iloc[0], str) or not hasattr(first, "__len__")
-        ):
-            column.astype(float)
+        column.astype(float)
     except (TypeError, ValueError):
         return True
     return False

@@ -11,6 +11,7 @@ from daskmetrics._io.conventions.anndata import (
     open_anndata,
 )
 from daskmetrics._io.conventions.ome import open_ome, open_ome_level
+from daskmetrics._io.conventions.times import with_times
 from daskmetrics._io.conventions.xarray import open_xarray
 from daskmetrics._io.source import Node, Purpose, Source, listing
 from daskmetrics.errors import InputError
@@ -31,6 +32,7 @@ def open_node(node: Node, purpose: Purpose) -> Source:
             f"{node.name} is categorical, and its codes are no distances. Pass numeric features "
             "as X, or encode the column one-hot."
         )
+    source = with_times(node, source) if purpose == "labels" else source
     return replace(
         source, origin=source.origin or anndata_origin(node), sibling=partial(_open_sibling, node)
     )

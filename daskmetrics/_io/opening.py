@@ -14,7 +14,8 @@ from daskmetrics._io.hdf5.file import file_of
 from daskmetrics._io.lazy.arrays import open_lazy
 from daskmetrics._io.memory import open_in_memory
 from daskmetrics._io.nodes import open_node
-from daskmetrics._io.paths import is_path_list, open_path, open_path_list
+from daskmetrics._io.path_lists import is_path_list
+from daskmetrics._io.paths import open_path, open_path_list
 from daskmetrics._io.row_ids import index_origin
 from daskmetrics._io.source import Derived, Purpose, Source, listing
 from daskmetrics.errors import InputError
@@ -26,7 +27,7 @@ def open_source(
     try:
         if isinstance(data, str | os.PathLike):
             return open_path(os.fspath(data), purpose, options)
-        if is_path_list(data, purpose):
+        if is_path_list(data):
             return open_path_list(data, purpose, options)
     except InputError as error:
         raise type(error)(f"{argument}: {error}") from None

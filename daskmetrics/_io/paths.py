@@ -3,11 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from daskmetrics._io import layouts
@@ -28,27 +26,6 @@ from daskmetrics._io.versions import identity
 from daskmetrics.errors import InputError, PathNotFoundError
 
 
-def is_path_list(data: Any, purpose: Purpose) -> bool:
-    """Labels may be the names of files too, but not each of another file that is there."""
-    if not (isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)):
-        return False
-    if isinstance(data[0], str) and not _names_data(data[0], must_exist=purpose == "labels"):
-        return False
-    are_paths = all(isinstance(each, str | os.PathLike) for each in data)
-    return are_paths and (purpose == "features" or len(set(data)) == len(data))
-
-
-def _names_data(text: str, must_exist: bool) -> bool:
-    with suppress(OSError, ValueError, RuntimeError):  # text that no path could be
-        path, inner = split_fragment(text)
-        layout = layouts.by_suffix(path)
-        is_data = layout not in (None, "text", "png", "tiff") or ".zarr" in path
-        is_there = "://" in path or Path(path).expanduser().exists()
-        names_column = bool(inner) and ("://" not in path or layout == "text")
-        return (is_data and (is_there or not must_exist)) or (names_column and is_there)
-    return False
-
-
 def _parse(text: str, options: StorageOptions) -> tuple[Location, str]:
     path, inner = split_fragment(text)
     if not path:
@@ -59,8 +36,13 @@ def _parse(text: str, options: StorageOptions) -> tuple[Location, str]:
 def open_path(text: str, purpose: Purpose, options: StorageOptions) -> Source:
     location, inner = _parse(text, options)
     if _is_zarr(location, inner):
-        if is_pattern(location) and re.search(r"[*?\[].*\.zarr(/|$)", location.url):
+        if _names_stores(location):
             return _open_stores(location, inner, purpose)
+        if is_pattern(location) and (names := named_paths(text, options)):
+            raise InputError(
+                f"{location} names the members {listing(list(names))}. Pick one, or call compare "
+                "to score each. If their rows follow each other, pass a list of their paths."
+            )
         return open_node(_zarr_node(location, inner), purpose)
     may_be_images = layouts.by_suffix(location.url) in (None, "png", "tiff") and not inner
     if may_be_images and (images := open_image_set(location)):
@@ -86,11 +68,14 @@ def named_paths(text: str, options: StorageOptions) -> dict[str, str]:
     location, inner = _parse(text, options)
     is_zarr = _is_zarr(location.parent if is_pattern(location) else location, "")
     last = (inner or location.url).rpartition("/")[2]
-    if not re.search(r"[*?\[,]", inner or (last if is_zarr else "")):
+    is_member = is_zarr and not last.endswith(".zarr")
+    if not re.search(r"[*?\[,]|^@\d+-", inner or (last if is_member else "")):
         return {}
     group, start = inner.rpartition("/")[0], text.rpartition(last)
     if is_zarr:
-        names = _members(_zarr_node(location if inner else location.parent, group), last)
+        store = location if inner else location.parent
+        store = _matching_stores(store)[0] if _names_stores(store) else store
+        names = _members(_zarr_node(store, group), last)
     elif (found := _find(location, inner))[1] == "hdf5":
         names = _members(Hdf5Node(found[0].parts[0].file, group), last)
     elif found[1] in layouts.TABLES:
@@ -133,9 +118,18 @@ def _zarr_node(location: Location, inner: str) -> Node:
         raise
 
 
-def _open_stores(pattern: Location, inner: str, purpose: Purpose) -> Source:
+def _names_stores(location: Location) -> bool:
+    return bool(re.search(r"[*?\[].*\.zarr(/|$)", location.url)) and is_pattern(location)
+
+
+def _matching_stores(pattern: Location) -> list[Location]:
     if not (found := sorted(list_matches(pattern), key=lambda each: finding.natural(each.url))):
         raise PathNotFoundError(f"{pattern} matches nothing. Check the path.")
+    return found
+
+
+def _open_stores(pattern: Location, inner: str, purpose: Purpose) -> Source:
+    found = _matching_stores(pattern)
     doubt = finding.doubt_order(list(map(str, found)))
     return _open_zarr_parts(str(pattern), found, inner, purpose, doubt)
 
@@ -151,7 +145,7 @@ def _open_zarr_parts(
 
 
 def _find(location: Location, inner: str) -> tuple[Files, Layout]:
-    if ".lance" in location.url:  # a folder, which may also have been given with a column
+    if ".lance" in location.url and not layouts.by_suffix(location.url):  # it may end in a column
         layouts.refuse_other_kind(location)
     try:
         files = finding.find_files(location)

@@ -75,6 +75,10 @@ class Source(ABC):
         """What the storage shows of a rewrite, which is compared before and after a run."""
         return [self.fingerprint()]
 
+    def paths(self) -> list[str]:
+        """Its names, or those of its parts, which no output may overlap."""
+        return [self.name]
+
     def row_pointers(self, stride: int) -> Array | None:
         """A sparse source tells how many values it stores before every `stride`-th row."""
         return None
@@ -104,6 +108,9 @@ class Derived(Source):
 
     def marks(self) -> list[str | None]:
         return self.inner.marks()
+
+    def paths(self) -> list[str]:
+        return [self.name, *self.inner.paths()]
 
 
 class Node(Protocol):

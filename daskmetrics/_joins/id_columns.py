@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from daskmetrics._core.schema import FEATURES, ROLES, role_of
 from daskmetrics._io import frames
 from daskmetrics._io.files import StorageOptions
 from daskmetrics._io.opening import open_source
-from daskmetrics._io.paths import is_path_list
+from daskmetrics._io.path_lists import is_path_list
 from daskmetrics._io.source import Source, titled
 from daskmetrics._io.views import squeezed
 from daskmetrics._rows.shapes import check_labels, checked_features
@@ -19,7 +21,7 @@ _MOST_COLUMNS = 16
 def id_columns(ids: Any) -> list[str]:
     """The names that it gives, if it is not the ids themselves."""
     names = list(ids) if isinstance(ids, list | tuple) and len(ids) <= _MOST_COLUMNS else [ids]
-    are_names = all(isinstance(name, str) for name in names) and not is_path_list(ids, "labels")
+    are_names = all(isinstance(name, str) for name in names) and not is_path_list(ids)
     return names if are_names else []
 
 
@@ -42,21 +44,28 @@ def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]
 def _split_frame(data: Any, names: list[str], key: str) -> tuple[Any, list[Any]]:
     """An input without its ids, and each of those that it has. The others stay names."""
     data = frames.collected(data)
-    columns, found = frames.column_names(data), [_ids_in(data, name) for name in names]
+    columns, found = (
+        frames.column_names(data),
+        [ids for name in names for ids in _ids_in(data, name)],
+    )
     if len(rest := [column for column in columns if column not in names]) == len(columns):
         return data, found
+    if not rest:
+        raise InputError(f"{key} has no column but its ids. Add those that are to be scored.")
     return data[rest[0]] if len(rest) == 1 and key != FEATURES else frames.select(data, rest), found
 
 
-def _ids_in(data: Any, name: str) -> Any:
+def _ids_in(data: Any, name: str) -> list[Any]:
     if name in frames.column_names(data) or name in getattr(data, "coords", ()):
-        return data[name]
+        return [data[name]]
     index: Any = getattr(data, "index", None)
     if hasattr(index, "get_level_values") and name in index.names:
-        return index.get_level_values(name)
-    if hasattr(index, "to_series") and name in ("index", getattr(index, "name", None)):
-        return index.to_series() if hasattr(index, "dask") else index
-    return name
+        return [index.get_level_values(name)]
+    if not (hasattr(index, "to_series") and name in ("index", getattr(index, "name", None))):
+        return [name]
+    if hasattr(index, "dask"):
+        return [index.to_series()]
+    return list(map(index.get_level_values, range(index.nlevels)))
 
 
 def _open_ids(
@@ -78,7 +87,15 @@ def _open_ids(
 
 def _open_column(ids: Any, key: str, beside: Source, options: StorageOptions) -> Source:
     if not isinstance(ids, str):
+        if (
+            isinstance(ids, list | tuple)
+            and len(ids) == beside.shape[0]
+            and isinstance(ids[0], str)
+        ):
+            ids = np.array(ids, object)  # they may be the names of files, which are not to be read
         source = open_source(ids, f"on[{key!r}]", "labels", options)
+    elif "://" in ids:  # it is not repeated, since it may hold a secret
+        raise InputError(f"on gives {key} a URL. Name a column, or pass the URL in a list.")
     elif beside.sibling is None:
         raise InputError(
             f"{key} has no column or index {ids!r}. Pass a table that has one, or the ids "

@@ -110,7 +110,9 @@ class Inputs:
 
     @property
     def paths(self) -> list[str]:
-        return [source.name for key, source in self.sources.items() if source.name != key]
+        return [
+            path for key, source in self.sources.items() for path in source.paths() if path != key
+        ]
 
     @cached_property
     def stored_values(self) -> tuple[Array, Array] | None:

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray
 from click.testing import CliRunner
 
 import daskmetrics as dm
@@ -80,7 +81,22 @@ def test_patterns(start):
         dm.compare(labels_true=TRUE, labels_pred=f"{start}louvain_*")
 
 
+def test_patterns_of_places_and_of_members_in_many_stores():
+    assert scores(labels_true=TRUE, labels_pred=written("a.parquet#@1-@2")) == EXPECTED
+    assert (
+        scores(labels_true=written("a.zarr/obs/true"), labels_pred="[ab].zarr/obs/leiden_[12]*")
+        == EXPECTED
+    )
+    with pytest.raises(dm.InputError, match=r"'leiden_10'.*call compare"):
+        dm.evaluate(labels_true=TRUE, labels_pred="a.zarr/obs/leiden_*")
+
+
 DAYS = np.datetime64("2026-03-28") + np.arange(300) % 3
+
+
+def in_zarr(days):
+    xarray.Dataset({"day": ("row", days)}).to_zarr("days.zarr")
+    return "days.zarr/day"
 
 
 def in_parquet(days):
@@ -97,6 +113,7 @@ def in_parquet(days):
         pd.Categorical,
         pl.Series,
         in_parquet,
+        in_zarr,
         lambda days: pd.Series(days).dt.to_period("D"),
         lambda days: pd.Series(days).dt.tz_localize("Europe/Berlin"),
         lambda days: in_parquet(pd.Series(days).dt.tz_localize("Europe/Berlin")),

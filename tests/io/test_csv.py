@@ -327,6 +327,8 @@ def test_row_names_as_r_and_pandas_write_them(tmp_path, text):
         ("0,5;7\n1,5;0\n", "@2", [7, 0]),
         ("0,5 7\n1,5 0\n", "@2", [7, 0]),
         ("r1 7\nr2 0", "@2", [7, 0]),
+        ("0,1\n5,0\n", "@2", [1, 0]),
+        ("cell type\n1 3\n2 4\n", "cell type", ["1 3", "2 4"]),
         ('"T cell" 7\n"B cell" 0', "@1", ["T cell", "B cell"]),
         ("  10.5     7 \r\n\r\n   1.25    0 \r\n", "@2", [7, 0]),
         ("# x label\n1.0e+00 7.0e+00\n2.5e+00 0.0e+00\n", "@2", [7, 0]),
@@ -352,6 +354,7 @@ def test_columns_by_place_and_between_spaces(tmp_path, text, column, labels):
         ("id,cluster,name\n1,3,Doe, J\n2,4,Roe, R\n", "cluster", "has 4 cells"),
         ("id,cluster,x\nr1,3,0,5\nr2,4,1,5\n", "cluster", "give those a heading"),
         ("Run 7,\na,1\nb,2\n", "@1", "may be a title"),
+        ("0,1\n0.5,7\n1.5,0\n", "@2", "counts the columns"),
         ("1 7\n2 0\n", "", "#@1"),
     ],
 )
@@ -366,3 +369,11 @@ def test_aligned_numbers_under_any_suffix(tmp_path, name):
     X, labels, _ = clustered()
     np.savetxt(path := tmp_path / name, np.c_[X, labels], "%25.17g")
     assert dm.silhouette_score(f"{path}#@1-@3", f"{path}#@4") == dm.silhouette_score(X, labels)
+
+
+@pytest.mark.parametrize("delimiter", " ,;")
+@pytest.mark.parametrize("column", ["cluster", ""])
+def test_one_column_of_text_beside_row_names_without_quotes(tmp_path, delimiter, column):
+    labels = list("abc" * 10)
+    rows = (f"r{row}{delimiter}{label}" for row, label in enumerate(labels))
+    assert read(tmp_path, "\n".join(["cluster", *rows]), column) == labels

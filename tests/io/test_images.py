@@ -184,3 +184,15 @@ def test_two_patterns_pair_by_what_they_matched():
     Image.fromarray(PLANE).save("3_cp_masks.png")
     with pytest.raises(dm.InputError, match="no partner for '3' of"):
         dm.phi_score("img*_masks.tif", "*_cp_masks.png")
+
+
+def test_lists_of_files_and_patterns_that_reach_into_the_suffix():
+    for number in (1, 2):
+        tifffile.imwrite(f"man_seg{number}.tif", PLANE // number)
+        tifffile.imwrite(f"t{number}_cp_masks.ome.tif", PLANE // number)
+    for true, pred in (
+        ("man_seg*.tif", "t*_cp_masks.*"),
+        (["man_seg2.tif", "man_seg1.tif"], ["t2_cp_masks.ome.tif", "t1_cp_masks.ome.tif"]),
+    ):
+        report = dm.evaluate(labels_true=true, labels_pred=pred, metrics="ARI")
+        assert (report["ARI"], report.n_rows) == (1, 2 * PLANE.size)

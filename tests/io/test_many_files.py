@@ -13,10 +13,12 @@ import pyarrow as pa
 import pytest
 import s3fs
 import zarr
+from click.testing import CliRunner
 from pyarrow import dataset, feather, fs
 from scipy import sparse
 
 import daskmetrics as dm
+from daskmetrics.cli import main
 from tests.support import clustered, configured
 
 pytestmark = pytest.mark.usefixtures("small_blocks", "here")
@@ -327,3 +329,53 @@ def test_arrays_and_streams_in_a_bucket(bucket):
     s3fs.S3FileSystem(**options).put(f"{Path.cwd()}/", name, recursive=True)
     urls = (f"s3://{name}/{path}" for path in ("X_*.npy", "true.arrow", "pred.bin#pred"))
     assert scores(*urls, storage_options=options) == EXPECTED
+
+
+@pytest.mark.parametrize("given", ["d*.zarr/X", ["d0.zarr/X", "d1.zarr/X"]])
+def test_no_output_replaces_a_part(given):
+    for number, rows in enumerate(np.split(X, 2)):
+        zarr.create_array(f"d{number}.zarr/X", data=rows)
+    with pytest.raises(dm.InputError, match="overlaps the input"):
+        dm.silhouette_samples(given, TRUE, out="d1.zarr/X", overwrite=True)
+    assert dm.silhouette_samples(given, TRUE, out="d1.zarr/silhouettes").shape == (300,)
+
+
+@pytest.mark.parametrize("pattern", ["out/*.csv", "**/part-?.csv", "o*"])
+def test_no_output_of_the_command_matches_a_pattern(pattern):
+    paths = tables("csv")
+    flags = ["evaluate", "--true", "out#true", "--pred", "out#pred"]
+    flags = [flag.replace("out", pattern) for flag in flags]
+    assert "overlaps the input" in CliRunner().invoke(main, [*flags, "--output", paths[0]]).stderr
+    assert CliRunner().invoke(main, [*flags, "--output", "scores.csv"]).exit_code == 0
+
+
+def test_lists_of_folders_patterns_and_files_of_one_column():
+    for number, rows in enumerate(np.split(TRUE, 3)):
+        Path(f"runs/{number}").mkdir(parents=True)
+        pd.DataFrame({"c": rows}).to_csv(f"runs/{number}/a.csv", index=False)
+    for paths in (
+        [f"runs/{number}/a.csv" for number in range(3)],
+        [f"runs/{number}" for number in range(3)],
+        ["runs/[01]/a.csv#c", "runs/2/a.csv#c"],
+    ):
+        assert labels_of(paths) == TRUE.tolist()
+    with pytest.raises(FileNotFoundError, match="typo"):
+        labels_of(["typo/a.csv#c", "runs/2/a.csv#c"])
+    ids = [f"runs/{number}/a.csv" for number in range(3)]
+    on = {"labels_true": ids, "labels_pred": ids[::-1]}
+    assert dm.evaluate(labels_true=[0, 0, 1], labels_pred=[5, 6, 6], on=on)["ARI"] == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a.txt", "b.dat"], "several kinds"),
+        (["a.csv", "a.csv.gz"], "several kinds"),
+        (["a-00000-of-00003.csv", "a-00002-of-00003.csv"], "2 of the 3 files"),
+    ],
+)
+def test_a_folder_that_would_lose_or_double_rows(names, message):
+    for name in names:
+        FRAME.to_csv(name)
+    with pytest.raises((dm.InputError, dm.DamagedDataError), match=message):
+        labels_of(".#true")

@@ -1,6 +1,7 @@
 """A table that changes between two openings in one call."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from deltalake import DeltaTable, write_deltalake
 
 import daskmetrics as dm
 from daskmetrics._io.versions import one_version
-from tests.support import clustered
+from tests.support import clustered, configured
 
 pytestmark = pytest.mark.usefixtures("here")
 _, TRUE, PRED = clustered(120)
@@ -60,3 +61,18 @@ def test_a_table_that_is_rewritten(after_first_opening, path, write, on):
         dm.contingency(f"{path}#true", f"{path}#pred", on=on)
     with one_version():
         assert dm.contingency(f"{path}#true", f"{path}#pred", on=on) == dm.contingency(TRUE, PRED)
+
+
+def test_files_that_only_get_other_inode_numbers_are_not_rewritten(internals, here):
+    def renumber(run, *arguments):
+        numbers.add(Path(shutil.copy2("t/a.parquet", "copy")).stat().st_ino)
+        (here / "copy").replace("t/a.parquet")
+        return run(*arguments)
+
+    (here / "t").mkdir()
+    FRAME.to_parquet("t/a.parquet")
+    numbers = {Path("t/a.parquet").stat().st_ino}
+    internals.around("run_graph", renumber)
+    with configured(block_size=512):
+        assert dm.phi_score("t#true", "t#pred") == dm.phi_score(TRUE, PRED)
+    assert len(numbers) > 1

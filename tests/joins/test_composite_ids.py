@@ -74,3 +74,12 @@ def test_the_flag_is_repeated():
     result = CliRunner().invoke(main, [*flags, "--on", "source", "--on", "number"])
     assert dm.Report.from_json(result.stdout)["ARI"] == dm.adjusted_rand_score(TRUE, PRED)
     assert "repeat --on" in CliRunner().invoke(main, [*flags, "--on", "source,number"]).stderr
+
+
+def test_an_index_of_two_levels_and_mistakes():
+    assert dm.contingency(TRUTH.set_index(ON), RESULT.set_index(ON), on="index") == EXPECTED
+    with pytest.raises(dm.InputError, match="no column but its ids"):
+        dm.contingency(TRUTH, KEYS, on=ON)
+    with pytest.raises(dm.InputError, match="a URL") as raised:
+        dm.contingency(TRUE, PRED, on="http://me:s3cret@127.0.0.1/a.csv#id")
+    assert "s3cret" not in str(raised.value)

@@ -43,18 +43,15 @@ def opening_rows(lines: list[str], asked: str, name: str) -> list[Row]:
     first, *below = [row for row in spaced if row.cells] or [Row(" ", 0, [])]
     if len(numeric := _numeric_columns(data := below[-_JUDGED_ROWS:] or [first])) < 2:
         return rows
-    if all(numeric):
-        return spaced
-    if any(len(row.cells) > 1 for row in rows if row.line == data[-1].line):
+    if not all(numeric) and any(len(row.cells) > 1 for row in rows if row.line == data[-1].line):
         return rows
-    is_named = not asked or any([asked.casefold()] == [*map(str.casefold, r.cells)] for r in rows)
-    is_quoted = '"' in lines[first.line - 1] and '"' in lines[data[-1].line - 1]
-    needs_spaces = not is_named or (numeric[-1] and has_row_names(first, below))
-    return (
-        spaced
-        if (is_quoted and len(data[0].cells) > 1) or (any(numeric) and needs_spaces)
-        else rows
-    )
+    if has_row_names(first, below) and (numeric[-1] or repeat_beside_names(below)):
+        return spaced
+    if '"' in lines[first.line - 1] and '"' in lines[data[-1].line - 1]:
+        return spaced
+    if any([asked.casefold()] == [*map(str.casefold, row.cells)] for row in rows):
+        return rows
+    return spaced if (any(numeric) if asked else all(numeric)) else rows
 
 
 def _numeric_columns(rows: list[Row]) -> list[bool]:
@@ -70,6 +67,11 @@ def has_row_names(header: Row, below: list[Row]) -> bool:
     names = {row.cells[0] for row in below} - {""}
     are_wider = {len(row.cells) for row in below} == {len(header.cells) + 1}
     return are_wider and len(names) == len(below) and any(row.cells[-1] for row in below)
+
+
+def repeat_beside_names(rows: list[Row]) -> bool:
+    """Whether the last cells repeat as labels do, in too many rows for that to be chance."""
+    return len(rows) >= _JUDGED_ROWS and len({row.cells[-1] for row in rows}) < len(rows) * 0.9
 
 
 def may_hide_commas(rows: list[Row], lines: list[str]) -> bool:
@@ -91,8 +93,8 @@ def first_data_row(rows: list[Row], start: int, may_be_one_label: bool, name: st
     may_be_words = found == [" "] and may_be_one_label and not all(_numeric_columns([first]))
     if len(found) > 1 or may_be_words:
         raise InputError(
-            f"{name}: it is unclear whether {' or '.join(map(repr, found))} parts the cells of line "
-            f"{first.line}. Add a line of names above it, or save it with tabs."
+            f"{name}: it is unclear whether {' or '.join(map(repr, found))} parts the cells of "
+            f"line {first.line}. Add a line of names above it, or save it with tabs."
         )
     if others and extent(first.cells) == 1 < min(extent(row.cells) for row in others):
         raise InputError(

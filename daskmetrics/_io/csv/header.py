@@ -15,6 +15,7 @@ from daskmetrics._io.csv.delimiters import (
     has_row_names,
     may_hide_commas,
     opening_rows,
+    repeat_beside_names,
 )
 from daskmetrics._io.csv.labels import clean, is_number
 from daskmetrics._io.files import RangedFile
@@ -65,6 +66,7 @@ def read_opening(file: RangedFile, asked: str, name: str) -> Opening:
         start = len(list(takewhile(lambda line: line.startswith("# "), bare)))  # NumPy's comments
         first = first_data_row(rows, start, asked == "@1" and '"' not in "".join(bare), name)
         header = Row(first.delimiter, start, [f"@{i + 1}" for i in range(len(first.cells))])
+        _check_not_numbered(first, _below(first, rows), name)
         quotes_text = False
     else:
         header = _find_header(rows, asked, name)
@@ -126,7 +128,8 @@ def _with_row_names(header: Row, rows: list[Row], lines: list[str], quotes_text:
     for row in rows:
         if row[1:] == header[1:] and has_row_names(row, below := _below(row, rows)):
             is_plain = row.delimiter != "," or not may_hide_commas(below, lines)
-            if quotes_text or row.delimiter in "\t " or (len(row.cells) > 1 and is_plain):
+            is_plain = is_plain if len(row.cells) > 1 else repeat_beside_names(below)
+            if quotes_text or row.delimiter in "\t " or is_plain:
                 return row._replace(cells=["", *row.cells])
     return header
 
@@ -139,6 +142,21 @@ def _as_spelt(asked: str, cells: set[str]) -> str | None:
     """People type a name in any case."""
     spelt = [cell for cell in cells if cell.casefold() == asked.strip().casefold()]
     return spelt[0] if len(spelt) == 1 else None
+
+
+def _check_not_numbered(first: Row, below: list[Row], name: str) -> None:
+    """pandas heads columns without names 0, 1 and so on. Above whole numbers, that may be a row."""
+    cells = first.cells[1:] if not first.cells[0] else first.cells
+    is_count = len(cells) > 1 and cells == list(map(str, range(len(cells))))
+    if (
+        is_count
+        and below
+        and not any(row.cells[-1].isdigit() and row.cells[0].isdigit() for row in below)
+    ):
+        raise InputError(
+            f"{name}: line {first.line} counts the columns, so it is likely a header. Remove it, "
+            "or put a letter in each name."
+        )
 
 
 def _check_not_data(header: Row, below: list[Row], name: str) -> None:

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +33,9 @@ def marks(location: Location) -> str:
 
 
 def _digest(listing: Listing, fields: list[str]) -> str:
-    entries = sorted((name, *map(str, map(info.get, fields))) for name, info in listing.items())
-    return hashlib.sha256(repr(entries).encode()).hexdigest()
+    names = sorted(listing)
+    columns = [[listing[name].get(field) for name in names] for field in fields]
+    return hashlib.sha256(repr((names, columns)).encode()).hexdigest()
 
 
 def _list(location: Location) -> Listing:
@@ -46,21 +49,23 @@ def _list(location: Location) -> Listing:
 
 
 def _list_local(path: str) -> Listing:
-    # Unlike fsspec's listing, this follows links, as reading does.
-    # Paths are joined as text, since a large store has so many that Path would take seconds.
-    files: list[str] = []
-    for folder, inner, names in os.walk(path := str(Path(path)), followlinks=True):
-        links = (name for name in inner if os.path.islink(f"{folder}{os.sep}{name}"))  # noqa: PTH114
-        for name in [name for name in links if leads_back(Path(folder, name))]:
-            inner.remove(name)
-        files += [f"{folder}{os.sep}{name}" for name in names]
-    listing: Listing = {}
-    for file in files or [path]:
-        try:
-            s = os.stat(file)  # noqa: PTH116
-        except FileNotFoundError:
-            if files:  # a dead link, or a writer's draft
-                continue
-            raise
-        listing[file] = {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
-    return listing
+    """Unlike fsspec's listing, this follows links, as reading does."""
+    stats = dict(_stats(path := str(Path(path)))) or {path: Path(path).stat()}
+    return {
+        file: {"size": s.st_size, "mtime": s.st_mtime_ns, "created": s.st_ctime_ns}
+        for file, s in stats.items()
+    }
+
+
+def _stats(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """A large store has so many files that `Path`, or even `os.walk`, would take seconds."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:  # it is a file, or may be read but not listed
+        return
+    for entry in entries:
+        if not entry.is_dir():
+            with suppress(FileNotFoundError):  # a dead link, or a writer's draft
+                yield entry.path, entry.stat()
+        elif not (entry.is_symlink() and leads_back(Path(entry))):
+            yield from _stats(entry.path)

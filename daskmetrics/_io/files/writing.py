@@ -6,6 +6,7 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, TextIO
 
@@ -88,8 +89,19 @@ def check_apart(target: Location, inputs: Iterable[str], argument: str) -> None:
     """Refuse to write to an input, inside one, or over what holds one."""
     for name in inputs:
         paths = [str(target), split_fragment(name)[0]]
-        mine, theirs = (f"{Path(p).resolve() if target.is_local else p}/" for p in paths)
-        if mine.startswith(theirs) or theirs.startswith(mine):
+        mine, theirs = (str(Path(p).resolve()) if target.is_local else p for p in paths)
+        if _overlaps(mine, theirs):
             raise InputError(
                 f"{argument} ({target}) overlaps the input {name}. Choose another path."
             )
+
+
+def _overlaps(path: str, pattern: str) -> bool:
+    """Whether one lies within the other. What a pattern would match counts as an input too."""
+    fixed, deep, _ = pattern.partition("/**")
+    pairs = zip(path.rstrip("/").split("/"), fixed.rstrip("/").split("/"), strict=False)
+    if not all(mine == theirs or fnmatchcase(mine, theirs) for mine, theirs in pairs):
+        return False
+    if not deep or path.count("/") <= fixed.count("/"):
+        return True
+    return any(fnmatchcase(path, pattern.replace("**/", "*") + end) for end in ("", "/*"))

@@ -6,6 +6,7 @@ from typing import Any
 from daskmetrics._io.files import StorageOptions
 from daskmetrics._io.images.sets import ImageSet
 from daskmetrics._io.opening import open_source
+from daskmetrics._io.path_lists import is_path_list, layout_by_name
 from daskmetrics._io.source import Source
 from daskmetrics._io.views import squeezed
 from daskmetrics.errors import InputError
@@ -13,6 +14,8 @@ from daskmetrics.errors import InputError
 
 def is_image_list(data: Any) -> bool:
     """A list of plain lists is one image, row by row."""
+    if is_path_list(data):
+        return all(layout_by_name(path) in ("png", "tiff") for path in data)
     return isinstance(data, list | tuple) and bool(data) and all(map(_is_image, data))
 
 
@@ -22,7 +25,8 @@ def _is_image(data: Any) -> bool:
 
 def open_image_list(data: Any, argument: str, options: StorageOptions) -> Source:
     """Open a list of images, or the stack that such a list is scored against."""
-    if isinstance(data, str | os.PathLike) or not _is_image(data[0] if len(data) else None):
+    is_path = isinstance(data, str | os.PathLike)
+    if is_path or not (is_image_list(data) or _is_image(data[0] if len(data) else None)):
         raise InputError(
             f"Another input is a list of images, but {argument} is not. Pass a list for each, or "
             "stack the images and pass by=0."

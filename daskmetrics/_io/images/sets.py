@@ -130,12 +130,15 @@ def _by_stem(images: ImageSet) -> dict[str, Source]:
 
 def _by_match(images: ImageSet) -> dict[str, Source]:
     """Each image by what the wildcards matched, as 7 for 7_masks.tif in *_masks.tif."""
-    pieces = re.split(r"(\*\*/|\*+|\?|\[[^]]+\])", re.sub(r"\.[^./]*$", "", images.pattern))
+    pieces = re.split(r"(\*\*/|\*+|\?|\[[^]]+\])", images.pattern)
     wild = {"**/": "((?:.*/)?)", "*": "([^/]*)", "**": "(.*)"}
     pattern = "".join(wild.get(p, "(.)") if i % 2 else re.escape(p) for i, p in enumerate(pieces))
-    stems = _by_stem(images)
-    matches = {"".join(m.groups()): stems[m[0]] for s in stems if (m := re.fullmatch(pattern, s))}
-    return matches if len(matches) == len(stems) else stems
+    matches = {}
+    for name, image in images.images.items():
+        if found := re.fullmatch(pattern, name):
+            stem = re.sub(r"(\.ome)?\.[^.]*$", "", name)
+            matches["".join(stem[start:stop] for start, stop in found.regs[1:])] = image
+    return matches if len(matches) == len(images.images) else _by_stem(images)
 
 
 def _in_order_of(first: ImageSet, other: ImageSet) -> Source:

@@ -92,16 +92,22 @@ def of_data_set(root: Location, names: list[str]) -> list[str]:
             if lost := own - stored:
                 raise DamagedDataError(f"{root} lacks {min(lost)}. Copy or save it again.")
             old |= {name for name in names if PurePosixPath(name).parent == state.parent} - own
-    return _of_one_saving([name for name in names if name not in old], root)
+    return [name for name in names if name not in old]
 
 
-def _of_one_saving(names: list[str], root: Location) -> list[str]:
-    """Saving again in fewer or more files, as data-00000-of-00003, leaves the earlier ones."""
-    first: dict[str, re.Match[str]] = {}
+def check_numbering(root: Location, names: list[str], is_whole: bool) -> None:
+    """Names such as data-00000-of-00003 show lost files, and those of an earlier saving."""
+    savings: dict[str, list[re.Match[str]]] = {}
     for found in filter(None, map(_NUMBERED.fullmatch, names)):
-        if (other := first.setdefault(found["start"], found))["count"] != found["count"]:
+        savings.setdefault(found["start"], []).append(found)
+    for first, *others in savings.values():
+        if other := next((each for each in others if each["count"] != first["count"]), None):
             raise InputError(
-                f"{root} holds {other[0]} and {found[0]}, which are from two savings of the same "
-                f"rows. Name one with a pattern, as *-of-{found['count']}*."
+                f"{root} holds {first[0]} and {other[0]}, which are from two savings of the same "
+                f"rows. Name one with a pattern, as *-of-{other['count']}*."
             )
-    return names
+        if is_whole and len(others) + 1 < int(first["count"]):
+            raise DamagedDataError(
+                f"{root} holds {len(others) + 1} of the {int(first['count'])} files like "
+                f"{first[0]}. Copy the others or, to score only these, name them with a pattern."
+            )

@@ -83,6 +83,9 @@ class Concatenated(Source):
         prints = [*map(fingerprint, self.watched)] or [part.fingerprint() for part in self.parts]
         return None if None in prints else hashlib.sha256(repr(prints).encode()).hexdigest()
 
+    def paths(self) -> list[str]:
+        return [self.name, *(path for part in self.parts for path in part.paths())]
+
     def marks(self) -> list[str | None]:
         return [*map(marks, self.watched)] or [m for part in self.parts for m in part.marks()]
 
@@ -95,7 +98,7 @@ def concatenate_arrays(
     parts = list(map(squeezed, parts)) if purpose == "labels" else parts
     n_axes = 1 if purpose == "labels" else 2
     if odd := next((p for p in parts if len(p.shape) != n_axes), None):
-        cure = "a label per row; pass images as TIFF or PNG, or as a list of arrays"
+        cure = "a label per row. Pass images as a folder of TIFF or PNG, or as a list of arrays"
         raise InputError(
             f"{odd.name} has the shape {odd.shape}. Each of many files needs "
             f"{cure if purpose == 'labels' else 'two axes, with a row per sample'}."

@@ -19,7 +19,7 @@ from daskmetrics.errors import InputError, PathNotFoundError
 
 # Hidden files and folders are not data, but a partition's name may begin with an underscore.
 _NOT_DATA = re.compile(
-    r"(^|/)(\.|_[^/=]*(/|$)|(readme|licen[cs]e)(\.\w+)?$)|\.(md|json|ya?ml|crc)$|_\$folder\$$",
+    r"(^|/)(\.|_[^/=]*(/|$)|(readme|licen[cs]e)(\.\w+)?$)|\.(md|json|ya?ml|crc|log|bak)$|_\$folder\$$",
     re.IGNORECASE,
 )
 
@@ -91,6 +91,7 @@ def _find_files(location: Location) -> Files:
         doubt = "is a Delta table, whose files have no fixed order" if len(parts) > 1 else ""
         return _refuse_empty(found(parts, [], doubt, is_delta=True))
     names = _data_files(bookkeeping.of_data_set(root, list(infos)))
+    bookkeeping.check_numbering(root, names, is_whole=not pattern)
     partitions = zip(names, parse_partitions(names), strict=True)
     parts = [Part(RangedFile.of(root / name, infos[name]), values) for name, values in partitions]
     watched = [part.file.location for part in parts] if pattern else [location]
@@ -104,7 +105,9 @@ def _within(root: Location, location: Location) -> Listing:
 
 def _data_files(names: list[str]) -> list[str]:
     names = [name for name in names if not _NOT_DATA.search(name)]
-    if any(by_suffix(name) != "text" for name in names):  # beside those, a .txt file is a note
+    if any(
+        by_suffix(name) not in (None, "text") for name in names
+    ):  # beside those, a .txt file is a note
         names = [name for name in names if not name.endswith(".txt")]
     return sorted(names, key=natural)
 
@@ -124,12 +127,20 @@ def _refuse_empty(files: Files) -> Files:
 
 
 def refuse_mixed(files: Files) -> None:
-    """Leaving out either kind might lose rows."""
-    examples = {by_suffix(part.file.location.url): part.file.location for part in files.parts}
-    if len(known := [file for layout, file in examples.items() if layout]) > 1:
+    """Leaving out either kind might lose rows, and reading both might double them."""
+    paths = [PurePosixPath(str(part.file.location)) for part in files.parts]
+    kinds = {by_suffix(path.name): path for path in paths if path.suffix}
+    stored = set(paths)
+    copies = [
+        (path, path.with_suffix(""))
+        for path in paths
+        if path.suffix and path.with_suffix("") in stored
+    ]
+    if len(kinds) > 1 or copies:
+        first, second = copies[0] if copies else list(kinds.values())[:2]
         raise InputError(
-            f"{files.name} holds files of several kinds, such as {known[0]} and {known[1]}. Name "
-            f"those to read with a pattern, as *{PurePosixPath(known[0].url).suffix}."
+            f"{files.name} holds files of several kinds, such as {first.name} and {second.name}. "
+            f"Name those to read with a pattern, as *{second.suffix}."
         )
 
 
