@@ -41,6 +41,7 @@ from daskmetrics.report.agreement import Agreement
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.groups import Groups
+from daskmetrics.report.history import History
 from daskmetrics.report.plan import Plan
 from daskmetrics.report.report import Report
 
@@ -54,6 +55,7 @@ __all__ = [
     "DataWarning",
     "Gate",
     "Groups",
+    "History",
     "InputError",
     "LimitError",
     "Metric",

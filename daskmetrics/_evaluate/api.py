@@ -76,7 +76,7 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     table = replace(table, singletons=joint([rules.singletons, (true, pred)]))
     rules = replace(rules, noise_true=true, noise_pred=pred)
     findings = derive(table, work.scorings[PRED].selection.statistics, rules)
-    return work.report(PRED, findings)
+    return work.remembered(lambda: [work.report(PRED, findings)])[0]
 
 
 @documented

@@ -46,6 +46,9 @@ class Arguments:
     examples: int = 0
     require: str | Sequence[str] = ()
     baseline: Any = None
+    history: PathLike | None = None
+    window: int = 14
+    accept: bool = False
     strict: bool | None = None
     allow_absent: str | Sequence[str] = ()
     checkpoint: PathLike | None = None

@@ -1,87 +1,98 @@
-"""Refusing a baseline whose score was computed under other rules than this run's."""
+"""What `baseline` stands for in a condition: one earlier report, or the median of a history's."""
 
-import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
 from typing import Any
 
-import numpy as np
-
-from daskmetrics._core.labels import Labels, vocabulary
-from daskmetrics._rows.filtering import RowFilter
-from daskmetrics.errors import InputError
-from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report.data.listing import Listing
+from daskmetrics._display import label
+from daskmetrics._evaluate.comparable import CURE, check_same_options
+from daskmetrics._evaluate.conditions import Condition, Earlier, Standing
+from daskmetrics._io.files import Location, StorageOptions
+from daskmetrics.errors import InputError, PathNotFoundError
+from daskmetrics.report.comparison import Comparison
+from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.report import Report
 
-SHARE = "scored_share"
-CURE = "Compute the baseline again with the arguments of this run."
-_OF_ROWS = ("missing", "unmatched", "truth_sample")
-_OF_LABELS = ("ignore_true", "ignore_pred", "singletons_true", "singletons_pred")
-_OF_DISTANCES = ("distance", "distance_options")
-_OF_ESTIMATES = ("sample_size", "tolerance")
+
+@dataclass(frozen=True)
+class Baseline:
+    """That of one condition."""
+
+    whole: Earlier = field(default_factory=Earlier)
+    groups: Mapping[str, Earlier] = field(default_factory=dict)
+    usual_groups: frozenset[str] = frozenset()
+    """Those that most of its runs had."""
+    of_new_group: Earlier = field(default_factory=Earlier)
 
 
-def _deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a score depends on. Earlier releases state only some."""
-    chosen = {name: options.get(name) or None for name in (*_OF_ROWS, *_OF_LABELS)}
-    chosen = {name: None if value == "raise" else value for name, value in chosen.items()}
-    if metric == SHARE:
-        return chosen
-    definition, restart = DEFINITIONS[metric], options.get("labels_restart")
-    if definition.offers.of_objects:
-        restart = options.get("objects_restart", restart)
-    chosen["labels_restart"] = bool(restart)
-    if definition.offers.takes_distance:
-        chosen |= {name: options.get(name) or None for name in _OF_DISTANCES}
-    if definition.takes_estimates:
-        chosen |= {name: options.get(name) or None for name in _OF_ESTIMATES}
-    own = {option.name: option.default for option in definition.parameters}
-    given = options["options"].get(metric, {})
-    return chosen | {name: given.get(name, json.loads(json.dumps(v))) for name, v in own.items()}
-
-
-def check_same_options(metric: str, baseline: Report, options: Mapping[str, Any]) -> None:
-    """It is checked before the work. `options` are those that the report will state."""
-    old, new = _deciding(metric, baseline.options), _deciding(metric, options)
-    redefinition = None if metric == SHARE else DEFINITIONS[metric].offers.redefinition
-    if redefinition and "noise" not in baseline.options and (change := redefinition(old)):
-        raise InputError(f"The baseline's {metric} is from a release in which {change}. {CURE}")
-    if changed := [f"{k}={old[k]!r}, not {new[k]!r}" for k in new if old[k] != new[k]]:
-        raise InputError(f"The baseline's {metric} was computed with {'; '.join(changed)}. {CURE}")
-    if metric == SHARE or (rule := options["noise"]) == baseline.options.get("noise"):
-        return
-    lists = {name: options[name] for name in _OF_LABELS}
-    rules = RowFilter.parse(options["missing"], noise=rule, **lists)
-    for side, listing in _listings(metric, baseline).items():
-        if baseline.n_noise.get(side) or _would_be_noise(rules, listing, side == "labels_true"):
-            raise _other_noise(metric, side)
-
-
-def check_same_noise(metric: str, baseline: Report, report: Report) -> None:
-    """It is checked after the work, for a baseline that lists too few labels to tell beforehand."""
-    if metric == SHARE or report.options["noise"] == baseline.options.get("noise"):
-        return
-    for side, listing in _listings(metric, baseline).items():
-        if report.n_noise.get(side) and (listing is None or len(listing) < listing.total):
-            raise _other_noise(metric, side)
-
-
-def _listings(metric: str, baseline: Report) -> dict[str, Listing | None]:
-    details = baseline._details
-    of_truth = {"labels_true": details.classes} if DEFINITIONS[metric].external else {}
-    return of_truth | {"labels_pred": details.clusters}
-
-
-def _would_be_noise(rules: RowFilter, listing: Listing | None, is_true: bool) -> bool:
-    if not listing:
-        return False
-    names = vocabulary(sorted(listing.labels.tolist()))
-    labels = Labels(np.arange(len(names)), names)
-    return bool(labels.isin(rules.find_noise(labels, is_true)[0]).any())
-
-
-def _other_noise(metric: str, side: str) -> InputError:
-    return InputError(
-        f"The baseline's {metric} was computed under another rule for the noise in {side}. "
-        f"{CURE} If it scored noise as a cluster, noise=() (--noise none) does that too."
+def median_of(standings: Sequence[tuple[str, Standing]], excuse: str = "") -> Earlier:
+    """Each standing comes with the name of its run. `excuse` is for when none has a value."""
+    if not (known := [(run, own) for run, own in standings if own.value is not None]):
+        return Earlier(excuse=excuse)
+    return Earlier(
+        value=median(own.value for _, own in known if own.value is not None),
+        noise_left_out=median(own.noise_left_out for _, own in known),
+        runs=tuple(run for run, _ in known),
     )
+
+
+def of_groups(
+    runs: Iterable[tuple[str, Mapping[str, Standing]]], whole: Earlier, excuse: str = ""
+) -> Baseline:
+    by_group, n_runs = defaultdict[str, list[tuple[str, Standing]]](list), 0
+    for run, standings in runs:
+        n_runs += 1
+        for group, standing in standings.items():
+            by_group[group].append((run, standing))
+    return Baseline(
+        whole=whole,
+        groups={group: median_of(own, excuse) for group, own in by_group.items()},
+        usual_groups=frozenset(group for group, own in by_group.items() if 2 * len(own) > n_runs),
+        of_new_group=Earlier(excuse=excuse),
+    )
+
+
+def open_baseline(given: Any, options: StorageOptions) -> Report | Comparison | None:
+    if given is None or isinstance(given, Report | Comparison):
+        return given
+    location = Location.parse(given, options)
+    try:
+        with location.failures(f"read the baseline {location}"), location.open() as file:
+            text = file.read()
+    except PathNotFoundError as error:
+        cure = "A job that has no earlier report yet can pass history (--history) in its place."
+        raise PathNotFoundError(f"{error} {cure}") from None
+    try:
+        kind = Comparison if b'"daskmetrics-comparison"' in text[:200] else Report
+        return kind.from_json(text)
+    except InputError as error:
+        raise InputError(f"The baseline {location}: {error}") from None
+
+
+def report_named(baseline: Report | Comparison, name: str | None) -> Report:
+    if isinstance(baseline, Report):
+        return baseline
+    named = {str(key): report for key, report in baseline.items()}
+    if name not in named:
+        raise InputError(
+            f"The baseline compares {', '.join(map(label, named))}. Use one of those names "
+            "in compare, or pass a single report."
+        )
+    return named[str(name)]
+
+
+def of_report(condition: Condition, report: Report, options: Mapping[str, Any]) -> Baseline:
+    """`options` are those that this run's report will state."""
+    if (metric := condition.metric) not in COUNTS and metric not in report:
+        raise InputError(f"The baseline lacks {metric}. {CURE}")
+    if condition.each and not report.groups:
+        raise InputError(f"The baseline has no groups, which {condition} needs. {CURE}")
+    whole = median_of([(report.created, condition.standing(report))])
+    if not condition.each and whole.value is None:
+        raise InputError(f"The baseline's {metric} is {report.notes[metric]}. Use another.")
+    check_same_options(metric, report, options)
+    if not condition.each:
+        return Baseline(whole)
+    return of_groups([(report.created, condition.standings(report.groups._columns))], whole)

@@ -1,7 +1,7 @@
 """One call of `evaluate`, `compare` or `plan`, from its arguments to its reports."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple, Self
@@ -20,10 +20,12 @@ from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.arguments import Arguments
-from daskmetrics._evaluate.baselines import SHARE
+from daskmetrics._evaluate.baselines import open_baseline
+from daskmetrics._evaluate.conditions import parse_conditions
 from daskmetrics._evaluate.describing import describe_inputs, describe_options
-from daskmetrics._evaluate.gates import Gates, open_baseline, parse_conditions
+from daskmetrics._evaluate.gates import Gates
 from daskmetrics._evaluate.parsing import check_choices, parse_filter, parse_run_options
+from daskmetrics._evaluate.remembering import Memory
 from daskmetrics._evaluate.reporting import Reporter, scored_groups
 from daskmetrics._evaluate.selection import Selection
 from daskmetrics._io.versions import one_version
@@ -33,6 +35,7 @@ from daskmetrics._rows.inputs import Inputs
 from daskmetrics._tables.examples_recipe import Shown, examples_of
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
+from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.report import Report
 
 
@@ -62,6 +65,8 @@ class Evaluation:
     scorings: Mapping[str, _Scoring]
     """That of each clustering, by its key."""
     examples: Statistic[Shown] | None
+    memory: Memory | None
+    names: list[str | None]
     gates: dict[str, Gates] = field(default_factory=dict)
 
     @classmethod
@@ -74,7 +79,7 @@ class Evaluation:
         distance = parse_distance(given.distance, given.distance_options or {})
         options = Options.parse(distance, given.sample_size, given.random_state, given.tolerance)
         check_choices(given, has_truth=TRUE in _roles(given, None))
-        conditions = parse_conditions(given.require)
+        conditions, memory = parse_conditions(given.require), Memory.parse(given)
         scorings: dict[str, _Scoring] = {}
         for _, sharing in groupby(clusterings, lambda own: id(own.X)):
             members = list(sharing)
@@ -84,7 +89,7 @@ class Evaluation:
                 given=_roles(given, members[0].X),
                 distance=distance,
                 sampled=given.truth_sample is not None,
-                required=[each.metric for each in conditions if each.metric != SHARE],
+                required=[each.metric for each in conditions if each.metric not in COUNTS],
             )
             inputs = _open_inputs(members, given, selection)
             scoring = _Scoring(inputs, selection.suited_to(inputs, distance))
@@ -94,11 +99,16 @@ class Evaluation:
             unused = "tolerance" if options.tolerance else "sample_size"
             warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
         examples = examples_of(int(given.examples)) if given.examples else None
-        work = cls(given, replace(options, intervals=bool(given.intervals)), scorings, examples)
+        options, names = (
+            replace(options, intervals=bool(given.intervals)),
+            [c.name for c in clusterings],
+        )
+        work = cls(given, options, scorings, examples, memory, names)
         baseline = open_baseline(given.baseline, given.storage_options)
-        for name, *_ in clusterings if conditions or baseline is not None else ():
+        for name in names if conditions or baseline is not None else ():
             stated = work._stated_options(key := clustering_key(name))
-            work.gates[key] = Gates.checked(conditions, baseline, name, stated)
+            past = memory if baseline is None else baseline
+            work.gates[key] = Gates.checked(conditions, past, name, stated)
         return work
 
     def job(self, *more: Statistic[Any]) -> Job:
@@ -108,6 +118,15 @@ class Evaluation:
             groups = scored_groups(inputs, scoring.selection) if BY in inputs.sources else None
             orders.append(Order(inputs, [*asked, *extra], self.options, groups))
         return Job(orders, parse_run_options(self.given))
+
+    def remembered(self, score: Callable[[], list[Report]]) -> list[Report]:
+        """It adds a report for each clustering to the history, once all are there."""
+        if self.memory is None:
+            return score()
+        self.memory.prepare([p for own in self.scorings.values() for p in own.inputs.paths])
+        for name, report in zip(self.names, reports := score(), strict=True):
+            self.memory.add(report, name)
+        return reports
 
     def find(self, *more: Statistic[Any]) -> dict[str, Findings]:
         found = self.job(*more).run()
@@ -123,6 +142,9 @@ class Evaluation:
 
     def run(self) -> list[Report]:
         """A report for each clustering, in their order."""
+        return self.remembered(self._run)
+
+    def _run(self) -> list[Report]:
         empty: dict[str, Findings] = {}
 
         def finish(key: str, findings: Findings) -> Report | None:

@@ -104,6 +104,13 @@ require : str or list of str
     are in `Report.gates`.
 baseline : Report, path or URL
     The earlier report that a condition calls "baseline".
+history : path or URL
+    A folder to which the run adds its report. Without `baseline`, that word then stands for
+    the median of the latest runs that passed under the same options.
+window : int
+    How many such runs.
+accept : bool
+    Start a new window with this run, after a change that was meant.
 
 strict : bool
     Refuse a store that lacks any chunk, even where that is plausible. By default the Dask

@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from daskmetrics.cli.flags import FORMAT, only_once, shared_flags
 from daskmetrics.cli.label_lists import typed_labels, typed_noise
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
 from daskmetrics.cli.scheduling import scheduling, workers_of
-from daskmetrics.cli.status import MISSED, Program, exit_status, say, show
+from daskmetrics.cli.status import MISSED, Program, ending, exit_status, say, show
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import list_metrics
 from daskmetrics.report.data import formats
@@ -139,13 +138,10 @@ def _run(
     arguments = _arguments(flags) | {"labels_pred": labels_pred}
     given = (*paths, *(arguments[name] for name in (TRUE, *EXTRA, "baseline")))
     inputs = [path for path in given if isinstance(path, str)]
-    claim = partial(output.claim, inputs=inputs, options=flags["storage_options"])
-    outputs = [place for path in flags["output"] if (place := claim(path, "--output"))]
-    clusters = claim(flags.get("clusters"), "--clusters")
-    performance = claim(flags["performance_report"], "--performance-report")
-    targets = [place.url for place in (*outputs, clusters, performance) if place]
-    if len(set(targets)) < len(targets):
-        raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
+    if flags["history"]:  # a report in that folder would count as another run
+        inputs.append(f"{flags['history'].rstrip('/')}/*.json")
+    targets = output.Targets.claim(flags, inputs)
+    clusters = targets.clusters
     address = flags["scheduler"]
     workers = workers_of(address, flags["workers"], flags["worker_threads"], flags["worker_memory"])
     if flags["dry_run"]:
@@ -155,7 +151,7 @@ def _run(
             plan = api.plan(**arguments, **workers)
         show(f"{plan.to_json() if flags['form'] == 'json' else repr(plan)}\n")
         return
-    with scheduling(address, workers, performance):
+    with scheduling(address, workers, targets.performance):
         with logging_progress():
             if clusters:
                 result, findings = evaluate_with_shards(Arguments(**arguments))
@@ -163,12 +159,13 @@ def _run(
                 result = score(**arguments)
         gates_missed = _missed(result)
         try:
-            for target in outputs:
-                write_whole(
-                    target, output.render(result, output.form_for(target, flags["form"])).encode()
-                )
+            for target, form in targets.forms:
+                write_whole(target, output.render(result, form).encode())
+                ending().written.append(str(target))
             if clusters:  # its shards are on the workers
-                say(f"{clusters} lists the clusters {write_clusters(result, findings, clusters)}.")
+                order = write_clusters(result, findings, clusters)
+                ending().written.append(str(clusters))
+                say(f"{clusters} lists the clusters {order}.")
         except InputError as error:  # a missed gate matters more to the job
             if not gates_missed:
                 raise
@@ -176,7 +173,7 @@ def _run(
         finally:  # scores that took hours are not lost to a full disk
             show(
                 output.render(result, flags["form"] or "table"),
-                needed=not (outputs or gates_missed),
+                needed=not (targets.forms or gates_missed),
             )
             cautions: list[str] = [] if isinstance(result, Report) else result._different_rows()
             for message in (*(f"Warning: {caution}" for caution in cautions), *gates_missed):

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import click
 
 from daskmetrics._core.schema import EXTRA, ROLES
+from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics.cli.config import read_config
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,6 +55,14 @@ FORMAT = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv"]), help="For stdout. [table]"
 )
 _SHARED = [
+    click.option(
+        "--config",
+        metavar="FILE",
+        is_eager=True,
+        expose_value=False,
+        callback=read_config,
+        help="A TOML file whose keys are these flags. Its paths start at its folder.",
+    ),
     click.option("--true", "labels_true", metavar="PATH", help="The true labels."),
     *(
         click.option(
@@ -158,16 +168,29 @@ _SHARED = [
         "--output",
         metavar="FILE",
         multiple=True,
-        help="Also write a .json, .csv, .html or .txt file. Repeatable.",
+        help="Also write a .json, .csv, .html, .txt or .prom file. Repeatable.",
     ),
     click.option(
         "--require",
         metavar="CONDITION",
         multiple=True,
         help="Exit with status 4 unless it holds, as 'ARI>=0.8', 'each:ARI>=0.8' for every "
-        "group, 'ARI>=baseline-0.01' or 'scored_share>=0.9'. Repeatable.",
+        "group, 'ARI>=baseline-0.01' or 'n_rows>=baseline*0.9'. Repeatable.",
     ),
     click.option("--baseline", metavar="FILE", help="An earlier JSON report, for --require."),
+    click.option(
+        "--history",
+        metavar="DIR",
+        help="Add the report here, and take the baseline from earlier ones.",
+    ),
+    click.option(
+        "--window",
+        type=click.IntRange(1),
+        default=Arguments.window,
+        metavar="N",
+        help=f"The baseline is the median of so many runs that passed. [{Arguments.window}]",
+    ),
+    click.option("--accept", is_flag=True, help="Start the history's baseline anew with this run."),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster. [threads]"),
     click.option(
         "--workers",

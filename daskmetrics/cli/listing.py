@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -27,8 +28,8 @@ def evaluate_with_shards(given: Arguments) -> tuple[Report, Findings]:
     work = Evaluation.open(given)
     metrics = work.scorings[PRED].selection.metrics
     has_table = any(metric.external for metric in metrics) and not given.truth_sample
-    findings = (work.find(LISTED_SHARDS) if has_table else work.find())[PRED]
-    return work.report(PRED, findings), findings
+    find = cache(lambda: (work.find(LISTED_SHARDS) if has_table else work.find())[PRED])
+    return work.remembered(lambda: [work.report(PRED, find())])[0], find()
 
 
 def write_clusters(report: Report, findings: Findings, target: Location) -> str:
@@ -38,7 +39,7 @@ def write_clusters(report: Report, findings: Findings, target: Location) -> str:
 
     def batches() -> Iterator[Batch]:
         for part in whole or _shards(report, shards or ()):
-            for start in range(0, len(part["size"]), _BATCH):
+            for start in range(0, max(1, len(part["size"])), _BATCH):  # without rows, a header
                 yield {name: column[start : start + _BATCH] for name, column in part.items()}
 
     order = _BY_SHARD if shards else _BY_LABEL

@@ -1,13 +1,23 @@
 """Where results go."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any, Self
 
-from daskmetrics._io.files import Location, StorageOptions, check_apart, check_writable
+from daskmetrics._io.files import Location, check_apart, check_writable
+from daskmetrics.errors import InputError
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.report import Report
 
-_SUFFIXES = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html", ".txt": "table"}
+_FORMS = {
+    ".json": "json",
+    ".csv": "csv",
+    ".html": "html",
+    ".htm": "html",
+    ".txt": "table",
+    ".prom": "prometheus",
+}
 
 
 def render(result: Report | Comparison, form: str) -> str:
@@ -16,16 +26,43 @@ def render(result: Report | Comparison, form: str) -> str:
 
 
 def form_for(target: Location, asked: str | None) -> str:
-    return _SUFFIXES.get(PurePosixPath(target.url).suffix.lower(), asked or "json")
+    """A name without a suffix, such as a device's, follows `--format`."""
+    if not (suffix := PurePosixPath(target.url).suffix.lower()):
+        return asked or "json"
+    if suffix not in _FORMS:
+        raise InputError(f"--output {target} has an unknown suffix. Use one of {' '.join(_FORMS)}.")
+    return _FORMS[suffix]
 
 
-def claim(
-    path: str | None, flag: str, inputs: Iterable[str], options: StorageOptions
-) -> Location | None:
-    """The place to write to, once it is known to be writable and to be no input."""
-    if path is None:
-        return None
-    target = Location.parse(path, options)
-    check_apart(target, (str(Location.parse(given, options)) for given in inputs), flag)
-    check_writable(target)
-    return target
+@dataclass(frozen=True)
+class Targets:
+    forms: list[tuple[Location, str]]
+    """Each --output with its form."""
+    clusters: Location | None
+    performance: Location | None
+
+    @classmethod
+    def claim(cls, flags: dict[str, Any], inputs: Iterable[str]) -> Self:
+        """The places to write to, once they are known to be writable and to be no input."""
+        options = flags["storage_options"]
+        named = [("--output", path) for path in flags["output"]]
+        named += [
+            ("--clusters", flags.get("clusters")),
+            ("--performance-report", flags["performance_report"]),
+        ]
+        *outputs, clusters, performance = places = [
+            None if path is None else Location.parse(path, options) for _, path in named
+        ]
+        forms = [(place, form_for(place, flags["form"])) for place in outputs if place]
+        given = [(flag, place) for (flag, _), place in zip(named, places, strict=True) if place]
+        if len({place.url for _, place in given}) < len(given):
+            raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
+        taken = [str(Location.parse(path, options)) for path in inputs]
+        for flag, place in given:
+            check_apart(place, taken, flag)
+        for _, place in given:
+            check_writable(place, makes_folders=not flags["dry_run"])
+        return cls(forms, clusters, performance)
+
+    def __bool__(self) -> bool:
+        return bool(self.forms or self.clusters or self.performance)

@@ -1,6 +1,7 @@
 """How the command ends: one line on stderr, and an exit status that a scheduler can act on."""
 
 import io
+import json
 import os
 import signal
 import sys
@@ -9,7 +10,10 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import click
@@ -25,20 +29,49 @@ class _Stopped(KeyboardInterrupt):
     pass
 
 
+@dataclass
+class Ending:
+    """What a failure has to know of the command so far."""
+
+    form: str | None = None
+    written: list[str] = field(default_factory=list)
+    has_shown: bool = False
+
+    def settle_format(self, form: Any) -> None:
+        """The flag comes first, and so overrides a configuration."""
+        self.form = self.form or form
+
+
+_ending = ContextVar[Ending]("ending")
+
+
+def ending() -> Ending:
+    return _ending.get(Ending())
+
+
 class Program(click.Group):
-    def main(self, *arguments: Any, standalone_mode: bool = True, **options: Any) -> Any:
+    def main(
+        self, args: Any = None, *more: Any, standalone_mode: bool = True, **options: Any
+    ) -> Any:
         """A usage error keeps its status, even if stderr cannot take its message."""
-        run = partial(super().main, *arguments, **options, standalone_mode=False)
+        run = partial(super().main, args, *more, **options, standalone_mode=False)
+        # The format is read here, since a mistake in another flag would end the parsing.
+        words = [
+            part
+            for word in (sys.argv[1:] if args is None else args)
+            for part in str(word).split("=", 1)
+        ]
+        _ending.set(Ending(dict(pairwise(words)).get("--format")))
         if not standalone_mode:
             return run()
         try:
             sys.exit(run() or 0)
         except click.ClickException as error:
             error.show(message := io.StringIO())
-            write_stream(sys.stderr, message.getvalue())
-            sys.exit(error.exit_code)
+            write_stream(sys.stderr, redact(message.getvalue()))
+            _exit(error.exit_code, "UsageError", error.format_message())
         except click.Abort:
-            _fail(128 + signal.SIGINT, "Stopped.")
+            _fail(128 + signal.SIGINT, "Stopped", "Stopped.")
 
 
 def say(message: str) -> None:
@@ -47,14 +80,28 @@ def say(message: str) -> None:
 
 def show(text: str, needed: bool = True) -> None:
     """Print a result. Losing it is a fault, unless a file or the status carries it too."""
+    ending().has_shown = True
     if not write_stream(sys.stdout, text):
         say("Could not write to stdout, which is full or closed.")
         if needed:
             sys.exit(FAULT)
 
 
-def _fail(status: int, message: str) -> NoReturn:
-    say(message)
+def _fail(status: int, kind: str, message: str) -> NoReturn:
+    say(message if kind == "Stopped" else f"Error: {message}")
+    _exit(status, kind, message)
+
+
+def _exit(status: int, kind: str, message: str) -> NoReturn:
+    """Where stdout is JSON and has no result, it gets the failure."""
+    if ending().form == "json" and not ending().has_shown:
+        failure = {
+            "status": status,
+            "error": kind,
+            "message": redact(message),
+            "written": ending().written,
+        }
+        write_stream(sys.stdout, json.dumps({"format": "daskmetrics-failure", **failure}) + "\n")
     sys.exit(status)
 
 
@@ -90,14 +137,20 @@ def exit_status() -> Iterator[None]:
     except (click.ClickException, click.exceptions.Exit):
         raise
     except _Stopped as stopped:
-        _fail(128 + stopped.args[0], "Stopped. No output was written.")
+        written = " and ".join(ending().written)
+        done = f"Of the outputs, it wrote {written}" if written else "No output was written"
+        _fail(128 + stopped.args[0], "Stopped", f"Stopped. {done}.")
     except (InputError, MissingExtraError, UndefinedMetricError, ClusterError, OSError) as error:
         retry = isinstance(error, ClusterError | OSError) and not isinstance(
             error, FileNotFoundError
         )
-        _fail(FAULT if retry else BAD_INPUT, f"Error: {error}")
+        _fail(FAULT if retry else BAD_INPUT, type(error).__name__, str(error))
     except MemoryError:
-        _fail(FAULT, "Error: Out of memory. Lower daskmetrics.block-size, or use fewer threads.")
+        _fail(
+            FAULT,
+            "MemoryError",
+            "Out of memory. Lower daskmetrics.block-size, or use fewer threads.",
+        )
     except Exception:
         write_stream(sys.stderr, redact(traceback.format_exc()))
-        _fail(BUG, "Error: This is a bug in daskmetrics. Please report it with the lines above.")
+        _fail(BUG, "Bug", "This is a bug in daskmetrics. Please report it with its traceback.")

@@ -7,7 +7,7 @@ from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import find
-from daskmetrics.report.data import formats, leads, ranking, records, saved
+from daskmetrics.report.data import formats, leads, prometheus, ranking, records, saved
 from daskmetrics.report.data.compared import ComparedScores
 from daskmetrics.report.render import comparison_sections, page, plots, provenance
 from daskmetrics.report.render.plots import scores
@@ -140,6 +140,16 @@ class Comparison(Displayed, ComparedScores[Report]):
             Strict JSON, with each clustering's name as text.
         """
         return formats.dump_json(saved.of_comparison(self), depth=3)
+
+    def to_prometheus(self) -> str:
+        """The scores, counts and gates as the gauges that docs/batch.md lists.
+
+        Returns
+        -------
+        str
+            Prometheus' text format.
+        """
+        return prometheus.dump({str(name): report for name, report in self.items()})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 from daskmetrics._display import Displayed, Section
 from daskmetrics._tables.matches import MAX_LISTED
 from daskmetrics.errors import DataWarning, InputError
-from daskmetrics.report.data import formats, records, saved
+from daskmetrics.report.data import formats, prometheus, records, saved
 from daskmetrics.report.data.listing import Listing
 from daskmetrics.report.data.scores import Scores
 from daskmetrics.report.groups import Groups
@@ -38,6 +38,8 @@ class Report(Displayed, Scores):
         With `on`, how many ids of each input another lacks.
     n_noise : mapping
         How many rows of each labeling were taken for noise.
+    noise_share : float
+        The clustering's noise as a share of `n_rows`.
     n_labelled : int or None
         With `truth_sample`, the rows that have a true label.
     absent_chunks : mapping
@@ -187,6 +189,16 @@ class Report(Displayed, Scores):
             Strict JSON, with null for NaN.
         """
         return formats.dump_json(saved.of_report(self))
+
+    def to_prometheus(self) -> str:
+        """The scores, counts and gates as the gauges that docs/batch.md lists.
+
+        Returns
+        -------
+        str
+            Prometheus' text format.
+        """
+        return prometheus.dump({None: self})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:

@@ -1,14 +1,17 @@
 """The overhead on small inputs."""
 
+import json
+import shutil
 import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.harness import agree, time_ratio
+from tests.benchmarks.harness import Line, agree, time_ratio
 
 
 def thousand_rows(bench):
@@ -34,4 +37,21 @@ def cold_start(bench):
     yield time_ratio("A new process that scores six labels", ours, theirs, "scikit-learn", most=2)
 
 
-BENCHMARKS = [thousand_rows, cold_start]
+def long_history(bench):
+    n_runs, true = bench.rows(1000, 3), np.arange(bench.rows(1e5)) // 5
+    given = {"labels_true": true, "labels_pred": np.roll(true, 2), "require": "ARI>=baseline"}
+    dm.evaluate(**given, history=(folder := bench.folder / "runs"))
+    (first,) = folder.iterdir()
+    for number in range(1, n_runs):
+        shutil.copyfile(first, folder / f"{number}.json")
+    ours, theirs = bench.race(
+        lambda: len(dm.History.load(folder).to_frame()),
+        lambda: sum(bool(json.loads(file.read_bytes())) for file in folder.iterdir()),
+    )
+    agree(ours.value, theirs.value)
+    detail = f"parsing them whole takes {theirs.seconds / ours.seconds:.0f}× as long"
+    work = f"A history of 1,000 reports of {first.stat().st_size / 1e6:.1f} MB"
+    yield Line(work, ours.seconds, " s to load", detail, most=2)
+
+
+BENCHMARKS = [thousand_rows, cold_start, long_history]

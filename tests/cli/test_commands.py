@@ -78,7 +78,7 @@ def test_output_takes_its_form_from_its_name(here, evaluate, name, start):
     assert {path.name for path in here.iterdir()} == {"run.zarr", name, "clusters.csv"}
 
 
-@pytest.mark.parametrize("target", ["absent/a.json", "run.zarr", "run.zarr/X/zarr.json"])
+@pytest.mark.parametrize("target", ["absent/a.xlsx", "run.zarr", "run.zarr/X/zarr.json"])
 def test_a_bad_output_is_refused_before_the_work(here, evaluate, internals, target):
     internals.forbid("evaluate_for_command")
     before = snapshot(here)

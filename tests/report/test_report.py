@@ -113,6 +113,8 @@ def test_a_saved_report_says_when_it_holds_only_the_worst_clusters():
 
 
 def holds(new, old):
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
     return all(holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
 
 

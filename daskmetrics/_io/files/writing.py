@@ -72,10 +72,20 @@ def write_stream(stream: TextIO | None, text: str) -> bool:
     return True
 
 
-def check_writable(target: Location) -> None:
+def check_writable(target: Location, makes_folders: bool = False) -> None:
     """Fail now, not after the work, by writing and removing a file beside this one."""
-    if target.is_local and (Path(target.url).is_dir() or not Path(target.url).parent.is_dir()):
-        raise InputError(f"Cannot write {target}. Name a file in a folder that exists.")
+    if target.is_local and Path(target.url).is_dir():
+        raise InputError(f"Cannot write {target}, which is a folder. Name a file.")
+    if target.is_local and not (folder := Path(target.url).parent).is_dir():
+        if not (
+            above := next(each for each in (folder, *folder.parents) if each.exists())
+        ).is_dir():
+            raise InputError(f"Cannot write {target}, since {above} is a file. Name another place.")
+        if not makes_folders:
+            target = Location(str(above / uuid.uuid4().hex))
+        else:
+            with target.failures(f"make the folder {folder}"):
+                folder.mkdir(parents=True, exist_ok=True)
     if target.is_local and Path(target.url).exists() and not Path(target.url).is_file():
         return
     probe = target.parent / f".daskmetrics-{uuid.uuid4().hex}"

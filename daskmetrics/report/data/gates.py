@@ -12,7 +12,7 @@ class Gate:
     condition : str
         The condition, with the metric's full name.
     metric : str
-        That name, or "scored_share".
+        That name, or a count: "n_rows", "n_clusters", "scored_share" or "noise_share".
     passed : bool
         Whether it holds. An undefined score never passes.
     value : float or None
@@ -21,6 +21,10 @@ class Gate:
         What the score was compared with, after any baseline was applied.
     reason : str
         The outcome in words.
+    baseline, change : float or None
+        If the condition has a baseline, its value, and the score less that.
+    baseline_runs : tuple of str
+        The runs that the baseline came from: their names in a history, or a report's time.
 
     Examples
     --------
@@ -36,6 +40,9 @@ class Gate:
     value: float | None
     threshold: float | None
     reason: str
+    baseline: float | None = None
+    change: float | None = None
+    baseline_runs: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.condition} {'passed' if self.passed else 'MISSED'}: {self.reason}"

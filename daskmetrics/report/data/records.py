@@ -10,6 +10,7 @@ import numpy as np
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.data import formats
 from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.data.scores import Scores
 
@@ -46,7 +47,7 @@ def _of_scores(
             "high": high,
             "note": notes.get(name, ""),
             "scored_share": scored_share,
-            "gates": "; ".join([str(g) for g in gates if g.metric in (name, "scored_share")]),
+            "gates": "; ".join([str(g) for g in gates if g.metric == name or g.metric in COUNTS]),
         }
 
 

@@ -108,11 +108,16 @@ def _records(groups: dict[str, Any], shifts_pair: bool) -> Iterator[Record]:
         yield own["group"], _own_fields(own, shifts_pair), text.details
 
 
+def _gate(saved: dict[str, Any]) -> Gate:
+    saved["baseline_runs"] = tuple(saved.get("baseline_runs", ()))
+    return Gate(**saved)
+
+
 def _own_fields(saved: dict[str, Any], shifts_pair: bool) -> dict[str, Any]:
     return {
         **{name: saved[name] for name in PLAIN_FIELDS},
         "intervals": {name: tuple(ends) for name, ends in saved["intervals"].items()},
-        "gates": tuple(Gate(**gate) for gate in saved["gates"]),
+        "gates": tuple(map(_gate, saved["gates"])),
         "_scores": {name: math.nan if v is None else v for name, v in saved["scores"].items()},
         "_shifts": saved["shifts"],
         "_shifts_pair": shifts_pair,

@@ -11,6 +11,7 @@ import numpy as np
 from daskmetrics._io.dates import date_text
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, spelt
+from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.data.group_columns import GroupColumns, as_columns
@@ -134,7 +135,12 @@ class Scores(Mapping[str, float]):
     @property
     def scored_share(self) -> float:
         """The share of the rows that were scored, and not left out."""
-        return self.n_rows / (self.n_rows + self.n_dropped)
+        return COUNTS["scored_share"](vars(self))
+
+    @property
+    def noise_share(self) -> float:
+        """The share of the scored rows that the clustering leaves as noise."""
+        return COUNTS["noise_share"](vars(self))
 
     @property
     def passed(self) -> bool:

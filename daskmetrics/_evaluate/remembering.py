@@ -1,0 +1,98 @@
+"""`history`: the runs that a job's baselines come from, and adding tonight's to them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+from daskmetrics._display import counted
+from daskmetrics._evaluate.arguments import Arguments
+from daskmetrics._evaluate.baselines import Baseline, median_of, of_groups
+from daskmetrics._evaluate.conditions import Condition, Standing
+from daskmetrics._io.files import Location, check_apart, check_writable
+from daskmetrics._warnings import warn
+from daskmetrics.errors import InputError, PathNotFoundError, StorageError
+from daskmetrics.report.data.deciding import series_of
+from daskmetrics.report.data.runs import Run, add_run, read_runs
+from daskmetrics.report.report import Report
+
+
+@dataclass(frozen=True)
+class Memory:
+    folder: Location
+    window: int
+    accepts: bool
+
+    @classmethod
+    def parse(cls, given: Arguments) -> Self | None:
+        window = given.window
+        if not isinstance(window, Integral) or isinstance(window, bool) or window < 1:
+            raise InputError(f"window is {window!r}. Pass a number of runs, such as 14.")
+        if given.history is not None:
+            return cls(
+                Location.parse(given.history, given.storage_options), window, bool(given.accept)
+            )
+        if given.accept or window != Arguments.window:
+            raise InputError("window and accept need a folder of runs. Pass history (--history).")
+        return None
+
+    def prepare(self, inputs: Sequence[str]) -> None:
+        """A run that could not be remembered fails before the work."""
+        check_apart(self.folder / "run.json", inputs, "history")
+        check_writable(self.folder / "run.json", makes_folders=True)
+
+    def add(self, report: Report, clustering: str | None) -> None:
+        try:
+            add_run(self.folder, report, clustering, self.accepts)
+        except (InputError, StorageError) as error:  # the scores matter more
+            warn(f"{error} So the history lacks this run.")
+
+    @cached_property
+    def _runs(self) -> list[Run[Report]]:
+        try:
+            return read_runs(self.folder, Report._from_dict)
+        except PathNotFoundError:
+            return []
+
+    def baseline(
+        self, condition: Condition, name: str | None, options: Mapping[str, Any]
+    ) -> Baseline:
+        """`options` are those that this run's report will state."""
+        runs, excuse = self._window(condition, name, options)
+        whole = median_of([(run.name, condition.standing(run.summary)) for run in runs], excuse)
+        if not condition.each:
+            return Baseline(whole)
+        excuse = "no earlier run has a score for this group" if runs else excuse
+        return of_groups(_standings(condition, runs), whole, excuse)
+
+    def _window(
+        self, condition: Condition, name: str | None, options: Mapping[str, Any]
+    ) -> tuple[list[Run[Report]], str]:
+        """The runs that make a baseline, and what to say if there are none."""
+        if self.accepts:
+            return [], "this run is accepted as the start of a new baseline"
+        metric, own = condition.metric, [run for run in self._runs if run.clustering == name]
+        series = series_of(metric, options)
+        alike = [run for run in own if series_of(metric, run.summary.options) == series]
+        start = max((place for place, run in enumerate(alike) if run.is_accepted), default=0)
+        usable = [run for run in alike[start:] if run.summary.passed and _serves(run, condition)]
+        excuse = "the history has no run that passed with such a score yet"
+        if n_other := len(own) - len(alike):
+            excuse += f", but for {counted(n_other, 'run')} under other options"
+        return usable[-self.window :], excuse
+
+
+def _serves(run: Run[Report], condition: Condition) -> bool:
+    if not condition.each:
+        return condition.metric in run.values
+    return bool(run.summary.options.get("by")) and condition.metric in (*run.values, *run.summary)
+
+
+def _standings(
+    condition: Condition, runs: list[Run[Report]]
+) -> Iterator[tuple[str, Mapping[str, Standing]]]:
+    """Only one report's groups are in memory at a time."""
+    for run in runs:
+        if (report := run.whole(Report._from_dict)) is not None:
+            yield run.name, condition.standings(report.groups._columns)
