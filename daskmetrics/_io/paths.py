@@ -66,11 +66,12 @@ def open_path_list(texts: Sequence[Any], purpose: Purpose, options: StorageOptio
 def named_paths(text: str, options: StorageOptions) -> dict[str, str]:
     """The path of each column, or member of a group, if the text is a pattern of those."""
     location, inner = _parse(text, options)
-    is_zarr = _is_zarr(location.parent if is_pattern(location) else location, "")
     last = (inner or location.url).rpartition("/")[2]
-    is_member = is_zarr and not last.endswith(".zarr")
-    if not re.search(r"[*?\[,]|^@\d+-", inner or (last if is_member else "")):
+    if not re.search(r"[*?\[,]|^@\d+-", inner or last):
         return {}
+    is_zarr = _is_zarr(location if inner else location.parent, "")
+    if not inner and (not is_zarr or last.endswith(".zarr") or _has_metadata(location, "")):
+        return {}  # it names files or stores, or one array
     group, start = inner.rpartition("/")[0], text.rpartition(last)
     if is_zarr:
         store = location if inner else location.parent
@@ -101,6 +102,10 @@ def _is_zarr(location: Location, inner: str) -> bool:
         return False
     if re.search(r"\.(zarr|zip)(/|$)", location.url, re.IGNORECASE):
         return True
+    return _has_metadata(location, inner)
+
+
+def _has_metadata(location: Location, inner: str) -> bool:
     filesystem, path = location.filesystem()
     folders = [path, f"{path}/{inner}"] if inner and not WILDCARD.search(inner) else [path]
     with location.failures(f"open {location}"):

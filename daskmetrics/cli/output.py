@@ -44,17 +44,21 @@ class Targets:
     @classmethod
     def claim(cls, flags: dict[str, Any], inputs: Iterable[str]) -> Self:
         """The places to write to, once they are known to be writable and to be no input."""
-        options = flags["storage_options"]
-        named = [("--output", path) for path in flags["output"]]
-        named += [
-            ("--clusters", flags.get("clusters")),
-            ("--performance-report", flags["performance_report"]),
-        ]
-        *outputs, clusters, performance = places = [
-            None if path is None else Location.parse(path, options) for _, path in named
-        ]
-        forms = [(place, form_for(place, flags["form"])) for place in outputs if place]
-        given = [(flag, place) for (flag, _), place in zip(named, places, strict=True) if place]
+        options, given = flags["storage_options"], list[tuple[str, Location]]()
+
+        def placed(flag: str, path: str) -> Location:
+            given.append((flag, Location.parse(path, options)))
+            return given[-1][1]
+
+        outputs = [placed("--output", path) for path in flags["output"]]
+        forms = [(place, form_for(place, flags["form"])) for place in outputs]
+        clusters, performance = (
+            None if (path := flags.get(name)) is None else placed(flag, path)
+            for name, flag in (
+                ("clusters", "--clusters"),
+                ("performance_report", "--performance-report"),
+            )
+        )
         if len({place.url for _, place in given}) < len(given):
             raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
         taken = [str(Location.parse(path, options)) for path in inputs]

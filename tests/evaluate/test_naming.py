@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray
+import zarr
 from click.testing import CliRunner
 
 import daskmetrics as dm
@@ -89,6 +90,12 @@ def test_patterns_of_places_and_of_members_in_many_stores():
     )
     with pytest.raises(dm.InputError, match=r"'leiden_10'.*call compare"):
         dm.evaluate(labels_true=TRUE, labels_pred="a.zarr/obs/leiden_*")
+
+
+def test_a_comma_in_the_name_of_an_array_makes_no_pattern():
+    for path in ("runs/k=8,seed=1", "runs.zarr/k=8,seed=1"):
+        zarr.create_array(path, data=PRED)
+        assert dm.plan(labels_true=TRUE, labels_pred=path).n_rows == 300
 
 
 DAYS = np.datetime64("2026-03-28") + np.arange(300) % 3
