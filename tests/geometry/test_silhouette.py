@@ -283,7 +283,7 @@ def test_output_replaces_nothing_unless_told_and_never_an_input(tmp_path):
     [
         ({"metric": "seuclidean", "V": [1, 2]}, "options V as given"),
         ({"metric": "minkowski", "p": 3, "w": [1, 2]}, "options p, w as given"),
-        ({"ignore_pred": -1}, "Pass it to evaluate"),
+        ({"ignore_pred": -1}, "call evaluate"),
     ],
 )
 def test_a_bad_option_of_a_distance_gets_a_cure(options, message):
