@@ -44,7 +44,7 @@ def test_a_persisted_input_is_freed_without_a_garbage_collection(client, request
     given = {"metrics": "all", "by": rows % 3, "batch": rows % 2, "on": on}
     gc.disable()
     request.addfinalizer(gc.enable)
-    persisted = da.from_array(X, (200, 3)).persist()
+    persisted = client.persist(da.from_array(X, (200, 3)))
     future = weakref.ref(futures_of(persisted)[0])
     dm.evaluate(X=persisted, labels_true=true, labels_pred=pred, **{more: given[more]})
     del persisted
