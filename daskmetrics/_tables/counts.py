@@ -94,8 +94,10 @@ class Counts(ABC):
         tables = [part.table for part in parts if part.table is not None]
         if len(tables) < len(parts):
             return Split.joined([part.sketched() for part in parts])
-        merged = Whole(merge_tables(tables))
-        return merged if merged.n_cells <= max_cells else merged.sketched()
+        return Whole(merge_tables(tables)).within(max_cells)
+
+    def within(self, max_cells: int) -> "Counts":
+        return self if self.n_cells <= max_cells else self.sketched()
 
 
 @dataclass(frozen=True)
@@ -209,13 +211,20 @@ def _all(labels: Vocabulary) -> Array:
     return np.ones(len(labels), bool)
 
 
+def _count_block(choice: RowChoice | None, max_cells: int, n_rows: int, block: Block) -> Counts:
+    """A table that no merge could keep is given up at once, so that it never waits for one."""
+    counts = Counts.of_block(choice, block)
+    return counts if len(block.pred.keys) == n_rows else counts.within(max_cells)
+
+
 def counting(scope: Scope, most: int | None = None, choice: RowChoice | None = None) -> Reduction:
     """Its value is `Counts`, which are split past so many cells."""
     most = most or scope.resources.max_cells
+    n_rows = math.prod(scope.inputs.shape)
     return Reduction(
         stage="contingency",
-        leaf=partial(Counts.of_block, choice),
+        leaf=partial(_count_block, choice, most, n_rows),
         merge=partial(Counts.merge, most),
         features=False,
-        growth=min(math.prod(scope.inputs.shape), most) * CELL_BYTES,
+        growth=min(n_rows, most) * CELL_BYTES,
     )

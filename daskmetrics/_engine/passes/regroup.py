@@ -108,11 +108,13 @@ class RegroupPass(Pass[Regroup]):
         n_split = request.n_items if request.rows or not n_read else n_read
         n_leaves = _n_leaves(n_split, len(sides), resources)
         self._readers: dict[str, tuple[Reader, str]] = {}
-        self._leaves = _leaves("", len(request.kept), n_leaves, 1) if request.kept else []
+        self._leaves = (
+            _leaves("", len(request.kept), n_leaves, 1, resources) if request.kept else []
+        )
         for key, side in sides.items():
             share = math.prod(side.shape) / n_read if n_read else 1
             grid = linear_grid(side, resources, features=request.features)
-            leaves = _leaves(key, len(grid), n_leaves, share)
+            leaves = _leaves(key, len(grid), n_leaves, share, resources)
             own = side.clusterings if request.sides else [key]
             sources = side.needed(own, truth=True, features=request.features)
             self._readers[key] = linear_reader(side, resources, sources, grid, len(leaves)), own[0]
@@ -279,9 +281,14 @@ def _n_leaves(n_items: int, n_sides: int, resources: Resources) -> float:
     return max(_FEWEST_LEAVES, threads * math.ceil(needed / threads) - max(0, n_sides - 1))
 
 
-def _leaves(side: str, n_indexes: int, n_leaves: float, share: float) -> list[_Leaf]:
+def _leaves(
+    side: str, n_indexes: int, n_leaves: float, share: float, resources: Resources
+) -> list[_Leaf]:
     """A side's share of so many leaves."""
-    cuts = spans(n_indexes, math.ceil(n_leaves * share))
+    n_own = math.ceil(n_leaves * share)
+    if not resources.is_crowd:  # else, leaves of one block and of two would double the peak
+        n_own = math.ceil(n_indexes / max(1, n_indexes // n_own))
+    cuts = spans(n_indexes, n_own)
     return [_Leaf(side, indexes, share * len(indexes) / n_indexes) for indexes in cuts]
 
 
