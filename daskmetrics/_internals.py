@@ -1,8 +1,11 @@
 """Every private name of a dependency that is relied on. A test fails when one of them moves."""
 
 import itertools
+import pickle
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -134,3 +137,50 @@ def zarr_arrays_behind(array: Any) -> Iterator[tuple[Any, bool]]:
                 value = value.get_array()
             if hasattr(value, "store_path"):
                 yield value, undecoded
+
+
+@contextmanager
+def compiling_for(cpu: str, features: str) -> Iterator[None]:
+    """numba compiles for this processor meanwhile. Its settings would hold for users' code too."""
+    context = _numba_context()
+    with import_module("numba.core.compiler_lock").global_compiler_lock:
+        usual, context._internal_codegen = context._internal_codegen, _code_generator(cpu, features)
+        try:
+            yield
+        finally:
+            context._internal_codegen = usual
+
+
+@cache
+def _numba_context() -> Any:
+    context = import_module("numba.core.registry").cpu_target.target_context
+    with import_module("numba.core.compiler_lock").global_compiler_lock:
+        context.refresh()
+    return context
+
+
+@cache
+def _code_generator(cpu: str, features: str) -> Any:
+    usual = import_module("numba.core.codegen").JITCPUCodegen
+    choices = {"_get_host_cpu_name": lambda _: cpu, "_get_host_cpu_features": lambda _: features}
+    return type("Generator", (usual,), choices)("daskmetrics")
+
+
+def lean_options(*, allocates: bool) -> dict[str, bool]:
+    """They spare numba a wrapper for C, and the counting of references to arrays."""
+    return {"no_cfunc_wrapper": True, "_nrt": allocates}
+
+
+def kernel_to_bytes(compiled: Any) -> bytes:
+    return bytes(import_module("numba.core.serialize").dumps(compiled._reduce()))
+
+
+def kernel_from_bytes(code: bytes) -> Any:
+    kind, context = import_module("numba.core.compiler").CompileResult, _numba_context()
+    with import_module("numba.core.compiler_lock").global_compiler_lock:
+        return kind._rebuild(context, *pickle.loads(code))
+
+
+def in_place_of_signature(compiled: Any, types: tuple[Any, ...]) -> Any:
+    """The same machine code, which a dispatcher then calls for arguments of other types."""
+    return compiled._replace(signature=compiled.signature.replace(args=types))

@@ -69,3 +69,13 @@ def small_blocks():
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _kernels_for_small_data(request):
+    """These folders test the routes of large data on small data, which NumPy would score."""
+    if request.path.parent.name in ("engine", "geometry", "kernels"):
+        with dask.config.set({"daskmetrics.compile": True}):
+            yield
+    else:
+        yield

@@ -46,6 +46,8 @@ def run_example(language, code, names):
             subprocess.run(["sh", "-ec", code], check=True)
         case "crontab":
             run_example("sh", code.split(maxsplit=5)[5], names)
+        case "dockerfile":  # tests/kernels/test_first_run.py runs it, since that takes a minute
+            assert re.fullmatch(r"ENV NUMBA_CACHE_DIR=\S+\nRUN daskmetrics compile\n", code)
         case "math" | "text":
             pass
         case _:

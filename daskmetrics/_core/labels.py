@@ -218,7 +218,7 @@ def in_order(labels: Vocabulary, codes: Array) -> tuple[Array, Array]:
         return labels, codes
     order, ranks = labels.alphabetical_order(), np.empty(len(labels), np.int32)
     ranks[order] = np.arange(len(labels))
-    return np.array(labels[order].tolist(), object), ranks[codes]
+    return np.array(labels.tolist(), object)[order], ranks[codes]
 
 
 def hashed(labels: Vocabulary, salt: int = 0) -> Array:

@@ -150,8 +150,9 @@ def tabulate(true: Labels, pred: Labels, keep: Array | None = None) -> Table:
         return table
     (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
     if len(rows) < SMALL:
-        cells, counts = np.unique(pack(rows, columns), return_counts=True)
-        return Table(true_labels, pred_labels, cells, counts)
+        return Table(
+            true_labels, pred_labels, *_count_few(rows, columns, len(true_labels), len(pred_labels))
+        )
     if table := _tabulate_dense(Labels(rows, true_labels), Labels(columns, pred_labels), None):
         return table
     cells = pack(rows, columns)
@@ -160,6 +161,14 @@ def tabulate(true: Labels, pred: Labels, keep: Array | None = None) -> Table:
     if 2 * len(cells) < len(rows):  # a view would keep the whole buffer alive
         cells, counts = cells.copy(), counts.copy()
     return Table(true_labels, pred_labels, cells, counts)
+
+
+def _count_few(rows: Array, columns: Array, height: int, width: int) -> tuple[Array, Array]:
+    if height * width > len(rows):
+        return np.unique(pack(rows, columns), return_counts=True)
+    counts = np.bincount(rows * width + columns)
+    filled = counts.nonzero()[0]
+    return pack(*np.divmod(filled, width)), counts[filled]
 
 
 def _tabulate_dense(true: Labels, pred: Labels, keep: Array | None) -> Table | None:

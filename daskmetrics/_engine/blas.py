@@ -14,7 +14,7 @@ _held = ExitStack()
 
 @cache
 def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401 (loads the BLAS that the kernels call)
+    import scipy.linalg  # noqa: F401 (loads the BLAS that SciPy calls)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

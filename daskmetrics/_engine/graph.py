@@ -15,6 +15,7 @@ from daskmetrics._engine.progress import Steps
 from daskmetrics._engine.sealing import seal
 from daskmetrics._engine.spilling import SpillFolder
 from daskmetrics._io.held import Kept
+from daskmetrics._kernels.compiler import prefers_numpy
 from daskmetrics._version import __version__
 
 FAN_IN = 4
@@ -71,7 +72,7 @@ class Graph:
         self.stage = "-".join(stage.split())
         self._remote, self._saved = remote, saved
         run = (operator.call, _ENTRY, __version__) if remote else (self.local_tasks.run,)
-        self._entry: tuple[Any, ...] = (*run, one_blas)
+        self._entry: tuple[Any, ...] = (*run, one_blas, prefers_numpy())
         self._numbers = itertools.count()
 
     def _key(self, role: str, kind: str) -> tuple[str, int]:

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,10 +15,12 @@ from typing import Any
 
 from daskmetrics._engine.settings import switch
 from daskmetrics._io.files import write_stream
+from daskmetrics._kernels import caching
 
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0
 _WAITING = "waiting for workers"
+_COMPILING = "compiling"
 _logging = ContextVar("logging", default=False)
 
 
@@ -47,13 +49,24 @@ class Stage:
     ended: float | None = None
     _computed: list[tuple[float, float]] = field(default_factory=list)
     """Times, and the steps that had been computed by each."""
+    compiling: set[tuple[str | None, int]] = field(default_factory=set)
+    """The threads that compile a kernel or wait for one, each with its worker's address."""
+    _compiled_at: float = 0.0
+
+    def note_compiling(self, worker: str | None, thread: int, has_begun: bool) -> None:
+        """The speed is measured anew afterwards, since a kernel is compiled only once."""
+        if has_begun:
+            self.compiling.add((worker, thread))
+        else:
+            self._compiled_at, self._computed = time.monotonic(), []
+            self.compiling.discard((worker, thread))
 
     def advance(self, steps: float, computed: bool = True) -> None:
         """Steps that come from a checkpoint say nothing of the speed."""
         self.done = min(self.total, max(0.0, self.done + steps))  # rounding may leave less than 0
         if computed and steps:
-            before = self._computed[-1][1] if self._computed else 0.0
-            self._computed.append((time.monotonic(), before + steps))
+            history = self._computed  # another thread may replace it
+            history.append((time.monotonic(), (history[-1][1] if history else 0.0) + steps))
 
     @property
     def share(self) -> float:
@@ -64,6 +77,8 @@ class Stage:
         elapsed = (self.ended or time.monotonic()) - self.started
         if self.ended:
             return f"{elapsed:.1f} s" if self.done == self.total else "stopped"
+        if self.compiling:
+            return _COMPILING
         if (left := self._seconds_left()) is None:
             return f"{timedelta(seconds=round(elapsed))} so far"
         return f"{timedelta(seconds=left)} left"
@@ -73,11 +88,12 @@ class Stage:
         that of the later half of the time, since a start is slow."""
         if self.done >= self.total:
             return 0
-        if not self._computed or self._computed[-1][0] <= self.started:
+        history, started = self._computed, max(self.started, self._compiled_at)
+        if not history or history[-1][0] <= started:
             return None
-        now, computed = self._computed[-1]
-        middle = bisect_right(self._computed, ((self.started + now) / 2, math.inf))
-        then, before = self._computed[middle - 1] if middle else (self.started, 0.0)
+        now, computed = history[-1]
+        middle = bisect_right(history, ((started + now) / 2, math.inf))
+        then, before = history[middle - 1] if middle else (started, 0.0)
         return math.ceil((self.total - self.done) * (now - then) / (computed - before))
 
 
@@ -101,6 +117,17 @@ class Progress:
         finally:
             stage.ended = time.monotonic()
 
+    def note_compiling(self, worker: str | None, thread: int, has_begun: bool) -> None:
+        for stage in self._stages[-1:]:
+            stage.note_compiling(worker, thread, has_begun)
+
+    def keep_workers(self, workers: Collection[str]) -> None:
+        """One that is lost never says that it has ended compiling."""
+        for stage in self._stages[-1:]:
+            for worker, thread in tuple(stage.compiling):
+                if worker is not None and worker not in workers:
+                    stage.note_compiling(worker, thread, has_begun=False)
+
     def draw(self) -> None:
         pass
 
@@ -115,6 +142,7 @@ class _Log(Progress):
         super().__init__()
         self._logged: dict[int, tuple[float, float]] = {}
         self._was_waiting = False
+        self._said_compiling: set[int] = set()
 
     def draw(self) -> None:
         waiting = self.waiting
@@ -124,6 +152,9 @@ class _Log(Progress):
         for number, stage in enumerate(self._stages):
             share, when = self._logged.get(number, (-1.0, -_LOG_SECONDS))
             due = share + 0.1 <= stage.share < 1 and time.monotonic() >= when + _LOG_SECONDS
+            if stage.compiling and number not in self._said_compiling:
+                self._said_compiling.add(number)
+                due = True
             if share <= 1 and (due or stage.ended):
                 self._logged[number] = 2.0 if stage.ended else stage.share, time.monotonic()
                 self._log(f"{stage.name}: {stage.share:.0%}, {stage.timing}")
@@ -223,9 +254,15 @@ def show_progress(wanted: bool | None) -> Iterator[Progress]:
 
     drawing = threading.Thread(target=keep_drawing, name="daskmetrics-progress", daemon=True)
     drawing.start()
+
+    def observe(has_begun: bool) -> None:
+        progress.note_compiling(None, threading.get_ident(), has_begun)
+
+    caching.observers.append(observe)
     try:
         yield progress
     finally:
+        caching.observers.remove(observe)
         finished.set()
         drawing.join()
         progress.waiting = False

@@ -12,9 +12,11 @@ from daskmetrics.errors import InputError
 
 T = TypeVar("T", int, float)
 
+_MOST_ROWS_IN_NUMPY = 6000
 DEFAULTS: dict[str, Any] = {
     "allow-absent": False,
     "block-size": None,
+    "compile": None,
     "max-cells": None,
     "max-distances": 1e14,
     "memory-per-thread": None,
@@ -46,6 +48,15 @@ def _positive(name: str, parse: Callable[[Any], T], example: str) -> T:
 
 def size(name: str, example: str = "64MiB") -> int | None:
     return None if _setting(name) is None else _positive(name, parse_bytes, example)
+
+
+def is_worth_compiling(n_rows: int) -> bool:
+    """For fewer rows NumPy has ended long before one kernel would be compiled."""
+    return n_rows > _MOST_ROWS_IN_NUMPY if (wanted := switch("compile")) is None else wanted
+
+
+def always_compiling() -> AbstractContextManager[Any]:
+    return dask.config.set({"daskmetrics.compile": True})
 
 
 def use_scheduler(name: str | None) -> AbstractContextManager[Any]:

@@ -14,11 +14,14 @@ from typing import Any, TypeVar
 from daskmetrics._engine.blas import single_threaded_blas
 from daskmetrics._engine.sealing import seal, unseal, unseal_shared
 from daskmetrics._internals import is_task_cancelled
+from daskmetrics._kernels import caching
+from daskmetrics._kernels.compiler import preferring_numpy
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
 T = TypeVar("T")
 PROGRESS_TOPIC = "daskmetrics-progress"
+COMPILING_TOPIC = "daskmetrics-compiling"
 _SECONDS_BETWEEN_REPORTS = 1.0
 
 
@@ -84,9 +87,18 @@ class LocalTasks:
             self._changed.wait_for(lambda: not self._running, timeout=5)
 
 
+def _tell_of_compiling(has_begun: bool) -> None:
+    if (worker := current_worker()) is not None:
+        worker.log_event(COMPILING_TOPIC, (worker.address, threading.get_ident(), has_begun))
+
+
+caching.observers.append(_tell_of_compiling)
+
+
 def run_sealed(
     version: str,
     one_blas: bool,
+    in_numpy: bool,
     job: Any,
     method: str,
     *arguments: Any,
@@ -105,14 +117,14 @@ def run_sealed(
             lambda share: worker.log_event(PROGRESS_TOPIC, (step, share)), time.monotonic()
         )
     with _setting(_reporter, reporter):
-        result = seal(_run(one_blas, unseal_shared(job), method, *map(unseal, arguments)))
+        result = seal(_run(one_blas, in_numpy, unseal_shared(job), method, *map(unseal, arguments)))
     if reporter:
         reporter.send(1.0)
     return result
 
 
-def _run(one_blas: bool, job: Any, method: str, *arguments: Any) -> Any:
-    with single_threaded_blas() if one_blas else nullcontext():
+def _run(one_blas: bool, in_numpy: bool, job: Any, method: str, *arguments: Any) -> Any:
+    with single_threaded_blas() if one_blas else nullcontext(), preferring_numpy(in_numpy):
         return getattr(job, method)(*arguments)
 
 

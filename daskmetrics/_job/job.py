@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.progress import show_progress
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import active_scheduler
-from daskmetrics._engine.settings import switch
+from daskmetrics._engine.settings import is_worth_compiling, switch
 from daskmetrics._engine.statistic import Found, Options, Scope, Statistic
 from daskmetrics._groups.findings import GroupFindings, with_removed
 from daskmetrics._io.files import Location
@@ -25,6 +25,7 @@ from daskmetrics._job.planning import Forecast, forecast, in_turn
 from daskmetrics._job.rewrites import Watch
 from daskmetrics._job.shelf import Shelf
 from daskmetrics._joins.pairing import Paired, pair_rows
+from daskmetrics._kernels.compiler import preferring_numpy
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._rows.omissions import Omissions
 from daskmetrics.errors import InputError, StorageError
@@ -72,9 +73,18 @@ class Job:
 
     def plan(self, cluster: Resources | None = None) -> Forecast:
         progress = self._run_options.progress
-        return in_turn(
-            [forecast(r.inputs, r.all_statistics, r.options, progress, cluster) for r in self._runs]
-        )
+        with self._choosing_kernels():
+            return in_turn(
+                [
+                    forecast(r.inputs, r.all_statistics, r.options, progress, cluster)
+                    for r in self._runs
+                ]
+            )
+
+    def _choosing_kernels(self) -> AbstractContextManager[None]:
+        """Its tasks follow the choice, and so do the small groups of a large job."""
+        n_rows = max(run.inputs.most_rows for run in self._runs)
+        return preferring_numpy(not is_worth_compiling(n_rows))
 
     def run(self) -> dict[str, Findings]:
         """The findings for each clustering, by its key."""
@@ -83,7 +93,7 @@ class Job:
     def results(self, finish: Callable[[str, Findings], T]) -> dict[str, T]:
         """What `finish` makes of each clustering's findings, which are then let go."""
         watches, results = [Watch(order.inputs) for order in self._runs], dict[str, T]()
-        with closing(Shelf()) as shelf:
+        with closing(Shelf()) as shelf, self._choosing_kernels():
 
             def hand_in(key: str, findings: Findings, room: int | None) -> None:
                 result = finish(key, findings)

@@ -1,16 +1,18 @@
 """Bounds on a row's mean distance to each cluster, from the clusters' moments."""
 
+import math
+
 import numpy as np
 
-from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import helper, kernel
+from daskmetrics._kernels import Array, plain
+from daskmetrics._kernels.compiler import filling_kernel, helper, or_in_numpy
 from daskmetrics._kernels.lanes import below, least, lesser, load, lowest_bit, width
 
 _MARGIN = 1e-6  # far above the rounding of the moments, far below what would cost time
-_ROWS = 256
+_VALUES = 2**16  # of the rows that meet a covariance at a time, which stay in cache
 
 
-@kernel
+@filling_kernel
 def list_candidates(
     products: Array,
     row_norms: Array,
@@ -28,7 +30,8 @@ def list_candidates(
     `terms` holds each mean's norm, the variance, and a slope and a base that bound Var[D²] by |u|².
     `rounding` bounds the error of |u|² as a share of the two norms.
     """
-    (norms, variances, slopes, bases), (rows, clusters, ceilings) = terms, out
+    norms, variances, slopes, bases = terms[0], terms[1], terms[2], terms[3]
+    rows, clusters, ceilings = out
     listed, w, margin = 0, width(products), 1 + _MARGIN + rounding
     tiny = 1e-30 if products.itemsize == 4 else 1e-300
     for row in range(len(products)):
@@ -85,7 +88,6 @@ def _leans_away(
     return bool(mean > ceiling * (1 + max(0.0, spread) / (mean * mean)))
 
 
-@kernel
 def narrow_candidates(
     X: Array,
     own: Array,
@@ -100,44 +102,67 @@ def narrow_candidates(
     (centres, residuals, variances), (has_covariance, covariances, skews) = moments, tensors
     (unevenness, radii), d = reaches, X.shape[1]
     floors, spreads = np.zeros(len(rows)), np.full(len(rows), np.nan)
-    offset, squares, leans = np.empty(d), np.empty(_ROWS), np.empty(_ROWS)
-    units, images = np.empty((_ROWS, d), np.float32), np.empty((_ROWS, d), np.float32)
-    for place, j in enumerate(np.flatnonzero(has_covariance)):
-        for first in range(starts[j], starts[j + 1], _ROWS):
-            count = min(_ROWS, starts[j + 1] - first)
-            for i in range(count):
-                x, square, lean = X[rows[first + i]], 0.0, 0.0
-                for f in range(d):
-                    offset[f] = x[f] - centres[j, f]
-                for f in range(d):  # apart, since the compiler may reorder two subtractions
-                    offset[f] -= residuals[j, f]
-                    square += offset[f] * offset[f]
-                    lean += offset[f] * skews[j, f]
-                squares[i], leans[i], scale = square, lean, 1 / np.sqrt(max(square, 1e-300))
-                for f in range(d):
-                    units[i, f] = offset[f] * scale
-            np.dot(units[:count], covariances[place], images[:count])
-            for i in range(count):
-                share, row = np.float32(0), rows[first + i]
-                for f in range(d):
-                    share += units[i, f] * images[i, f]
-                most = 4 * variances[j] * squares[i]
-                spreads[first + i] = spread = most * share - 4 * leans[i] + unevenness[j]
-                if j != own[row]:
-                    slack = most * (1e-3 * share + 1e-5) + _MARGIN * unevenness[j]
-                    mean, length = squares[i] + variances[j], np.sqrt(squares[i])
-                    reach = radii[j] + _MARGIN * (length + radii[j])
-                    nearest, farthest = max(0.0, length - reach), length + reach
-                    floors[first + i] = _two_points(mean, spread + slack, nearest) ** 2
-                    ceiling = _two_points(mean, spread - slack, farthest) ** 2
-                    ceilings[row] = min(ceilings[row], ceiling * (1 + _MARGIN))
-    kept, remaining, ends = 0, np.empty_like(rows), np.zeros_like(starts)
-    for cluster in range(len(starts) - 1):
-        for entry in range(starts[cluster], starts[cluster + 1]):
-            remaining[kept], spreads[kept] = rows[entry], spreads[entry]
-            kept += not floors[entry] > ceilings[rows[entry]]
-        ends[cluster + 1] = kept
-    return remaining[:kept].copy(), ends, spreads[:kept]
+    step, room = max(64, _VALUES // d), np.empty(d)
+    (units, images), terms = np.empty((2, step, d), np.float32), np.empty((step, 2))
+    for place, j in enumerate(np.flatnonzero(has_covariance).tolist()):
+        vectors, shape = (
+            (centres[j], residuals[j], skews[j]),
+            (variances[j], unevenness[j], radii[j]),
+        )
+        for first in range(starts[j], starts[j + 1], step):
+            some = rows[span := slice(first, min(first + step, starts[j + 1]))]
+            _find_directions(X, some, vectors, room, units, terms)
+            np.matmul(units[: len(some)], covariances[place], out=images[: len(some)])
+            found = spreads[span], floors[span], ceilings
+            _bound_by_spreads(some, own, j, shape, (units, images, terms), found)
+    kept = np.flatnonzero(~(floors > ceilings.take(rows)))
+    return rows[kept], kept.searchsorted(starts), spreads[kept]
+
+
+@filling_kernel
+def _find_directions(
+    X: Array, rows: Array, vectors: tuple[Array, ...], offset: Array, units: Array, terms: Array
+) -> None:
+    """For u = row - mean, it writes u / |u| to `units`, and |u|² and u · skew to `terms`."""
+    centre, residual, skew = vectors
+    for i in range(len(rows)):
+        x, square, lean = X[rows[i]], 0.0, 0.0
+        for f in range(len(x)):
+            offset[f] = x[f] - centre[f]
+        for f in range(len(x)):  # apart, since the compiler may reorder two subtractions
+            offset[f] -= residual[f]
+            square += offset[f] * offset[f]
+            lean += offset[f] * skew[f]
+        terms[i, 0], terms[i, 1], scale = square, lean, 1 / math.sqrt(max(square, 1e-300))
+        for f in range(len(x)):
+            units[i, f] = offset[f] * scale
+
+
+@filling_kernel
+def _bound_by_spreads(
+    rows: Array,
+    own: Array,
+    cluster: int,
+    shape: tuple[float, float, float],
+    directions: tuple[Array, Array, Array],
+    found: tuple[Array, Array, Array],
+) -> None:
+    (variance, unevenness, radius), (units, images, terms) = shape, directions
+    spreads, floors, ceilings = found
+    for i in range(len(rows)):
+        share, row, square = np.float32(0), rows[i], terms[i, 0]
+        for f in range(units.shape[1]):
+            share += units[i, f] * images[i, f]
+        most = 4 * variance * square
+        spreads[i] = spread = most * share - 4 * terms[i, 1] + unevenness
+        if cluster != own[row]:
+            slack = most * (1e-3 * share + 1e-5) + _MARGIN * unevenness
+            mean, length = square + variance, math.sqrt(square)
+            reach = radius + _MARGIN * (length + radius)
+            floor = _two_points(mean, spread + slack, max(0.0, length - reach))
+            ceiling = _two_points(mean, spread - slack, length + reach)
+            floors[i] = floor * floor
+            ceilings[row] = min(ceilings[row], ceiling * ceiling * (1 + _MARGIN))
 
 
 @helper
@@ -149,12 +174,12 @@ def _two_points(mean: float, spread: float, end: float) -> float:
     """
     gap = end * end - mean
     if spread <= 0 or gap == 0:
-        return float(np.sqrt(mean))
+        return math.sqrt(mean)
     share = spread / (gap * gap + spread)
-    return float(share * end + (1 - share) * np.sqrt(max(0.0, mean - spread / gap)))
+    return share * end + (1 - share) * math.sqrt(max(0.0, mean - spread / gap))
 
 
-@kernel
+@or_in_numpy(plain.nearest_other)
 def nearest_other(
     rows: Array, clusters: Array, means: Array, own: Array
 ) -> tuple[Array, Array, Array]:
@@ -162,40 +187,19 @@ def nearest_other(
 
     The first three arrays have an entry for each pair of a row and a cluster.
     """
-    inside, outside = np.zeros(len(own)), np.full(len(own), np.inf)
-    nearest = np.zeros(len(own), np.int32)
+    found = np.zeros(len(own)), np.full(len(own), np.inf), np.zeros(len(own), np.int32)
+    _nearest_other(rows, clusters, means, own, found)
+    return found
+
+
+@filling_kernel
+def _nearest_other(
+    rows: Array, clusters: Array, means: Array, own: Array, found: tuple[Array, Array, Array]
+) -> None:
+    inside, outside, nearest = found
     for i in range(len(rows)):
         row = rows[i]
         if clusters[i] == own[row]:
             inside[row] = means[i]
         elif means[i] < outside[row]:
             outside[row], nearest[row] = means[i], clusters[i]
-    return inside, outside, nearest
-
-
-@kernel
-def certify_top_eigenvalue(gram: Array, slack: float) -> float:
-    """A proven upper bound on the top eigenvalue of a Gram matrix whose trace is 1.
-
-    Power iteration guesses it from below, and a Cholesky factor of `guess·I - gram` exists only
-    if the guess is above every eigenvalue.
-    """
-    size = len(gram)
-    vector = np.sin(np.arange(1, size + 1) ** 2).astype(gram.dtype)
-    guess = 0.0
-    for _ in range(12):
-        vector /= max(np.linalg.norm(vector), 1e-30)
-        vector = gram @ vector
-        guess = float(np.linalg.norm(vector))
-    guess = 1.12 * max(guess, 1 / size)
-    while guess < 1:
-        shifted = -gram
-        for i in range(size):
-            shifted[i, i] += guess
-        try:
-            np.linalg.cholesky(shifted)
-        except Exception:
-            guess *= 1.25
-        else:
-            return float(guess * (1 + slack * size) + slack)
-    return 1 + slack

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import kernel
+from daskmetrics._kernels import Array, plain
+from daskmetrics._kernels.compiler import filling_kernel, kernel, or_in_numpy
 
 
-@kernel
+@filling_kernel
 def count_dense(
     true: Array, pred: Array, true_low: int, pred_low: int, keep: Array | None, table: Array
 ) -> bool:
     """Add the kept rows to `table`. Returns False as soon as one falls outside it."""
     height, width = np.uint64(table.shape[0]), np.uint64(table.shape[1])
-    cells = table.reshape(-1)
     for i in range(len(true)):
         # Unsigned differences wrap, so one comparison checks both ends.
         row = np.uint64(true[i]) - np.uint64(true_low)
@@ -21,7 +20,7 @@ def count_dense(
         row, column = row * weight, column * weight  # no branch: dropped rows are unpredictable
         if row >= height or column >= width:
             return False
-        cells[row * width + column] += weight
+        table[row, column] += weight
     return True
 
 
@@ -73,20 +72,24 @@ def assign_folds(start: int, n: int) -> Array:
     return folds
 
 
-@kernel
 def number_in_range(values: Array, low: int, span: int) -> tuple[Array, Array]:
     """The distinct offsets from `low` in order, and each value's index among them."""
-    present = np.zeros(span, np.bool_)
-    for value in values:
-        present[np.uint64(value) - np.uint64(low)] = True
-    offsets = np.flatnonzero(present)
-    index = np.empty(span, np.int32)
-    for i in range(len(offsets)):
-        index[offsets[i]] = i
+    present, index = np.zeros(span, np.bool_), np.empty(span, np.int32)
     codes = np.empty(len(values), np.int32)
+    _number_in_range(values, low, present, index, codes)
+    return np.flatnonzero(present), codes
+
+
+@filling_kernel
+def _number_in_range(values: Array, low: int, present: Array, index: Array, codes: Array) -> None:
+    for i in range(len(values)):
+        present[np.uint64(values[i]) - np.uint64(low)] = True
+    found = 0
+    for offset in range(len(present)):
+        index[offset] = found
+        found += present[offset]
     for i in range(len(values)):
         codes[i] = index[np.uint64(values[i]) - np.uint64(low)]
-    return offsets, codes
 
 
 @kernel
@@ -132,14 +135,14 @@ def count_runs(ordered: Array) -> tuple[Array, Array]:
     return ordered[: last + 1], counts[: last + 1]
 
 
-@kernel
+@filling_kernel
 def renumber_cells(cells: Array, rows: Array, columns: Array, out: Array) -> None:
     """Map both halves of each packed cell to new indexes."""
     for i in range(len(cells)):
         out[i] = np.int64(rows[cells[i] >> 32]) << 32 | columns[cells[i] & 0xFFFFFFFF]
 
 
-@kernel
+@filling_kernel
 def merge_counts(
     left: Array, left_counts: Array, right: Array, right_counts: Array, keys: Array, counts: Array
 ) -> int:
@@ -162,7 +165,8 @@ def merge_counts(
     return int(end)
 
 
-@kernel
+@or_in_numpy(plain.whole_numbers)
+@filling_kernel
 def whole_numbers(values: Array, limit: float, keys: Array, missing: Array) -> int:
     """Turn floats into integer keys and mark NaN. Returns how many are neither whole nor NaN."""
     bad = 0

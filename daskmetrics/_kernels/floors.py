@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from daskmetrics._kernels import Array
+from daskmetrics._kernels import Array, plain
 from daskmetrics._kernels.banks import HEIGHT
-from daskmetrics._kernels.compiler import helper, kernel
+from daskmetrics._kernels.compiler import helper, kernel, or_in_numpy
 from daskmetrics._kernels.lanes import (
     MOST_LANES,
     Lanes,
@@ -22,6 +22,7 @@ from daskmetrics._kernels.lanes import (
 _CACHED_WORDS = 2**16
 
 
+@or_in_numpy(plain.shift_and_scale)
 @kernel
 def shift_and_scale(X: Array, origin: Array, scale: float, out: Array) -> Array:
     """Writes (X − origin) · scale, rounded only then to the type of `out`. Gives squared norms."""
@@ -99,6 +100,7 @@ def _store_scaled(
     store(out[row], j, (as_floats(sums) - excess[row]) * steps[row] * scales)
 
 
+@or_in_numpy(plain.products_to_floors)
 @kernel
 def products_to_floors(products: Array, rows: Array, means: Array, own: Array) -> Array:
     """Turns the products into lower bounds, and gives each row's cluster with the lowest.

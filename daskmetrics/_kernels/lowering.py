@@ -4,21 +4,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from daskmetrics._kernels import lanes
+from daskmetrics._kernels import lanes, processors
 
-# Two registers, so that the six vectors of a tile and its operands fit in the processor's.
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-_BYTES = 128 if "+avx512f" in _FEATURES and config.CPU_NAME != "generic" else 64
-_HAS = set() if config.CPU_NAME == "generic" else set(_FEATURES.split(","))
-_ADDS_BYTE_PRODUCTS = ("+avx512vnni" if _BYTES == 128 else "+avxvnni") in _HAS
-_PAIRS_BYTE_PRODUCTS = ("+avx512bw" if _BYTES == 128 else "+avx2") in _HAS
-# Pairs of products are summed in 16 bits, which a greater byte would overflow.
-GREATEST_BYTE = 255 if _ADDS_BYTE_PRODUCTS else 127 if _PAIRS_BYTE_PRODUCTS else 0
+_TARGET = processors.target()
 _INT = ir.IntType(32)
 _SCALARS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType(), types.int32: _INT}
 Emit = Callable[..., Any]
@@ -26,7 +19,7 @@ Emit = Callable[..., Any]
 
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, 8 * _BYTES // dtype.bitwidth
+        self.dtype, self.count = dtype, 8 * _TARGET.vector_bytes // dtype.bitwidth
         super().__init__(f"lanes({dtype})")
 
     @property
@@ -177,7 +170,7 @@ def _x86(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 def _add_in_register(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     n = sums.type.count
-    if _ADDS_BYTE_PRODUCTS:
+    if _TARGET.adds_byte_products:
         return _x86(builder, f"avx512.vpdpbusd.{32 * n}", sums.type, sums, unsigned, signed)
     multiply, add = "avx2.pmadd.ub.sw", "avx2.pmadd.wd"
     if n == 16:

@@ -5,26 +5,32 @@ A cluster's mean is held as `centre + residual`, so that no digit is lost far fr
 
 import numpy as np
 
-from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import helper, kernel
+from daskmetrics._kernels import Array, plain
+from daskmetrics._kernels.compiler import filling_kernel, helper, kernel, or_in_numpy
 
 
-@kernel
-def group_rows(codes: Array, k: int, rows: Array | None) -> tuple[Array, Array]:
-    """The rows, or their places, in a stable order by cluster, and where each cluster starts."""
-    starts = np.zeros(k + 1, np.int64)
-    for code in codes:
-        starts[code + 1] += 1
-    for cluster in range(k):
-        starts[cluster + 1] += starts[cluster]
-    filled, order = starts[:-1].copy(), np.empty(len(codes), np.int32)
+@or_in_numpy(plain.group_rows)
+def group_rows(codes: Array, k: int) -> tuple[Array, Array]:
+    """The rows in a stable order by cluster, and where each cluster starts."""
+    order, starts = np.empty(len(codes), np.int32), np.zeros(k + 2, np.int64)
+    _group_rows(codes, order, starts)
+    return order, starts[:-1]
+
+
+@filling_kernel
+def _group_rows(codes: Array, order: Array, starts: Array) -> None:
+    """Each start lies one place late, and has become the next one's when its rows are filled in."""
     for row in range(len(codes)):
-        order[filled[codes[row]]] = row if rows is None else rows[row]
-        filled[codes[row]] += 1
-    return order, starts
+        starts[codes[row] + 2] += 1
+    for cluster in range(2, len(starts)):
+        starts[cluster] += starts[cluster - 1]
+    for row in range(len(codes)):
+        order[starts[codes[row] + 1]] = row
+        starts[codes[row] + 1] += 1
 
 
-@kernel
+@or_in_numpy(plain.sum_about_first)
+@filling_kernel
 def sum_about_first(
     X: Array, codes: Array, sizes: Array, anchors: Array, offsets: Array, squares: Array
 ) -> None:
@@ -44,7 +50,7 @@ def sum_about_first(
         squares[cluster] += square
 
 
-@kernel
+@or_in_numpy(plain.pool_means)
 def pool_means(
     part: tuple[Array, Array, Array, Array], places: Array, pool: tuple[Array, Array, Array, Array]
 ) -> None:
@@ -52,10 +58,17 @@ def pool_means(
 
     The pool keeps each cluster's first centre, and the mean's offset from that.
     """
+    _pool_means(part, places, pool, np.empty(part[1].shape[1]))
+
+
+@filling_kernel
+def _pool_means(
+    part: tuple[Array, ...], places: Array, pool: tuple[Array, ...], coarse: Array
+) -> None:
     (sizes, centres, residuals, scatters), (totals, anchors, offsets, squares) = part, pool
-    d = centres.shape[1]
-    coarse = np.empty(d)
-    for i, j in enumerate(places):
+    d = len(coarse)
+    for i in range(len(places)):
+        j = places[i]
         if totals[j] == 0:
             for f in range(d):
                 anchors[j, f], offsets[j, f] = centres[i, f], residuals[i, f]
@@ -72,6 +85,7 @@ def pool_means(
         totals[j] += sizes[i]
 
 
+@or_in_numpy(plain.unit_rows)
 @kernel
 def unit_rows(X: Array) -> Array:
     """Rows scaled to length 1, in float64. Zero rows stay zero."""
@@ -108,15 +122,21 @@ def square_to_mean(x: Array, centre: Array, residual: Array) -> float:
     return max(0.0, square + correction)
 
 
-@kernel
+@or_in_numpy(plain.squares_to_means)
 def squares_to_means(
     X: Array, rows: Array, clusters: Array, centres: Array, residuals: Array
 ) -> Array:
     """The squared distance from each listed row to the mean of the cluster listed with it."""
-    squares = np.empty(len(rows))
+    _squares_to_means(X, rows, clusters, centres, residuals, squares := np.empty(len(rows)))
+    return squares
+
+
+@filling_kernel
+def _squares_to_means(
+    X: Array, rows: Array, clusters: Array, centres: Array, residuals: Array, squares: Array
+) -> None:
     for i in range(len(rows)):
         squares[i] = square_to_mean(X[rows[i]], centres[clusters[i]], residuals[clusters[i]])
-    return squares
 
 
 @kernel
@@ -153,7 +173,6 @@ def sparse_squares_to_means(
     return squares
 
 
-@kernel
 def centre_members(
     X: Array,
     members: Array,
@@ -166,15 +185,27 @@ def centre_members(
 
     Where a cluster has a scale, its v times that go to `out`, one after the other.
     """
-    (centres, residuals, variances), d, filled = moments, X.shape[1], 0
-    skews, unevenness, squares = (
-        np.zeros(centres.shape),
-        np.zeros(len(scales)),
-        np.zeros(len(scales)),
-    )
-    offset = np.empty(d)
+    sums = np.zeros(moments[0].shape), np.zeros(len(scales)), np.zeros(len(scales))
+    _centre_members(X, members, starts, moments, scales, out, sums, np.empty(X.shape[1]))
+    return sums
+
+
+@filling_kernel
+def _centre_members(
+    X: Array,
+    members: Array,
+    starts: Array,
+    moments: tuple[Array, Array, Array],
+    scales: Array,
+    out: Array,
+    sums: tuple[Array, Array, Array],
+    offset: Array,
+) -> None:
+    (centres, residuals, variances), (skews, unevenness, squares) = moments, sums
+    d, filled = len(offset), 0
     for j in range(len(scales)):
-        for row in members[starts[j] : starts[j + 1]]:
+        for at in range(starts[j], starts[j + 1]):
+            row = members[at]
             for f in range(d):
                 offset[f] = X[row, f] - centres[j, f]
             square = 0.0
@@ -190,4 +221,3 @@ def centre_members(
                 for f in range(d):
                     out[filled, f] = offset[f] * scale
                 filled += 1
-    return skews, unevenness, squares

@@ -7,14 +7,14 @@ needed more than that, and leaves those unfinished.
 
 import numpy as np
 
-from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import kernel
+from daskmetrics._kernels import Array, plain
+from daskmetrics._kernels.compiler import kernel, or_in_numpy
 from daskmetrics._kernels.lanes import below, load, lowest_bit, width
 from daskmetrics._kernels.moments import square_to_mean
+from daskmetrics._kernels.plain import Screened
 
-Screened = tuple[Array, Array, float, int]
 
-
+@or_in_numpy(plain.find_nearest)
 @kernel
 def find_nearest(
     X: Array, own: Array, moments: tuple[Array, Array, Array, Array], screened: Screened
@@ -48,6 +48,7 @@ def find_nearest(
     return inside, outside, nearest, unfinished
 
 
+@or_in_numpy(plain.compare_means)
 @kernel
 def compare_means(
     clusters: Array, moments: tuple[Array, Array, Array], reaches: Array, screened: Screened

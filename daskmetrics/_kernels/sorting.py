@@ -1,9 +1,10 @@
 """Putting rows in the order of their codes."""
 
-from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import kernel
+from daskmetrics._kernels import Array, plain
+from daskmetrics._kernels.compiler import kernel, or_in_numpy
 
 
+@or_in_numpy(plain.sort_rows)
 @kernel
 def sort_rows(X: Array, codes: Array, starts: Array, ordered: Array) -> Array:
     """Fills `ordered` with the rows of each code from its start on.

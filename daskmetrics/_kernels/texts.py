@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import helper, kernel
+from daskmetrics._kernels import Array, plain
+from daskmetrics._kernels.compiler import helper, kernel, or_in_numpy
 from daskmetrics._kernels.lanes import copy_bytes, prefetch
 
 _AHEAD = 8
 
 
+@or_in_numpy(plain.hash_texts)
 @kernel
 def hash_texts(offsets: Array, data: Array) -> Array:
     hashes, factor = np.empty(len(offsets) - 1, np.uint32), np.uint64(0x9E3779B97F4A7C15)
@@ -39,6 +40,7 @@ def _compare(offsets: Array, data: Array, i: int, j: int) -> int:
     return 0
 
 
+@or_in_numpy(plain.number_texts)
 @kernel
 def number_texts(hashes: Array, order: Array, offsets: Array, data: Array) -> tuple[Array, Array]:
     """One of each distinct text, and each text's index among those.
@@ -67,6 +69,7 @@ def number_texts(hashes: Array, order: Array, offsets: Array, data: Array) -> tu
     return firsts[:found], codes
 
 
+@or_in_numpy(plain.take_texts)
 @kernel
 def take_texts(offsets: Array, data: Array, rows: Array) -> tuple[Array, Array]:
     ends, starts = np.zeros(len(rows) + 1, np.int64), np.empty(len(rows), np.int64)

@@ -1,5 +1,7 @@
 """Sums of distances from query rows to the members of clusters."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from daskmetrics._kernels import Array
@@ -15,7 +17,7 @@ from daskmetrics._kernels.banks import (
     fill_tile,
     prefetch_rows,
 )
-from daskmetrics._kernels.compiler import helper, kernel
+from daskmetrics._kernels.compiler import filling_kernel, helper
 from daskmetrics._kernels.lanes import (
     MOST_LANES,
     Lanes,
@@ -32,9 +34,29 @@ from daskmetrics._kernels.lanes import (
 
 _QUERIES = 8 * HEIGHT
 _SLOTS = 1021
+_ZERO: Any = np.int64(0)  # for a plain 0, numba would compile a helper once more
 
 
-@kernel
+class _Room(NamedTuple):
+    """The working arrays of `sum_distances`."""
+
+    banks: Array
+    counts: Array
+    """The weight of the rows at each place of the banks."""
+    held: Array
+    """The first row at each place."""
+    places: Array
+    """The place of each row."""
+    slots: Array
+    """A hash table of places, by the norm of their rows."""
+    Q: Array
+    norm_bits: Array
+    tile: Array
+    totals: Array
+    columns: Array
+    column_sums: Array
+
+
 def sum_distances(
     queries: Array,
     rows: Array,
@@ -53,31 +75,65 @@ def sum_distances(
     places in `sums` and, if given, `extremes` (least, greatest). It ends with a range of `mirror`,
     which lists members and takes their sums of the same distances.
     """
-    (X, weights, order, starts), (mirror_rows, mirror_sums) = members, mirror
-    w, n_columns = width(centres), X.shape[1] + 2
+    X, n_columns = members[0], centres.shape[1] + 2
     most = min(len(X), max(512, min(2048, (1 << 17) // n_columns)))
     most = -(-most // MOST_LANES) * MOST_LANES
-    banks, counts = aligned(most * n_columns, centres), aligned(most, centres)
-    held, places = np.empty(most, np.int32), np.empty(len(X), np.int32)
-    Q, slots = np.empty((_QUERIES, n_columns), centres.dtype), np.zeros(_SLOTS, np.int64)
-    tile, totals = aligned(HEIGHT * w, centres), aligned(_QUERIES * w, centres)
-    columns, column_sums = aligned(most, centres), np.empty(most)
-    too_close = 1 / 256 if centres.itemsize == 4 else 1e-7
+    Q = np.empty((_QUERIES, n_columns), centres.dtype)
+    room = _Room(
+        banks=aligned(most * n_columns, centres),
+        counts=aligned(most, centres),
+        held=np.empty(most, np.int32),
+        places=np.empty(len(X), np.int32),
+        slots=np.zeros(_SLOTS, np.int64),
+        Q=Q,
+        norm_bits=Q[0, -1:].view(np.int32),
+        tile=aligned(HEIGHT * MOST_LANES, centres),
+        totals=aligned(_QUERIES * MOST_LANES, centres),
+        columns=aligned(most, centres),
+        column_sums=np.empty(most),
+    )
     ends = np.searchsorted(segments[:, 0], np.arange(len(centres) + 1))
+    found = sums, *mirror
+    _sum_distances(queries, rows, segments, ends, members, centres, found, extremes, room, method)
+
+
+@filling_kernel
+def _sum_distances(
+    queries: Array,
+    rows: Array,
+    segments: Array,
+    ends: Array,
+    members: tuple[Array, Array, Array, Array],
+    centres: Array,
+    found: tuple[Array, Array, Array],
+    extremes: Array | None,
+    room: _Room,
+    method: int,
+) -> None:
+    (X, weights, order, starts), (sums, mirror_rows, mirror_sums) = members, found
+    banks, counts, held, places, _, Q, _, tile, totals, columns, column_sums = room
+    w, n_columns = width(centres), X.shape[1] + 2
+    too_close = 1 / 256 if centres.itemsize == 4 else 1e-7
     for cluster in range(len(centres)):
-        centre, left = centres[cluster], order[starts[cluster] : starts[cluster + 1]]
-        while len(left) and ends[cluster] < ends[cluster + 1]:
-            room = banks, counts, held, places, slots
-            taken, n_held = _hold(X, left, weights, centre, Q, room, method)
-            for _, first, end, mirror_first, mirror_end in segments[
-                ends[cluster] : ends[cluster + 1]
-            ]:
+        centre, begun = centres[cluster], starts[cluster]
+        while begun < starts[cluster + 1] and ends[cluster] < ends[cluster + 1]:
+            taken, n_held = _hold(
+                X, order[begun : starts[cluster + 1]], weights, centre, room, method
+            )
+            for segment in range(ends[cluster], ends[cluster + 1]):
+                end, mirror_first, mirror_end = (
+                    segments[segment, 2],
+                    segments[segment, 3],
+                    segments[segment, 4],
+                )
                 n_mirrored = n_held if mirror_first < mirror_end else 0
-                column_sums[:n_mirrored] = 0
-                for entry in range(first, end, _QUERIES):
+                for place in range(n_mirrored):
+                    column_sums[place] = 0
+                for entry in range(segments[segment, 1], end, _QUERIES):
                     some = rows[entry : min(end, entry + _QUERIES)]
                     centre_rows(queries, some, centre, Q)
-                    totals[: (len(some) + HEIGHT) * w] = 0
+                    for place in range(min(_QUERIES, len(some) + HEIGHT) * w):
+                        totals[place] = 0
                     for at in range(0, n_held, w):
                         floor = load(banks, (at + w) * n_columns - 2 * w) * too_close
                         column = floor * 0.0
@@ -101,31 +157,24 @@ def sum_distances(
                     for place in range(n_mirrored):
                         column_sums[place] += columns[place]
                 for entry in range(mirror_first, mirror_end):
-                    if left[0] <= mirror_rows[entry] <= left[taken - 1]:
+                    if order[begun] <= mirror_rows[entry] <= order[begun + taken - 1]:
                         mirror_sums[entry] += column_sums[places[mirror_rows[entry]]]
-            left = left[taken:]
+            begun += taken
 
 
 @helper
 def _hold(
-    X: Array,
-    members: Array,
-    weights: Array,
-    centre: Array,
-    Q: Array,
-    room: tuple[Array, Array, Array, Array, Array],
-    method: int,
+    X: Array, members: Array, weights: Array, centre: Array, room: _Room, method: int
 ) -> tuple[int, int]:
     """Fill the banks, with one place for rows that are equal. Gives the members and places used."""
-    banks, counts, held, places, slots = room
-    taken = n_held = 0
-    norms = Q[0, -1:].view(np.int32)
+    banks, counts, held, places, slots, Q, norm_bits, _, _, _, _ = room
+    taken = n_held = _ZERO
     while taken < len(members) and n_held < len(held):
         row = members[taken]
         taken += 1
         prefetch_rows(X, members, taken + 6, 1)
-        centre_row(X[row], centre, Q, 0)
-        slot = (np.int64(norms[0]) + norms[-1]) % _SLOTS
+        centre_row(X[row], centre, Q, _ZERO)
+        slot = (np.int64(norm_bits[0]) + norm_bits[-1]) % _SLOTS
         twin, f = slots[slot], 0
         while twin < n_held and f < len(centre) and X[held[twin], f] == X[row, f]:
             f += 1
@@ -133,12 +182,13 @@ def _hold(
             counts[twin] += weights[row]
             places[row] = twin
         else:
-            deposit(Q, 0, banks, n_held, method)
+            deposit(Q, _ZERO, banks, n_held, method)
             held[n_held], counts[n_held], slots[slot] = row, weights[row], n_held
             places[row] = n_held
             n_held += 1
     fill_last_bank(banks, n_held, Q.shape[1])
-    counts[n_held : n_held + MOST_LANES] = 0
+    for place in range(n_held, n_held + MOST_LANES):
+        counts[place] = 0
     return taken, n_held
 
 
@@ -166,7 +216,8 @@ def _subtract(
             if place != earlier:  # else it is a copy that fills the last bank
                 exact, earlier = 0.0, place
                 for f in range(len(query)):
-                    exact += (np.float64(query[f]) - np.float64(X[members[place], f])) ** 2
+                    gap = np.float64(query[f]) - np.float64(X[members[place], f])
+                    exact += gap * gap
             tile[r * w + lane] = exact
 
 

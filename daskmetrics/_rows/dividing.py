@@ -38,7 +38,7 @@ class Divided:
     def __init__(self, block: Block, parts: Labels) -> None:
         coded = parts.coded()
         codes = coded.keys + np.int32(1)  # 0 for a row in no part
-        order, starts = group_rows(codes, len(coded.names) + 1, None)
+        order, starts = group_rows(codes, len(coded.names) + 1)
         self._order = order
         self._unsorted: Features = None
         if (codes[1:] < codes[:-1]).any():

@@ -101,6 +101,12 @@ class Inputs:
         return next(iter(self.sources.values())).shape
 
     @property
+    def most_rows(self) -> int:
+        """Those of the longest input. Before a join they may differ."""
+        shapes = (s.shape[:1] if key == FEATURES else s.shape for key, s in self.sources.items())
+        return max(map(math.prod, shapes), default=0)
+
+    @property
     def keeps_sparse(self) -> bool:
         """Narrow or fairly full blocks are quicker dense, and then no larger in effect."""
         X = self.sources.get(FEATURES)

@@ -17,7 +17,9 @@ from daskmetrics._evaluate import api
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.naming import of_pattern
 from daskmetrics._evaluate.parsing import LABEL_LISTS
+from daskmetrics._evaluate.warming import compile_usual_kernels
 from daskmetrics._io.files import redact, write_whole
+from daskmetrics._kernels import caching, processors
 from daskmetrics._version import __version__
 from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, only_once, shared_flags
@@ -206,6 +208,17 @@ def metrics(form: str | None) -> None:
         show(formats.dump_records(rows))
     else:
         show(f"{catalogue!r}\n")
+
+
+@main.command(name="compile")
+def compile_kernels() -> None:
+    """Compile the kernels for the usual types now, as while an image is built."""
+    with exit_status():
+        folder = caching.writable_folder()
+        say(f"Compiling kernels into {folder}. That takes a minute or two.")
+        compile_usual_kernels()
+        caching.check_all_were_saved()
+        say(f"The kernels are ready for {processors.target().description}.")
 
 
 @main.command()

@@ -1,6 +1,7 @@
 """The overhead on small inputs."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.harness import Line, agree, time_ratio
+from tests.benchmarks.harness import Line, Run, agree, time_ratio
 
 
 def thousand_rows(bench):
@@ -37,6 +38,51 @@ def cold_start(bench):
     yield time_ratio("A new process that scores six labels", ours, theirs, "scikit-learn", most=2)
 
 
+_FIRST_RUN = """
+import numpy as np
+X, true, pred = np.load({file!r}).values()
+{call}
+"""
+_OURS = """
+import daskmetrics as dm
+print(dm.evaluate(X=X, labels_true=true, labels_pred=pred)["silhouette_score"])
+"""
+_THEIRS = """
+from sklearn import metrics as m
+for score in m.adjusted_rand_score, m.normalized_mutual_info_score, m.fowlkes_mallows_score:
+    score(true, pred)
+m.homogeneity_completeness_v_measure(true, pred)
+m.davies_bouldin_score(X, pred), m.calinski_harabasz_score(X, pred)
+print(m.silhouette_score(X, pred))
+"""
+
+
+def _whole_process(call, file, cache):
+    """Its output, and its processor time."""
+    before, program = os.times(), _FIRST_RUN.format(file=str(file), call=call)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    value = float(subprocess.check_output([sys.executable, "-c", program], env=environment))
+    return Run(value, sum(os.times()[2:4]) - sum(before[2:4]))
+
+
+def first_run(bench):
+    sizes = [(300, 32), (5000, 32), (5000, 768), (50_000, 32)]
+    for n, d in sizes[:1] if bench.tiny else sizes:
+        X, labels = data.blobs(n, d, 10)
+        np.savez(
+            file := bench.folder / "first.npz", X, labels, np.roll(labels, 1) // 9 * 9 + labels
+        )
+        cache, work = bench.folder / f"kernels-{n}-{d}", f"The first run of {n:,} × {d}"
+        ours, theirs = (_whole_process(call, file, cache) for call in (_OURS, _THEIRS))
+        agree(ours.value, theirs.value, 1e-5)
+        if n <= 5000:
+            yield time_ratio(f"{work}, in processor time", ours, theirs, "scikit-learn", most=1.5)
+        else:
+            detail = f"the next takes {_whole_process(_OURS, file, cache).seconds:.1f} s"
+            detail += f", and scikit-learn {theirs.seconds:.1f} s"
+            yield Line(work, ours.seconds, " s of processor time", detail, most=13)
+
+
 def long_history(bench):
     n_runs, true = bench.rows(1000, 3), np.arange(bench.rows(1e5)) // 5
     given = {"labels_true": true, "labels_pred": np.roll(true, 2), "require": "ARI>=baseline"}
@@ -54,4 +100,4 @@ def long_history(bench):
     yield Line(work, ours.seconds, " s to load", detail, most=2)
 
 
-BENCHMARKS = [thousand_rows, cold_start, long_history]
+BENCHMARKS = [thousand_rows, cold_start, first_run, long_history]

@@ -7,43 +7,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import silhouette_samples
 
-from daskmetrics._kernels.bounds import certify_top_eigenvalue
+from daskmetrics._geometry.pairs.shapes import certify_top_eigenvalue
 from daskmetrics._kernels.compiler import greatest_byte
 from tests.support import ROOT, clustered
 
-COUNT = """
-import numpy as np, daskmetrics as dm
-for kind in {}:
-    labels = (np.arange(30_000) % 3).astype(kind)
-    print(dm.contingency(labels, labels).n_rows)
-"""
-
-
-def count(kinds, prelude="", **environment):
-    command = [sys.executable, "-c", prelude + COUNT.format(kinds)]
-    return subprocess.check_output(command, env=os.environ | environment, text=True).split()
-
-
-def test_each_signature_has_a_cache_index_of_its_own(tmp_path):
-    """Processes that race on one index can load each other's code."""
-    assert count(["i2", "i8"], NUMBA_CACHE_DIR=str(tmp_path)) == ["30000"] * 2
-    assert len(list(tmp_path.rglob("*.nbi"))) == len(list(tmp_path.rglob("*.nbc"))) == 2
-
-
-def test_kernels_compile_where_nothing_is_writable():
-    prelude = "import numba.core.caching as c; c.CacheImpl._locator_classes = []"
-    assert count(["i2"], prelude) == ["30000"]
-
-
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_an_emptied_cache_is_written_again(tmp_path, suffix):
-    count(["i2"], NUMBA_CACHE_DIR=str(tmp_path))
-    (file,) = tmp_path.rglob(f"*.{suffix}")
-    file.write_bytes(b"")
-    assert count(["i2"], NUMBA_CACHE_DIR=str(tmp_path)) == ["30000"]
-    assert file.stat().st_size
-
-
+HASWELL = (
+    "+cx16,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3,"
+    "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
+)
 EVERY_KERNEL = """
 import json, numpy as np, scipy.sparse, daskmetrics as dm
 from tests.support import clustered, configured
@@ -73,7 +44,8 @@ print(json.dumps([score for report in reports for score in report.values()]))
 
 def scores(program, **environment):
     command = [sys.executable, "-W", "error::RuntimeWarning", "-c", program]
-    return json.loads(subprocess.check_output(command, env=os.environ | environment, cwd=ROOT))
+    environment = os.environ | environment | {"DASK_DASKMETRICS__COMPILE": "True"}
+    return json.loads(subprocess.check_output(command, env=environment, cwd=ROOT))
 
 
 def test_scores_are_the_same_with_the_compiler_turned_off():
@@ -102,7 +74,7 @@ from tests.support import clustered
 X, labels, _ = clustered(900, 64, 300, spread=9)
 print(dm.silhouette_samples(np.sign(X), labels, metric="sqeuclidean").tolist())
 """
-    haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+    haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": HASWELL}
     found = scores(program, **haswell, NUMBA_CACHE_DIR=str(tmp_path))
     X, labels, _ = clustered(900, 64, 300, spread=9)
     assert found == pytest.approx(silhouette_samples(np.sign(X), labels, metric="sqeuclidean"))

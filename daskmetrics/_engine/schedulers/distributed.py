@@ -24,20 +24,26 @@ from daskmetrics._engine.schedulers.base import Watchers
 from daskmetrics._engine.schedulers.dealing import dealt
 from daskmetrics._engine.sealing import unseal
 from daskmetrics._engine.settings import worker_timeout
-from daskmetrics._engine.worker import PROGRESS_TOPIC
+from daskmetrics._engine.worker import COMPILING_TOPIC, PROGRESS_TOPIC
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
 _INSTALL = f"Install daskmetrics=={__version__} on every worker."
 # A client has one handler for a topic, and may run graphs in several threads.
-_listening: list[Steps] = []
+_listening: list[tuple[Steps, Progress]] = []
 _subscribed = weakref.WeakSet[Any]()
 
 
 def _on_progress(event: tuple[float, Any]) -> None:
     key, share = event[1]
-    for steps in tuple(_listening):
+    for steps, _ in tuple(_listening):
         steps.reach(tuple(key), share)
+
+
+def _on_compiling(event: tuple[float, Any]) -> None:
+    worker, thread, has_begun = event[1]
+    for _, progress in tuple(_listening):
+        progress.note_compiling(worker, thread, has_begun)
 
 
 def _resources(workers: list[dict[str, Any]]) -> Resources:
@@ -75,12 +81,13 @@ class DistributedScheduler:
         if graph.steps.are_shown and self._client not in _subscribed:
             with self._scheduler_faults():
                 self._client.subscribe_topic(PROGRESS_TOPIC, _on_progress)
+                self._client.subscribe_topic(COMPILING_TOPIC, _on_compiling)
             _subscribed.add(self._client)
-        _listening.append(graph.steps)
+        _listening.append(listener := (graph.steps, self._progress))
         try:
             return self._run(graph, keys, watchers)
         finally:
-            _listening.remove(graph.steps)
+            _listening.remove(listener)
 
     def drop_kept(self) -> None:
         for future in self._kept:
@@ -178,6 +185,7 @@ class DistributedScheduler:
         running = {at: worker for at, worker in workers.items() if worker.get("status") != "paused"}
         self._threads = {at: worker["nthreads"] for at, worker in running.items()}
         self._progress.waiting = not running
+        self._progress.keep_workers(workers)
         if running:
             self._last_working = time.monotonic()
         elif time.monotonic() - self._last_working > self._timeout:

@@ -59,7 +59,7 @@ def sum_radii(moments: Moments, block: Block) -> Array:
     codes = block.codes(moments.labels)
     rows = np.arange(len(codes), dtype=np.int32)
     if moments.centres.size > CACHED_VALUES:  # then each mean is best fetched only once
-        rows = group_rows(codes, moments.k, None)[0]
+        rows = group_rows(codes, moments.k)[0]
         codes = codes[rows]
     return total_by(codes, np.sqrt(moments.squares_to_means(block.X, rows, codes)), moments.k)
 

@@ -23,7 +23,7 @@ from daskmetrics._kernels.floors import (
     shift_and_scale,
 )
 from daskmetrics._kernels.lanes import MOST_LANES
-from daskmetrics._kernels.nearest_means import Screened
+from daskmetrics._kernels.plain import Screened
 
 _FEWEST_FOR_FLOAT32 = 64  # clusters
 _FEWEST_FOR_BYTES = 256

@@ -33,10 +33,12 @@ from daskmetrics._geometry.means.moments import (
 from daskmetrics._geometry.means.screens import Screens
 from daskmetrics._geometry.means.summing import Summing, check_size_of_means, join_ranges
 from daskmetrics._kernels import Array
+from daskmetrics._kernels.compiler import preferring_numpy, prefers_numpy
 
 MAX_SCATTER_FEATURES = 4096
 _USUAL_CLUSTERS = 1000
 _PRODUCTS_PER_TASK = 10**10
+_PRODUCTS_IN_NUMPY = 2**22
 _PRODUCTS_PER_PAIR = 32  # what a pair of means costs beside its features
 
 
@@ -111,7 +113,9 @@ def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separati
     parts = spans(k, min(4096, k**2 * (moments.d + _PRODUCTS_PER_PAIR) // _PRODUCTS_PER_TASK))
     compare = partial(separate, Screens(moments, np.zeros(k)), radii)
     if len(parts) == 1:
-        found = [scope.on_client(compare, parts[0])]
+        is_tiny = k * k * moments.d <= _PRODUCTS_IN_NUMPY and not scope.view.parts
+        with preferring_numpy(is_tiny or prefers_numpy()):
+            found = [scope.on_client(compare, parts[0])]
     else:
         found = yield from run(Map(stage="gaps", function=partial(_in_task, compare), items=parts))
     gaps, ratios = np.concatenate(found, axis=1)

@@ -90,8 +90,9 @@ class Bounds:
             end, n_held = end + len(found[2]), n_held + len(found[0])
             if n_held >= most or end == len(queries):
                 rows, clusters, ceilings = map(np.concatenate, zip(*held, strict=True))
-                entries, starts = group_rows(clusters, self.moments.k, rows - first)
-                del rows, clusters, held[:]
+                order, starts = group_rows(clusters, self.moments.k)
+                entries = rows.take(order) - first
+                del rows, clusters, order, held[:]
                 wanted = Wanted(queries.select(slice(first, end)), entries, starts)
                 yield self._narrowed(wanted, ceilings)
                 first, n_held = end, 0

@@ -37,6 +37,7 @@ from daskmetrics._geometry.pairs.shapes import (
     sum_shapes,
 )
 from daskmetrics._kernels import Array
+from daskmetrics._kernels.compiler import prefers_numpy
 
 _FEWEST_ROWS_TO_SKIP = 2000
 _LEAST_SHARE = 1e-3
@@ -49,7 +50,11 @@ def may_skip(scope: Scope, n: int, d: int) -> bool:
         return False
     if (wanted := switch("skip")) is not None:
         return wanted
-    return n >= _FEWEST_ROWS_TO_SKIP and min(n, scope.options.sample_size or n) >= 4 * d
+    return (
+        not prefers_numpy()
+        and n >= _FEWEST_ROWS_TO_SKIP
+        and min(n, scope.options.sample_size or n) >= 4 * d
+    )
 
 
 def check_distances(scope: Scope, n_distances: float) -> None:

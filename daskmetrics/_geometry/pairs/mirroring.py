@@ -36,7 +36,7 @@ class HeldPanel:
     @classmethod
     def of(cls, pairwise: Pairwise, queries: Queries) -> Self:
         moments = pairwise.moments
-        order, starts = group_rows(queries.own, moments.k, None)
+        order, starts = group_rows(queries.own, moments.k)
         wanted = pairwise.want(queries.select(order))
         targets, sources = wanted.clusters, wanted.queries.own[wanted.rows]
         firsts = np.flatnonzero(np.diff(targets, prepend=-1) | np.diff(sources, prepend=-1))

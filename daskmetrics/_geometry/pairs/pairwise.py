@@ -10,15 +10,17 @@ import numpy as np
 from daskmetrics._core.block import Block, Features
 from daskmetrics._core.features import is_dense, slabs
 from daskmetrics._distances.base import Distance
+from daskmetrics._engine.blas import single_threaded_blas
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.candidates import Bounds
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
+from daskmetrics._geometry.pairs.tiles import Tiles
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.banks import MANHATTAN, PRODUCTS
+from daskmetrics._kernels.compiler import prefers_numpy
 from daskmetrics._kernels.moments import group_rows
 from daskmetrics._kernels.sparse_tiles import sum_sparse_distances
 from daskmetrics._kernels.tiles import sum_distances
-from daskmetrics.errors import InputError
 
 _SPARSE_MEMBERS = 1024  # whose values stay in cache
 _MOST_ENTRIES = 2**19
@@ -80,13 +82,15 @@ class Pairwise:
         extremes = np.tile([np.inf, 0.0], (size, 1)) if self.track_extremes else None
         return DistanceSums(np.zeros(size), extremes)
 
-    @property
-    def _method(self) -> int | None:
+    def _method(self, X: Features) -> int | None:
+        """Tiles serve a small job too, unless it needs what only the kernels do."""
+        if prefers_numpy() and is_dense(X) and not (self.bounds or self.track_extremes):
+            return None
         return self.distance.kernel_method(self.moments.d)
 
     def takes_segments(self, X: Features) -> bool:
         """Whether the dense kernel applies. Without it, every query meets every member."""
-        return is_dense(X) and self._method is not None
+        return is_dense(X) and self._method(X) is not None
 
     def add(
         self,
@@ -105,13 +109,21 @@ class Pairwise:
         """
         if not len(members) or not len(wanted.rows):
             return
-        k, weights = self.moments.k, np.ones(len(members)) if weights is None else weights
-        order, starts = group_rows(members.own, k, None)
-        method = self._method
-        if method is None or not is_dense(members.X):
-            back = mirror[1].reshape(k, len(members)) if mirror else None
-            add = self._add_tiles if method is None else self._add_sparse
-            add(wanted.queries, found, members.select(order), weights[order], back)
+        k, method = self.moments.k, self._method(members.X)
+        order, starts = group_rows(members.own, k)
+        back = (
+            mirror[1].reshape(k, len(members))
+            if mirror and not self.takes_segments(members.X)
+            else None
+        )
+        if method is None:
+            sums, tiles = found.sums.reshape(k, -1), Tiles(self.distance, weights)
+            with single_threaded_blas():  # a tile is too small for its threads
+                tiles.add(wanted.queries, members, order, sums, back)
+            return
+        weights = np.ones(len(members)) if weights is None else weights
+        if not is_dense(members.X):
+            self._add_sparse(wanted.queries, found, members.select(order), weights[order], back)
             return
         centres = self.centres(members.X.dtype)
         sum_distances(
@@ -167,47 +179,7 @@ class Pairwise:
                 sums,
                 extremes,
                 (mirror_clusters, mirror_sums, slab.start),
-                self._method == MANHATTAN,
-            )
-
-    def _add_tiles(
-        self,
-        queries: Queries,
-        found: DistanceSums,
-        members: Queries,
-        weights: Array,
-        back: Array | None,
-    ) -> None:
-        """Takes every query past `members`, in order of cluster, without a kernel."""
-        sums = found.sums.reshape(self.moments.k, len(queries))
-        side = max(16, min(512, (1 << 21) // self.moments.d))
-        for columns in slabs(len(members), 1, side):
-            targets = members.select(columns)
-            clusters, starts = np.unique(targets.own, return_index=True)
-            for rows in slabs(len(queries), 1, side):
-                tile = self.distance.tile(queries.X[rows], targets.X)
-                tile[queries.positions[rows, None] == targets.positions] = 0
-                self._check(tile, queries.positions[rows], targets.positions)
-                if back is not None:
-                    sources, firsts = np.unique(queries.own[rows], return_index=True)
-                    back[sources, columns] += np.add.reduceat(tile, firsts, axis=0)
-                tile *= weights[columns]
-                sums[clusters, rows] += np.add.reduceat(tile, starts, axis=1).T
-
-    def _check(self, tile: Array, rows: Array, columns: Array) -> None:
-        if not np.isfinite(tile).all():
-            row, column = np.argwhere(~np.isfinite(tile))[0]
-            raise InputError(
-                f"The {self.distance.name} distance between rows {rows[row]:,} and "
-                f"{columns[column]:,} of X is {tile[row, column]}. Leave out such rows, or choose "
-                "another distance."
-            )
-        if self.distance.may_be_negative and tile.min() < -max(1e-12, 1e-7 * tile.max()):
-            row, column = np.unravel_index(tile.argmin(), tile.shape)
-            raise InputError(
-                f"{self.distance.name} gives {tile.min():.3g} for rows {rows[row]:,} and "
-                f"{columns[column]:,} of X, but a distance is never negative. If it is a "
-                "similarity, subtract it from its greatest value."
+                self._method(X) == MANHATTAN,
             )
 
 

@@ -10,13 +10,13 @@ from daskmetrics._core.block import Block
 from daskmetrics._core.features import joined_fields, squared_norms
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.bounds import certify_top_eigenvalue
 from daskmetrics._kernels.moments import centre_members, group_rows
 
 _FEWEST_FOR_EIGENVALUE = 32
 _MOST_FOR_EIGENVALUE = 4096
 _EIGENVALUE_DISTANCES = 100_000  # what the least takes, as a number of distances
 _MOST_COVARIANCE_VALUES = 2**23
+_START = np.sin(np.arange(1, _MOST_FOR_EIGENVALUE + 1) ** 2).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Survey:
 
 def sum_shapes(survey: Survey, clusters: range, block: Block) -> ShapeSums:
     moments, span = survey.moments, slice(clusters.start, clusters.stop)
-    order, starts = group_rows(block.codes(moments.labels), moments.k, None)
+    order, starts = group_rows(block.codes(moments.labels), moments.k)
     starts, wanted = starts[clusters.start : clusters.stop + 1], survey.wants_eigenvalue[span]
     counts = np.where(wanted, np.diff(starts), 0)
     scales = np.where(wanted, moments.scatters[span], np.inf) ** -0.5
@@ -174,3 +174,25 @@ def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
         np.array(covariances, np.float32).reshape(-1, d, d),
     )
     return shapes if survey.keeps_skews else shapes.without_skews(moments.variances[span])
+
+
+def certify_top_eigenvalue(gram: Array, slack: float) -> float:
+    """A proven upper bound on the top eigenvalue of a float32 Gram matrix whose trace is 1.
+
+    Power iteration guesses it from below, and a Cholesky factor of `guess·I - gram` exists only
+    if the guess is above every eigenvalue.
+    """
+    from scipy.linalg import blas, lapack
+
+    size, vector = len(gram), _START[: len(gram)]
+    for _ in range(4):  # three products shrink it by at most size³, which float32 can hold
+        vector = gram.dot(gram.dot(gram.dot(vector)))
+        vector /= max(blas.snrm2(vector), 1e-30)
+    guess = 1.12 * max(blas.snrm2(gram.dot(vector)), 1 / size)
+    while guess < 1:
+        shifted = -gram
+        shifted.flat[:: size + 1] += guess
+        if not lapack.spotrf(shifted.T, lower=True, clean=False, overwrite_a=True)[1]:
+            return float(guess * (1 + slack * size) + slack)
+        guess *= 1.25
+    return 1 + slack

@@ -66,7 +66,7 @@ class Squared:
             return left
 
         if self.moments.centres.size > CACHED_VALUES:  # a cluster's rows try the same means
-            rows = rows[group_rows(queries.own[rows], self.moments.k, None)[0]]
+            rows = rows[group_rows(queries.own[rows], self.moments.k)[0]]
         self.screens.search(rows, finish)
 
     @cached_property

@@ -95,13 +95,13 @@ class Anchors:
         rows = rows.select((rows.own >= first) & (rows.own < clusters.stop))
         centres = pairwise.centres(rows.X.dtype)[first : clusters.stop]
         own = np.concatenate([rows.own - first, np.arange(len(clusters), dtype=np.int32)])
-        order, starts = group_rows(own, len(clusters), None)
+        order, starts = group_rows(own, len(clusters))
         return cls(
             np.concatenate([rows.X, centres.astype(rows.X.dtype)])[order], starts, centres, first
         )
 
     def sum(self, labels: Array, block: Block) -> Array:
-        members, starts = group_rows(block.codes(labels), len(labels), None)
+        members, starts = group_rows(block.codes(labels), len(labels))
         return sum_zones(block.X, members, starts[self.first :], self.X, self.starts, self.centres)
 
     def finish(self, sums: Array) -> "Zones":
