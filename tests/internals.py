@@ -42,6 +42,8 @@ LIMITS = {
     "shared_bytes": "_engine.memory:Resources.shared_bytes",
     "shortest_mirrored_run": "_geometry.pairs.mirroring:_SHORTEST_MIRRORED",
     "small_part_cells": "_tables.matching_recipe:_SMALL_PART",
+    "sorting_cost": "_geometry.pairs.sorting:_SORTING",
+    "sorting_cost_per_cluster": "_geometry.pairs.sorting:_PER_CLUSTER",
     "stand_in_bytes": "_geometry.silhouette.estimates:_STAND_IN_BYTES",
     "stand_ins_per_cluster": "_geometry.silhouette.estimates:_FIRST_ZONES",
     "threads_of_a_crowd": "_engine.memory:_CROWD",

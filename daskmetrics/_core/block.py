@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from daskmetrics._core.labels import SMALL, Labels, hashed, in_order, locate
-from daskmetrics._core.schema import IDS
+from daskmetrics._core.memo import unlocked_property
+from daskmetrics._core.schema import IDS, WEIGHTS
 from daskmetrics._core.singletons import NO_SINGLETONS, Singletons, spelt_out
 from daskmetrics._kernels import Array, counting
 from daskmetrics.errors import DamagedDataError
@@ -22,6 +22,11 @@ _SMALL_PART = 256  # a part is one of many, so kernels repay their loading
 
 def as_folds(hashes: Array) -> Array:
     return (hashes >> np.uint64(59)).astype(np.uint8)
+
+
+def renumbered(names: Array, positions: Array) -> Array:
+    """Turns `Block.names_at` into those of a larger input, where its rows have these positions."""
+    return names if names.dtype == object else positions[names]
 
 
 def _both(rows: Array, others: Array | None) -> Array:
@@ -52,7 +57,7 @@ class Block:
     taken: Array | None = None
     """The numbers of its rows, if they are only some of those that were read from `start` on."""
 
-    @cached_property
+    @unlocked_property
     def noise_rows(self) -> tuple[Array | None, Array | None]:
         """The kept rows that are noise in the truth, and in the clustering. None if none can be."""
 
@@ -66,17 +71,35 @@ class Block:
         """The kept rows that are noise in the clustering."""
         return 0 if (rows := self.noise_rows[1]) is None else int(np.count_nonzero(rows))
 
-    @cached_property
+    @property
+    def noise_weight(self) -> float:
+        """What those rows weigh together."""
+        if (rows := self.noise_rows[1]) is None or self.all_weights is None:
+            return self.n_noise
+        return float(self.all_weights[rows].sum())
+
+    @property
+    def all_weights(self) -> Array | None:
+        """Those of the kept rows are positive."""
+        return self.columns[WEIGHTS].keys if WEIGHTS in self.columns else None
+
+    @unlocked_property
+    def weights(self) -> Array | None:
+        """Those of the clustered rows, if rows have weights."""
+        weights = self.all_weights
+        return weights if weights is None or self.clustered is None else weights[self.clustered]
+
+    @unlocked_property
     def clustered(self) -> Array | None:
         """The rows that internal statistics see, if not all: those kept that are no noise."""
         return self.keep if (noise := self.noise_rows[1]) is None else _both(~noise, self.keep)
 
-    @cached_property
+    @unlocked_property
     def X(self) -> Features:
         """The features of the clustered rows."""
         return self.features if self.clustered is None else self.features[self.clustered]
 
-    @cached_property
+    @unlocked_property
     def clusters(self) -> tuple[Array, Array]:
         """The predicted labels in this block, and each clustered row's index among them."""
         singletons = tuple(label for label in self.singletons[1] if label not in self.noise[1])
@@ -167,6 +190,13 @@ class Block:
     def positions(self) -> Array:
         """The numbers of the clustered rows."""
         return self.all_positions()[... if self.clustered is None else self.clustered]
+
+    def names_at(self, rows: Array) -> Array:
+        """What users call some clustered rows: their ids as objects, or else their numbers."""
+        places = rows if self.clustered is None else np.flatnonzero(self.clustered)[rows]
+        if IDS not in self.columns:
+            return self.positions_at(places)
+        return np.array(self.columns[IDS].take(places).in_order(), object)
 
     def row_hashes(self, rows: Array | slice = slice(None)) -> Array:
         """As good as random, and the same for a row in any block and any clustering."""

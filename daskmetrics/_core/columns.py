@@ -31,7 +31,7 @@ class Column:
 
 CLUSTER = Column(name="cluster", kind="label", meaning="")
 CLASS = Column(name="class", kind="label", meaning="")
-SIZE = Column(name="size", kind="count", meaning="Its rows.", worse="higher")
+SIZE = Column(name="size", kind="count", meaning="Its rows, or their weight.", worse="higher")
 
 
 class Coverage(IntEnum):
@@ -64,6 +64,12 @@ class Columns:
             column.name: (_with_gap(column, values) if has_gaps else values)[places]
             for column, values in self.values.items()
         }
+
+
+def shown_sizes(masses: Array) -> Array:
+    """Sums of whole weights are integers, as the counts of rows are."""
+    are_whole = masses.dtype.kind == "f" and (masses % 1 == 0).all() and masses.sum() < 2**53
+    return masses.astype(np.int64) if are_whole else masses
 
 
 def _with_gap(column: Column, values: Array) -> Array:

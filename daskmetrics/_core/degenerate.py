@@ -16,14 +16,15 @@ class Unavailable(Degenerate):
 
 
 class Ambiguous(Unavailable, InputError):
-    """The labels can be read in two ways, which give different scores."""
+    """The labels can be read in two ways, which give different scores, or a table has gaps
+    where numbers are needed. A metric that was not asked for by name is then left out."""
 
 
 class AllSingletons(Degenerate):
     """Every row is a cluster of its own."""
 
 
-def check_cluster_count(k: int, n: int) -> None:
+def check_cluster_count(k: float, n: float) -> None:
     """Indices that weigh cohesion against separation need some of each."""
     # Programs written for scikit-learn match on these words.
     message = f"Number of labels is {k}. Valid values are 2 to n_samples - 1 (inclusive)"

@@ -24,7 +24,10 @@ class Labels:
     """One labeling of a block of rows."""
 
     keys: Array
-    """Integers: the labels themselves, or indexes into `names`. Arbitrary where missing."""
+    """Integers: the labels themselves, or indexes into `names`. Arbitrary where missing.
+
+    A column of quantities has float64 keys, and is only cut and joined.
+    """
     names: Vocabulary = None
     missing: Array | None = None
 

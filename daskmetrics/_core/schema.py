@@ -15,12 +15,15 @@ class Role:
     """Whether "singleton" scores a row that lacks it. Otherwise that is an error, or is dropped."""
     blank_is_missing: bool = True
     """Whether empty text counts as a missing value."""
+    holds_numbers: bool = False
+    """Whether an extra column holds quantities. Those travel as the float keys of `Labels`."""
     help: str = ""
     """What the command says of the flag of an extra column."""
     metavar: str = "PATH"
 
 
 TRUE, PRED, FEATURES, BY, BATCH = "labels_true", "labels_pred", "X", "by", "batch"
+WEIGHTS = "sample_weight"
 ROLES = {
     role.name: role
     for role in (
@@ -38,6 +41,13 @@ ROLES = {
         ),
         Role(
             name=BATCH, flag="batch", kind="extra", help="Each row's batch, to score how they mix."
+        ),
+        Role(
+            name=WEIGHTS,
+            flag="weights",
+            kind="extra",
+            holds_numbers=True,
+            help="How many rows each row stands for.",
         ),
     )
 }

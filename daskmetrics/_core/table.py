@@ -9,6 +9,7 @@ import numpy as np
 
 from daskmetrics._core import reserved
 from daskmetrics._core.labels import SMALL, Labels, Vocabulary, among, encode, in_order, union
+from daskmetrics._core.makeup import LARGEST, ROWS, of_whole_rows, pooled
 from daskmetrics._core.singletons import NO_SINGLETONS, Singletons, joint
 from daskmetrics._kernels import Array, counting
 from daskmetrics._kernels.matching import match_rows
@@ -26,8 +27,11 @@ class Table:
     cells: Array
     """`row << 32 | column`, ascending."""
     counts: Array
+    """They are sums of weights if rows have those, and floats if any is a fraction."""
     singletons: Singletons = NO_SINGLETONS
     """A row or column with such a label stands for all its singletons, and takes no more room."""
+    makeup: Array | None = None
+    """If rows have weights, it tells more of each cell. See `makeup.py`."""
 
     @property
     def rows(self) -> Array:
@@ -42,8 +46,35 @@ class Table:
         return len(self.true_labels), len(self.pred_labels)
 
     @property
-    def n(self) -> int:
-        return int(self.counts.sum())
+    def n(self) -> Any:
+        """The sum of the counts, as an int unless those are fractional."""
+        return self.counts.sum().item()
+
+    @property
+    def is_fractional(self) -> bool:
+        return self.counts.dtype.kind == "f"
+
+    @property
+    def row_counts(self) -> Array:
+        """How many rows each cell has, whatever they weigh."""
+        return self.counts if self.makeup is None else self.makeup[:, ROWS].astype(np.int64)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.row_counts.sum())
+
+    def unweighted(self) -> "Table":
+        return self if self.makeup is None else replace(self, counts=self.row_counts, makeup=None)
+
+    def fractional(self) -> "Table":
+        """The same table, in the form that it would have if some weight were a fraction."""
+        makeup = of_whole_rows(self.counts) if self.makeup is None else self.makeup
+        return replace(self, counts=self.counts.astype(np.float64, copy=False), makeup=makeup)
+
+    def with_cells(self, cells: Array, chosen: Array | slice, **labels: Any) -> "Table":
+        """It moves the `chosen` cells, with all that is known of them, to other places."""
+        makeup = None if self.makeup is None else self.makeup[chosen]
+        return replace(self, cells=cells, counts=self.counts[chosen], makeup=makeup, **labels)
 
     def true_sizes(self) -> Array:
         return total_by(self.rows, self.counts, len(self.true_labels))
@@ -61,21 +92,36 @@ class Table:
         """How many rows carry one of some true labels, and how many one of some predicted ones."""
         true, pred = among(self.true_labels, labels[0]), among(self.pred_labels, labels[1])
         return (
-            int(self.true_sizes()[true].sum()) if true.any() else 0,
-            int(self.pred_sizes()[pred].sum()) if pred.any() else 0,
+            int(self.row_counts[true[self.rows]].sum()) if true.any() else 0,
+            int(self.row_counts[pred[self.columns]].sum()) if pred.any() else 0,
         )
 
+    def single_cells(self) -> Array:
+        """Which cells hold singletons of either side."""
+        rows, columns = self.singles()
+        single: Array = rows[self.rows] | columns[self.columns]
+        return single
+
     def part_sizes(self) -> Array:
-        """For each cell, how many rows share both their class and their cluster."""
+        """For each cell, the most rows that share both their class and their cluster."""
         if not any(self.singletons):
             return self.counts
-        rows, columns = self.singles()
-        return np.where(rows[self.rows] | columns[self.columns], 1, self.counts)
+        largest = self.makeup[:, LARGEST] if self.is_fractional and self.makeup is not None else 1
+        return np.where(self.single_cells(), largest, self.counts)
+
+    def n_parts(self) -> Array:
+        """For each cell, how many sets of rows share both their class and their cluster."""
+        if self.is_fractional:
+            return np.where(self.single_cells(), self.row_counts, 1)
+        parts: Array = self.counts // self.part_sizes()
+        return parts
 
     @property
     def n_clusters(self) -> int:
+        """A singleton counts once, whatever it weighs."""
         singles = self.singles()[1]
-        return int(np.where(singles, self.pred_sizes(), 1).sum()) if singles.any() else len(singles)
+        n_alone = self.row_counts[singles[self.columns]].sum() if singles.any() else 0
+        return int(np.count_nonzero(~singles) + n_alone)
 
     def shown(self) -> "Table":
         """The table with labels that people can read. It must be in order already."""
@@ -89,11 +135,11 @@ class Table:
 
     def transposed(self) -> "Table":
         order = np.argsort(cells := pack(self.columns, self.rows))
-        return Table(
+        return self.with_cells(
+            cells[order],
+            order,
             true_labels=self.pred_labels,
             pred_labels=self.true_labels,
-            cells=cells[order],
-            counts=self.counts[order],
             singletons=(self.singletons[1], self.singletons[0]),
         )
 
@@ -103,19 +149,17 @@ class Table:
         pred, columns = in_order(self.pred_labels, np.arange(self.shape[1], dtype=np.int32))
         if true is self.true_labels and pred is self.pred_labels:
             return self
-        cells, counts = _renumbered(self, rows, columns)
-        return Table(true, pred, cells, counts, self.singletons)
+        return replace(_renumbered(self, rows, columns), true_labels=true, pred_labels=pred)
 
     def select(self, cells: Array) -> tuple["Table", Array, Array]:
         """The table of some cells, and the rows and columns of this one that it has."""
         chosen = self.cells[cells]
         (rows, down), (columns, across) = encode(chosen >> 32), encode(chosen & 0xFFFFFFFF)
-        selected = replace(
-            self,
+        selected = self.with_cells(
+            pack(down, across),
+            cells,
             true_labels=self.true_labels[rows],
             pred_labels=self.pred_labels[columns],
-            cells=pack(down, across),
-            counts=self.counts[cells],
         )
         return selected, rows, columns
 
@@ -205,40 +249,58 @@ def count_in_ranges(
     return None
 
 
+def check_total(total: float) -> None:
+    if total >= 2**63:
+        raise LimitError("A contingency table holds fewer than 2**63 rows, or so much weight.")
+
+
 def merge_tables(tables: Sequence[Table]) -> Table:
     """The table of all the tables' rows."""
     if len(tables) == 1:
         return tables[0]
-    if sum(table.n for table in tables) >= 2**63:
-        raise LimitError("A contingency table holds fewer than 2**63 rows.")
+    check_total(sum(table.n for table in tables if not table.is_fractional))
     true_labels, row_maps = union([table.true_labels for table in tables])
     pred_labels, column_maps = union([table.pred_labels for table in tables])
-    cells, counts = merge_cells(tables, row_maps, column_maps)
-    return Table(true_labels, pred_labels, cells, counts, joint([t.singletons for t in tables]))
+    return merge_cells(
+        tables,
+        row_maps,
+        column_maps,
+        true_labels=true_labels,
+        pred_labels=pred_labels,
+        singletons=joint([table.singletons for table in tables]),
+    )
 
 
 def merge_cells(
-    tables: Sequence[Table], rows: Sequence[Array], columns: Sequence[Array]
-) -> tuple[Array, Array]:
-    """The joint cells and their counts, given each table's places among the joint labels."""
-    parts = [_renumbered(*each) for each in zip(tables, rows, columns, strict=True)]
+    tables: Sequence[Table], rows: Sequence[Array], columns: Sequence[Array], **labels: Any
+) -> Table:
+    """The joint table, given its `labels` and each table's places among those."""
+    tables = [_renumbered(*each) for each in zip(tables, rows, columns, strict=True)]
+    if any(table.makeup is not None for table in tables):
+        cells, places = encode(np.concatenate([table.cells for table in tables]), in_runs=True)
+        counts = total_by(places, np.concatenate([table.counts for table in tables]), len(cells))
+        makeups = [of_whole_rows(t.counts) if t.makeup is None else t.makeup for t in tables]
+        makeup = pooled(places, np.concatenate(makeups), len(cells))
+        return Table(cells=cells, counts=counts, makeup=makeup, **labels)
+    parts = [(table.cells, table.counts) for table in tables]
+    del tables
     while len(parts) > 1:
         parts.append(_merge_cells(*parts.pop(0), *parts.pop(0)))
-    return parts[0]
+    return Table(cells=parts[0][0], counts=parts[0][1], **labels)
 
 
-def _renumbered(table: Table, rows: Array, columns: Array) -> tuple[Array, Array]:
-    """The cells and their counts. Only between an array and `Texts` does their order change."""
+def _renumbered(table: Table, rows: Array, columns: Array) -> Table:
+    """It keeps the old labels. Only between an array and `Texts` does the cells' order change."""
     ascending = all((places[1:] > places[:-1]).all() for places in (rows, columns))
     if ascending and (not len(rows) or (rows[-1] + 1, columns[-1] + 1) == table.shape):
-        return table.cells, table.counts
+        return table
     if len(table.cells) < SMALL:
         cells = pack(rows[table.rows], columns[table.columns])
     else:
         cells = np.empty_like(table.cells)
         counting.renumber_cells(table.cells, rows, columns, cells)
     order = slice(None) if ascending else np.argsort(cells)
-    return cells[order], table.counts[order]
+    return table.with_cells(cells[order], order)
 
 
 def _merge_cells(
@@ -257,7 +319,7 @@ def _merge_cells(
 
 def commonest(groups: Array, others: Array, counts: Array, k: int) -> Array:
     """For each group, the other index of its fullest cell: the first if tied, and -1 if none."""
-    most, chosen = np.zeros(k, np.int64), np.full(k, np.iinfo(np.int64).max)
+    most, chosen = np.zeros(k, counts.dtype), np.full(k, np.iinfo(np.int64).max)
     np.maximum.at(most, groups, counts)
     fullest = counts == most[groups]
     np.minimum.at(chosen, groups[fullest], others[fullest])

@@ -1,9 +1,9 @@
 """What every distance tells the metrics that use it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,15 @@ from daskmetrics._core.block import Features
 from daskmetrics._core.features import dense
 from daskmetrics._kernels import Array
 from daskmetrics.errors import InputError
+
+
+class ByColumns(NamedTuple):
+    scales: Array
+    """What each column's absolute difference is multiplied by."""
+    categorical: Collection[int] = ()
+    """The columns that add 1 where they differ."""
+    averages: bool = False
+    """Whether the sum is divided by the number of columns that both rows have."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,12 @@ class Distance(ABC):
     """Whether one distance may count for both of its rows, which is called mirroring."""
     accepts_nan: ClassVar[bool] = False
     """Whether rows may hold NaN or infinity."""
+    takes_tables: ClassVar[bool] = False
+    """Whether X may have categories and gaps. `with_ranges` is called before any distance."""
+    has_own_units: ClassVar[bool] = False
+    """Whether scaled features would mean nothing to it."""
+    ignores_origin: ClassVar[bool] = False
+    """Whether moving all rows alike changes no distance."""
     may_be_negative: ClassVar[bool] = False
     """Whether the silhouette must check that it was not given a similarity."""
     has_bounds: ClassVar[bool] = False
@@ -94,6 +109,18 @@ class Distance(ABC):
     def with_covariance(self, covariance: Array) -> "Distance":
         """This distance, completed by the covariance of all the rows that are scored."""
         return self
+
+    def for_columns(self, categorical: Collection[int]) -> "Distance":
+        """This distance, for features of which those at some places are codes of categories."""
+        return self
+
+    def with_ranges(self, ranges: Array) -> "Distance":
+        """This distance, completed by the range of each feature."""
+        return self
+
+    def by_columns(self, n_features: int) -> "ByColumns | None":
+        """How it adds up from single columns, if it does. Sorting those then spares all pairs."""
+        return None
 
     def has_dbcv_kernels(self, *, by_order: bool) -> bool:
         """Whether DBCV may use its Euclidean kernels. `by_order` stands for ties="order"."""

@@ -51,3 +51,4 @@ class BooleanDistance(SciPyDistance):
     names = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
     list_position = 20
     dtype = bool
+    has_own_units = True

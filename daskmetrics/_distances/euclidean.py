@@ -22,6 +22,7 @@ class Euclidean(SciPyDistance):
     list_position = 0
     has_bounds = True
     has_zones = True
+    ignores_origin = True
 
     @classmethod
     def create(cls, name: str, options: Mapping[str, Any]) -> Distance:
@@ -56,6 +57,7 @@ class SquaredEuclidean(SciPyDistance):
     names = ("sqeuclidean",)
     list_position = 1
     follows_from_moments = True
+    ignores_origin = True
 
     @classmethod
     def create(cls, name: str, options: Mapping[str, Any]) -> Distance:

@@ -9,6 +9,7 @@ from daskmetrics.errors import InputError
 
 class Haversine(Distance):
     names = ("haversine",)
+    has_own_units = True
     list_position = 4
 
     def between(self, first: Array, second: Array) -> Array:

@@ -8,6 +8,7 @@ class Precomputed(Distance):
     names = ("precomputed",)
     list_position = 5
     is_matrix = True
+    has_own_units = True
 
     def between(self, first: Array, second: Array) -> Array:
         raise NotImplementedError("The metrics read precomputed distances from X.")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._core.degenerate import Degenerate
-from daskmetrics._core.weighing import bytes_in
+from daskmetrics._core.sizing import bytes_in
 from daskmetrics._engine.checkpoints.folder import Checkpoint, digest
 from daskmetrics._engine.outcome import POSTPONED
 from daskmetrics._engine.passes.base import Request

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from daskmetrics._core.schema import FEATURES, SHARED
+from daskmetrics._core.schema import FEATURES, SHARED, role_of
 from daskmetrics._engine.settings import size
 from daskmetrics._io.lazy.arrays import LazyArray
 from daskmetrics._io.source import Source
@@ -103,6 +103,16 @@ class Resources:
         return max(self.block_bytes, min(2**22, self._fitting_block))
 
     @property
+    def sorting_bytes(self) -> int:
+        """What a task takes that sorts columns. The longer they are, the fewer tasks there are."""
+        fixed = size("block-size")
+        return (
+            _BLOCKS_PER_THREAD * fixed
+            if fixed
+            else _power_of_two_below(self.thread_memory * 3 // 5)
+        )
+
+    @property
     def leaf_bytes(self) -> int:
         """What one task of a regroup splits before it sends the pieces."""
         return self.thread_memory // _BLOCKS_PER_THREAD
@@ -163,6 +173,8 @@ class Resources:
 
 def value_bytes(key: str, source: Source, keeps_sparse: bool) -> int:
     """The memory that one row of a source takes once it is read."""
+    if role_of(key).holds_numbers:
+        return 8
     if key != FEATURES:
         text = 4 * (source.text_bytes or 0)
         if source.dtype.kind in "OUST":

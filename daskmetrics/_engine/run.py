@@ -50,7 +50,10 @@ class Runner:
         work = asked[0][1].make_pass(asked, self.inputs, self.scheduler.resources)
         title, started = ", ".join(work.stages), time.perf_counter()
         with self._progress.stage(title, sum(map(work.n_steps, work.rounds))) as stage:
-            outcome = (self._run_keeping if work.keeps else self._run_saving)(work, stage)
+            runner = self
+            if any(request.writes for _, request in asked):
+                runner = Runner(self.inputs, self.scheduler, self._progress)  # without checkpoint
+            outcome = (runner._run_keeping if work.keeps else runner._run_saving)(work, stage)
         self.timings.append((title, time.perf_counter() - started))
         self.omissions = outcome.omissions | self.omissions
         self.absent |= Counter(outcome.absent)

@@ -16,6 +16,7 @@ from daskmetrics._distances.base import Distance
 from daskmetrics._distances.euclidean import EUCLIDEAN
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.passes.base import Request
+from daskmetrics._io.row_files import RowFiles
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._rows.making import View
@@ -35,6 +36,10 @@ class Options:
     seed: int | None = None
     tolerance: float | None = None
     intervals: bool = False
+    lists: bool = False
+    """Whether a report will list the clusters, and not only give the scores."""
+    rows_out: RowFiles | None = None
+    """Where the silhouette writes each row's result."""
 
     @classmethod
     def parse(cls, distance: Distance, sample_size: Any, random_state: Any, tolerance: Any) -> Self:
@@ -144,6 +149,8 @@ class Statistic(Generic[T]):
     """Whether a checkpoint saves its value, since it cannot save values left on the workers."""
     reads_ignored: bool = False
     """Whether it needs the rows that are left out for an ignored label."""
+    takes_weights: bool = False
+    """Whether a statistic of the features follows the rows' weights. All tables do."""
     pair_cost: tuple[str, PairSeconds] | None = field(default=None, compare=False)
     """The stage whose time is quadratic in the rows, if there is one, and its time for a pair."""
 
@@ -212,6 +219,10 @@ def saved_statistic(recipe: Callable[[Scope], Recipe[T]]) -> Statistic[T]:
 
 def statistic_of_ignored_too(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
     return Statistic(recipe.__name__, recipe, reads_ignored=True)
+
+
+def weighted_statistic(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
+    return Statistic(recipe.__name__, recipe, takes_weights=True)
 
 
 def quadratic(stage: str, seconds: PairSeconds) -> Callable[[Statistic[T]], Statistic[T]]:

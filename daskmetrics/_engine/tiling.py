@@ -16,6 +16,8 @@ _SHORTEST_TILE = 2e8  # in pairs, skipped or not
 _LONG_SWEEP = 2.5e11  # in pairs. Below it, more tiles cost a few workers more than many gain
 _LONGEST_TILE = 2.0**29  # in distances that are computed, about a second's worth
 USUAL_CANDIDATES = 3  # the clusters that bounds usually leave a row
+_SORTED_COPIES = 6  # each side as it was read, by columns, and their orders
+_SORTING_BYTES = 256  # a row's sums for the sets of members that are taken at a time
 _LEAST_SHARE = 1 / 32
 _FEWEST_MEMBERS = 128  # of a cluster in a stripe, below which many lanes of a vector idle
 
@@ -35,6 +37,8 @@ class Demand:
     """The number of queries, or None if the queries are the rows of the inputs."""
     density: float = 1.0
     """The share of the pairs whose rows are both scored, which for one group is small."""
+    sorts: bool = False
+    """Whether a tile costs in proportion to its sides, so that the largest tiles are best."""
 
     @classmethod
     def together(cls, demands: Sequence[Self]) -> Self:
@@ -45,6 +49,7 @@ class Demand:
             n_clusters=max(demand.n_clusters for demand in demands),
             entries=sum(demand.entries for demand in demands),
             n_queries=demands[0].n_queries,
+            sorts=all(demand.sorts for demand in demands),
         )
 
     def held_bytes(self, inputs: Inputs, copies: int) -> int:
@@ -71,6 +76,12 @@ class Tiling:
     @classmethod
     def of(cls, inputs: Inputs, resources: Resources, demand: Demand) -> Self:
         (n,), per_row = inputs.shape, memory.row_bytes(inputs, features=True)
+        if demand.sorts:
+            most = sorted_rows(inputs, resources, demand.entries)
+            members, panels = (
+                Grid((m,), (-(-m // -(-m // most)),)) for m in (n, demand.n_queries or n)
+            )
+            return cls(panels, members, min(len(members), -(-_ENOUGH_TILES // 8 // len(panels))))
         n_queries, block_rows = demand.n_queries or n, max(1, resources.block_bytes // per_row)
         n_tiles = _count_tiles(float(n) * n_queries, demand)
         most_entries = resources.result_bytes / memory.ENTRY_BYTES
@@ -94,6 +105,12 @@ class Tiling:
         if len(members) % n_stripes and len(members) < 4 * n_stripes:
             n_stripes = len(members)
         return cls(panels if demand.n_queries else evened(panels, inputs), members, n_stripes)
+
+
+def sorted_rows(inputs: Inputs, resources: Resources, entries: float) -> int:
+    """The longest side of a tile that is sorted."""
+    per_row = _SORTED_COPIES * memory.row_bytes(inputs, features=True) + _SORTING_BYTES
+    return max(1, int(resources.sorting_bytes / (per_row + 3 * memory.ENTRY_BYTES * entries)))
 
 
 def mirrored_panels(

@@ -47,7 +47,7 @@ def evaluate(given: Arguments) -> Report:
     """
     if given.contingency is not None:
         return _evaluate_table(given.contingency, given)
-    return Evaluation.open(given).run()[0]
+    return Evaluation.open(given).run_one()[0]
 
 
 def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
@@ -61,6 +61,7 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
         given.on or None,
         given.truth_sample,
         given.by,
+        given.sample_weight,
     )
     if rules.drops_rows or given.examples or any(data is not None for data in of_rows):
         raise InputError("Pass contingency alone, without labels, X or arguments for those.")
@@ -75,8 +76,10 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
     )
     table = replace(table, singletons=joint([rules.singletons, (true, pred)]))
     rules = replace(rules, noise_true=true, noise_pred=pred)
-    findings = derive(table, work.scorings[PRED].selection.statistics, rules)
-    return work.remembered(lambda: [work.report(PRED, findings)])[0]
+    work.prepare_history()
+    report = work.report(PRED, derive(table, work.scorings[PRED].selection.statistics, rules))
+    work.remember([report])
+    return report
 
 
 @documented

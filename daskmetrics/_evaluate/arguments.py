@@ -27,12 +27,14 @@ class Arguments:
     truth_sample: str | None = None
     by: Any = None
     batch: Any = None
+    sample_weight: Any = None
     labels_restart: bool | None = None
     contingency: Contingency | None = None
     metrics: Names = None
     options: MetricOptions = None
     distance: str | Callable[..., float] = "euclidean"
     distance_options: Mapping[str, Any] | None = None
+    standardize: bool = False
     sample_size: int | None = None
     tolerance: float | None = None
     random_state: Any = None
@@ -44,6 +46,7 @@ class Arguments:
     singletons_pred: Any = ()
     intervals: bool = False
     examples: int = 0
+    rows_out: PathLike | None = None
     require: str | Sequence[str] = ()
     baseline: Any = None
     history: PathLike | None = None

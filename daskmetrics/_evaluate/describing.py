@@ -40,6 +40,8 @@ def describe_options(
         "options": selection.options,
         "distance": options.distance.name,
         "distance_options": {k: repr(v) for k, v in options.distance.options.items()},
+        "standardize": inputs.standardize,
+        "weighted": row_filter.has_weights,
         "sample_size": options.sample_size,
         "tolerance": options.tolerance,
         "on": join and {role_of(key).name: ids.name for key, ids in join.ids.items()},

@@ -1,7 +1,8 @@
 """One call of `evaluate`, `compare` or `plan`, from its arguments to its reports."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple, Self
@@ -12,10 +13,12 @@ from daskmetrics._core.schema import (
     BY,
     EXTRA,
     FEATURES,
+    PRED,
     ROLES,
     TRUE,
     clustering_key,
 )
+from daskmetrics._distances.base import Distance
 from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Options, Statistic
@@ -24,10 +27,20 @@ from daskmetrics._evaluate.baselines import open_baseline
 from daskmetrics._evaluate.conditions import parse_conditions
 from daskmetrics._evaluate.describing import describe_inputs, describe_options
 from daskmetrics._evaluate.gates import Gates
-from daskmetrics._evaluate.parsing import check_choices, parse_filter, parse_run_options
+from daskmetrics._evaluate.parsing import (
+    check_choices,
+    check_standardize,
+    parse_filter,
+    parse_run_options,
+)
 from daskmetrics._evaluate.remembering import Memory
 from daskmetrics._evaluate.reporting import Reporter, scored_groups
+from daskmetrics._evaluate.rows_out import rows_target
 from daskmetrics._evaluate.selection import Selection
+from daskmetrics._geometry.features.tables import TABLE_FEATURES
+from daskmetrics._geometry.silhouette.statistics import WRITTEN_ROWS
+from daskmetrics._io.files import Location
+from daskmetrics._io.row_files import row_files
 from daskmetrics._io.versions import one_version
 from daskmetrics._job.job import Job, Order
 from daskmetrics._job.opening import open_inputs
@@ -67,6 +80,7 @@ class Evaluation:
     examples: Statistic[Shown] | None
     memory: Memory | None
     names: list[str | None]
+    rows_out: Location | None
     gates: dict[str, Gates] = field(default_factory=dict)
 
     @classmethod
@@ -91,7 +105,9 @@ class Evaluation:
                 sampled=given.truth_sample is not None,
                 required=[each.metric for each in conditions if each.metric not in COUNTS],
             )
-            inputs = _open_inputs(members, given, selection)
+            inputs = _open_inputs(members, given, selection, distance)
+            if given.standardize:
+                check_standardize(inputs := replace(inputs, standardize=True), distance)
             scoring = _Scoring(inputs, selection.suited_to(inputs, distance))
             scorings |= {clustering_key(own.name): scoring for own in members}
         metrics = (metric for scoring in scorings.values() for metric in scoring.selection.metrics)
@@ -99,11 +115,10 @@ class Evaluation:
             unused = "tolerance" if options.tolerance else "sample_size"
             warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
         examples = examples_of(int(given.examples)) if given.examples else None
-        options, names = (
-            replace(options, intervals=bool(given.intervals)),
-            [c.name for c in clusterings],
-        )
-        work = cls(given, options, scorings, examples, memory, names)
+        options = replace(options, intervals=bool(given.intervals), lists=True)
+        names = [own.name for own in clusterings]
+        rows_out = rows_target(given, options, names, inputs, selection)
+        work = cls(given, options, scorings, examples, memory, names, rows_out)
         baseline = open_baseline(given.baseline, given.storage_options)
         for name in names if conditions or baseline is not None else ():
             stated = work._stated_options(key := clustering_key(name))
@@ -116,23 +131,35 @@ class Evaluation:
         for scoring in {id(scoring): scoring for scoring in self.scorings.values()}.values():
             inputs, asked = scoring.inputs, scoring.selection.statistics
             groups = scored_groups(inputs, scoring.selection) if BY in inputs.sources else None
+            if self.options.distance.takes_tables and _reads_features(scoring.selection):
+                asked = [*asked, TABLE_FEATURES]
             orders.append(Order(inputs, [*asked, *extra], self.options, groups))
         return Job(orders, parse_run_options(self.given))
 
-    def remembered(self, score: Callable[[], list[Report]]) -> list[Report]:
-        """It adds a report for each clustering to the history, once all are there."""
-        if self.memory is None:
-            return score()
-        self.memory.prepare([p for own in self.scorings.values() for p in own.inputs.paths])
-        for name, report in zip(self.names, reports := score(), strict=True):
-            self.memory.add(report, name)
-        return reports
+    def prepare_history(self) -> None:
+        """It is called before the work, so that a folder that cannot be written costs none."""
+        if self.memory is not None:
+            self.memory.prepare([p for own in self.scorings.values() for p in own.inputs.paths])
 
-    def find(self, *more: Statistic[Any]) -> dict[str, Findings]:
-        found = self.job(*more).run()
-        if not any(self._has_anything(key, findings) for key, findings in found.items()):
-            raise _no_rows(found)
-        return found
+    def remember(self, reports: Sequence[Report]) -> None:
+        """It adds a report for each clustering to the history."""
+        if self.memory is not None:
+            for name, report in zip(self.names, reports, strict=True):
+                self.memory.add(report, name)
+
+    def run_one(self, *more: Statistic[Any]) -> tuple[Report, Findings]:
+        """The report of a single clustering, and its findings with some `more` statistics."""
+        self.prepare_history()
+        with row_files(self.rows_out) if self.rows_out else nullcontext() as files:
+            work = replace(self, options=replace(self.options, rows_out=files))
+            found = work.job(*more, *([WRITTEN_ROWS] if files else [])).run()
+            if not self._has_anything(PRED, found[PRED]):
+                raise _no_rows(found)
+            report = self.report(PRED, found[PRED])
+            if files:
+                files.publish(found[PRED][WRITTEN_ROWS])
+        self.remember([report])
+        return report, found[PRED]
 
     def _has_anything(self, key: str, findings: Findings) -> bool:
         """Objects may be scored even if every row is ignored, since they may lie on such rows."""
@@ -142,9 +169,7 @@ class Evaluation:
 
     def run(self) -> list[Report]:
         """A report for each clustering, in their order."""
-        return self.remembered(self._run)
-
-    def _run(self) -> list[Report]:
+        self.prepare_history()
         empty: dict[str, Findings] = {}
 
         def finish(key: str, findings: Findings) -> Report | None:
@@ -156,10 +181,12 @@ class Evaluation:
         reports = self.job().results(finish)
         if len(empty) == len(reports):
             raise _no_rows(empty)
-        return [
+        whole = [
             self.report(key, empty[key]) if (report := reports[key]) is None else report
             for key in self.scorings
         ]
+        self.remember(whole)
+        return whole
 
     def report(self, key: str, findings: Findings) -> Report:
         inputs, selection = self.scorings[key].inputs, self.scorings[key].selection
@@ -188,6 +215,10 @@ def _no_rows(found: Mapping[str, Findings]) -> NoRows:
     )
 
 
+def _reads_features(selection: Selection) -> bool:
+    return not all(metric.external for metric in selection.metrics)
+
+
 def _roles(given: Arguments, X: Any) -> set[str]:
     """The names of the roles that there is data for, with a clustering's own features."""
     data = {name: getattr(given, name) for name in ROLES} | {FEATURES: X}
@@ -196,7 +227,7 @@ def _roles(given: Arguments, X: Any) -> set[str]:
 
 
 def _open_inputs(
-    clusterings: Sequence[Clustering], given: Arguments, selection: Selection
+    clusterings: Sequence[Clustering], given: Arguments, selection: Selection, distance: Distance
 ) -> Inputs:
     rules = parse_filter(given)
     if given.contingency is not None:
@@ -216,14 +247,15 @@ def _open_inputs(
         on=given.on,
         unmatched=given.unmatched,
         restart=given.labels_restart,
+        mixed=distance.takes_tables,
     )
     if not math.prod(inputs.shape):
         raise InputError("The labels are empty. Pass a label per row.")
     if all(metric.offers.of_objects for metric in selection.metrics):  # so the listings follow
         inputs = replace(inputs, restart=inputs.objects_restart)
-    reads_features = not all(metric.external for metric in selection.metrics)
+    reads_features = _reads_features(selection)
     if inputs.join:
-        needs_ids = bool(may_differ or given.intervals or given.examples)
+        needs_ids = bool(may_differ or given.intervals or given.examples or reads_features)
         join = replace(inputs.join, keeps_ids=needs_ids, reads_features=reads_features)
         return replace(inputs, join=join)
     return inputs if reads_features else inputs.only(k for k in inputs.sources if k != FEATURES)

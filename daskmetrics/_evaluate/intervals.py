@@ -113,13 +113,15 @@ def _trusted(
 
 
 def _obstacle(table: Table | None, folds: Layers | None) -> str | None:
-    if table is not None and table.n < _FEWEST_ROWS:
+    if table is not None and table.n_rows < _FEWEST_ROWS:
         return f"there are under {_FEWEST_ROWS} rows"
-    if table is not None and table.n < _FEWEST_PER_CLUSTER * max(table.shape):
+    if table is not None and table.n_rows < _FEWEST_PER_CLUSTER * max(table.shape):
         return (
             f"classes or clusters have under {_FEWEST_PER_CLUSTER} rows on average, so another "
             "sample of rows would hold other ones"
         )
     if table is None or (folds and folds.split is None):
         return "the contingency table has too many cells. Raise daskmetrics.max-cells"
+    if table.is_fractional and folds is None:
+        return "a table does not tell the weights of single rows. Pass the labels"
     return None

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from daskmetrics._core import reserved
-from daskmetrics._core.schema import BY, PRED, TRUE, role_of
+from daskmetrics._core.schema import BY, FEATURES, PRED, TRUE, role_of
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.describing import plain_option
@@ -75,7 +75,9 @@ class Reporter:
             n_unmatched={role_of(key).name: n for key, n in findings.n_unmatched.items()},
             _rows=digest,
             _noise_rows=noise_digest if findings.n_noise[1] else None,
-            _make_details=partial(Details.of, described, *sides),
+            _make_details=partial(
+                Details.of, described, *sides, feature_names=self._feature_names()
+            ),
             **fields,
             **shared,
         )
@@ -127,6 +129,12 @@ class Reporter:
         """Those of the scored rows, and of the noise."""
         omissions = findings.omissions
         return omissions.digest if self.inputs.row_filter.digests else None, omissions.noise_digest
+
+    def _feature_names(self) -> Sequence[Any]:
+        """A feature without a name has its number."""
+        if (X := self.inputs.sources.get(FEATURES)) is None:
+            return ()
+        return X.columns if len(X.columns) == X.shape[1] else range(X.shape[1])
 
     def _order(self, key: str) -> Sequence[Any]:
         source = self.inputs.sources.get(key)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from daskmetrics._core.degenerate import Ambiguous
-from daskmetrics._core.schema import FEATURES, ROLES, TRUE
+from daskmetrics._core.degenerate import Ambiguous, Unavailable
+from daskmetrics._core.schema import FEATURES, ROLES, TRUE, WEIGHTS
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.findings import Findings
-from daskmetrics._engine.statistic import Statistic
+from daskmetrics._engine.statistic import Recipe, Scope, Statistic, statistic
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFAULTS, DEFINITIONS, find
@@ -25,15 +25,23 @@ class Selection:
     metrics: list[Definition]
     options: dict[str, dict[str, Any]]
     optional: frozenset[str]
-    """The names of the metrics that only "all" asked for."""
+    """The names of the metrics that only "all" asked for or, for a table, only the default."""
     withheld: frozenset[str] = frozenset()
     """The names of the statistics that turned out ambiguous. No group shows them either."""
     sampled: bool = False
+    weighted: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Metrics travel by name, since their formulas would be sent as one Python's bytecode."""
         names = [metric.name for metric in self.metrics]
-        return _by_names, (names, self.options, self.optional, self.withheld, self.sampled)
+        return _by_names, (
+            names,
+            self.options,
+            self.optional,
+            self.withheld,
+            self.sampled,
+            self.weighted,
+        )
 
     @classmethod
     def parse(
@@ -87,17 +95,37 @@ class Selection:
                     f"{name} is for {' and '.join(readers)}. Pass X, and ask for either."
                 )
         checked = _options(options or {}, metrics)
-        optional = set(allowed if listed else ()) - {*named, *required, *checked}
-        metrics = _as_asked(metrics, checked, sampled)
-        return cls(metrics, checked, frozenset(optional), sampled=sampled)
+        for name in (*named, *required, *checked) if WEIGHTS in given else ():
+            DEFINITIONS[name].check_weights()
+        optional = set(allowed if listed or distance.takes_tables else ()) - {
+            *named,
+            *required,
+            *checked,
+        }
+        metrics = _as_asked(metrics, checked, sampled, weighted := WEIGHTS in given)
+        return cls(metrics, checked, frozenset(optional), sampled=sampled, weighted=weighted)
 
     def suited_to(self, inputs: Inputs, distance: Distance) -> Self:
-        """It drops the metrics that "all" does not offer for these inputs."""
+        """It drops the metrics that "all" does not offer for these inputs, or that need numbers."""
 
         def suits(metric: Definition) -> bool:
             return metric.offers.in_all is None or metric.offers.in_all(inputs, distance)
 
-        return self._without(lambda metric: not suits(metric))
+        selection = self._without(lambda metric: not suits(metric))
+        if (X := inputs.sources.get(FEATURES)) is None or not X.categorical:
+            return selection
+
+        def needs_numbers(metric: Definition) -> bool:
+            return not (metric.external or metric.offers.takes_distance)
+
+        for metric in filter(
+            needs_numbers, (selection := selection._without(needs_numbers)).metrics
+        ):
+            raise InputError(
+                f"{metric.name} needs numbers, but X has categories, as in "
+                f"{X.columns[min(X.categorical)]!r}. Leave out that metric, or those columns."
+            )
+        return selection
 
     def shown_for(self, findings: Findings) -> list[Definition]:
         """The metrics, less those that "all" does not report for these findings."""
@@ -127,10 +155,22 @@ class Selection:
         return list(dict.fromkeys(metric.statistic for metric in self.metrics))
 
 
+@statistic
+def UNWEIGHTED(scope: Scope) -> Recipe[None]:
+    """It stands in for the statistic of a metric that would ignore the weights."""
+    yield from ()
+    raise Unavailable("it takes no weights")
+
+
 def _as_asked(
-    metrics: Iterable[Definition], options: Mapping[str, Mapping[str, Any]], sampled: bool
+    metrics: Iterable[Definition],
+    options: Mapping[str, Mapping[str, Any]],
+    sampled: bool,
+    weighted: bool,
 ) -> list[Definition]:
     given = (metric.given(options.get(metric.name, {})) for metric in metrics)
+    if weighted:
+        return [m if m.takes_weights else replace(m, statistic=UNWEIGHTED) for m in given]
     return [from_sample(metric) if sampled and metric.external else metric for metric in given]
 
 
@@ -140,9 +180,10 @@ def _by_names(
     optional: frozenset[str],
     withheld: frozenset[str],
     sampled: bool,
+    weighted: bool,
 ) -> Selection:
-    metrics = _as_asked((DEFINITIONS[name] for name in names), options, sampled)
-    return Selection(metrics, options, optional, withheld, sampled)
+    metrics = _as_asked((DEFINITIONS[name] for name in names), options, sampled, weighted)
+    return Selection(metrics, options, optional, withheld, sampled, weighted)
 
 
 def _options(

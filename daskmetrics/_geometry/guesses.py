@@ -16,6 +16,7 @@ from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.candidates import Workload
 from daskmetrics._geometry.pairs.queries import Queries
 from daskmetrics._geometry.silhouette.audit import AuditRows
+from daskmetrics._geometry.silhouette.sampling import Drawn
 from daskmetrics._geometry.silhouette.stand_ins import Members, Zones
 from daskmetrics._io.held import PLANNED, Kept
 from daskmetrics._kernels import Array
@@ -90,6 +91,10 @@ def workload(moments: Moments) -> Workload:
 def sample(scope: Scope, size: int) -> Queries:
     d = scope.inputs.sources[FEATURES].shape[1]
     return Queries(np.broadcast_to(0.0, (size, d)), np.zeros(size, np.int32), np.arange(size))
+
+
+def drawn(scope: Scope, size: int) -> Drawn:
+    return Drawn(sample(scope, size), np.ones(size, np.int64), np.arange(size))
 
 
 def members(scope: Scope, moments: Moments, size: int) -> Members:

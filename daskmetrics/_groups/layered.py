@@ -36,7 +36,7 @@ class Layered:
         """The findings, if no row was left out. The tables then tell all."""
         layers = self.scored.by_group
         assert layers.split is not None
-        whole, split = layers.counts.whole(), layers.split
+        whole, split = layers.counts.whole(), layers.split.unweighted()
         true, pred = map(among, (whole.true_labels, whole.pred_labels), self.rules.noise)
         n_noise = [
             total_by(split.rows, split.counts * is_noise[split.columns], split.shape[0])

@@ -170,7 +170,9 @@ def _as_parts(
     rules, labels = replace(scope.rules, digests=False), tallies.true_labels
     if not reads_ignored:
         rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
-    task = InTask(resources=scope.resources, rules=rules, options=scope.options)
+    task = InTask(
+        resources=scope.resources, rules=rules, options=replace(scope.options, rows_out=None)
+    )
     scope.note("Groups are taken to be small. Large ones share further passes like those above.")
     division, supplies = _ByGroup(reads_ignored, finish), list[Supply]()
     small = np.where(are_small(scope, sizes), sizes, 0)
@@ -188,7 +190,7 @@ def _as_parts(
 
 
 def _count_shard(task: InTask, shard: Gathered) -> list[GroupTables]:
-    rows = replace(shard, X=None, columns={BY: Labels(shard.owners)})
+    rows = replace(shard, X=None, columns={**shard.columns, BY: Labels(shard.owners)})
     return [task.compute(rows, [LAYERS_OF_SHARD])[LAYERS_OF_SHARD.name]]
 
 

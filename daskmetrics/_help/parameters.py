@@ -15,6 +15,9 @@ X : array-like, path or URL
     path such as "cells.zarr/obsm/X_pca". docs/inputs.md lists the layouts.
 batch : array-like, path or URL
     Each row's batch. BRAS and the batch silhouette tell how well these mix within each label.
+sample_weight : array-like, path or URL
+    How many rows each row stands for: finite, and not negative. Whole weights equal
+    repeated rows. A metric that cannot take weights refuses them.
 contingency : Contingency
     A table that is already counted, in place of the labels.
 
@@ -40,8 +43,8 @@ background : label or list of labels
 
 metric : str or callable
     The distance: "euclidean", "sqeuclidean", "cosine", "manhattan", "haversine", another
-    name that SciPy's `cdist` knows, or a function of two rows. With "precomputed", `X` is
-    the square matrix of distances.
+    name that SciPy's `cdist` knows, or a function of two rows. "gower" takes a table with
+    text, categories and gaps. With "precomputed", `X` is the square matrix of distances.
 **kwds
     Options of the distance, such as `p` for "minkowski". A callable also receives
     `tolerance` as one, so use `evaluate` for an estimate with such a distance.
@@ -50,6 +53,8 @@ distance : str or callable
     by cosines, and the other internal metrics are Euclidean.
 distance_options : mapping
     Options of the distance, such as ``{"p": 3}`` for "minkowski".
+standardize : bool
+    Score `X` with each column centred and scaled to unit variance, which takes one more read.
 tolerance : float
     Estimate every row's silhouette in linear time, and the score to within this much 95
     times in 100. Without this or `sample_size`, the score is exact.
@@ -99,6 +104,9 @@ intervals : bool
     Give the external scores 95% intervals, and allow `Comparison.difference`.
 examples : int
     List so many rows that disagree, for each of the worst clusters and classes.
+rows_out : path or URL
+    A folder named .parquet, to which the workers write each row's `id` or `row`, `cluster`,
+    `silhouette`, `nearest_cluster` and `centre_distance`. Earlier such rows are replaced.
 require : str or list of str
     Conditions such as "ARI>=0.8", "ARI>=baseline-0.01" or "each:ARI>=0.8". Their outcomes
     are in `Report.gates`.

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from daskmetrics._core.labels import FEW_TEXTS, SMALL, Labels
+from daskmetrics._io.column_names import FOR_MIXED
 from daskmetrics._io.source import Coded, Piece
 from daskmetrics._io.values import arrow_texts, as_features, as_labels
 from daskmetrics._kernels import Array
@@ -172,7 +173,9 @@ def _numbers(column: Any, name: str) -> Piece:
         return _numbers(column.cast(pa.float64()), name)
     if not pa.types.is_floating(kind):
         shown = "text" if is_text(kind) else kind
-        raise InputError(f"{name} holds {shown}, but features are numbers. Name only such columns.")
+        raise InputError(
+            f"{name} holds {shown}, but features are numbers. Name only such columns. {FOR_MIXED}"
+        )
     return column.to_numpy(zero_copy_only=False)
 
 

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from daskmetrics._io.source import Purpose, listing
 from daskmetrics.errors import InputError
 
+FOR_MIXED = "For text and categories in X, pass distance='gower'."
 _PLACES = re.compile(r"@([1-9]\d*)(?:-@?([1-9]\d*))?")
 
 
@@ -41,7 +42,7 @@ def refuse_categorical(columns: Iterable[object], name: str) -> None:
         which = f"has the categorical column {listing(found)}" if any(found) else "is categorical"
         raise InputError(
             f"{name} {which}, but features are numbers. Leave it out, encode it one-hot or, if its "
-            "values are quantities, convert it to numbers."
+            "values are quantities, convert it to numbers. " + FOR_MIXED
         )
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._io.column_names import refuse_categorical
+from daskmetrics._io.column_names import FOR_MIXED, refuse_categorical
 from daskmetrics._io.source import listing
 from daskmetrics.errors import InputError
 
+_TEXT = re.compile(r"(large_)?(str$|string|utf8|binary)", re.IGNORECASE)
 _NO_NUMBERS = re.compile(
     r"(large_)?(str$|string|utf8|binary|date|time|duration|period)", re.IGNORECASE
 )
@@ -59,8 +60,29 @@ def check_features(data: Any, name: str) -> None:
     if odd := [str(c) for i, (c, kind) in enumerate(types) if _holds_no_numbers(data, i, kind)]:
         raise InputError(
             f"{name} has text, dates or the like in the column{'s' * (len(odd) > 1)} "
-            f"{listing(odd)}, but must hold only numbers. Leave that out, or encode it as numbers."
+            f"{listing(odd)}, but must hold only numbers. Leave that out, or encode it as numbers. "
+            + FOR_MIXED
         )
+
+
+def are_categories(data: Any) -> list[bool]:
+    """Whether each column of a frame holds text or categories."""
+    return [
+        _is_categorical(kind) or _holds_text(data, place, kind)
+        for place, (_, kind) in enumerate(column_types(data))
+    ]
+
+
+def _holds_text(frame: Any, place: int, kind: Any) -> bool:
+    if not (str(kind) == "object" and hasattr(frame, "iloc")):
+        return bool(_TEXT.match(str(kind)))
+    return any(isinstance(value, str | bytes) for value in _filled(frame, place).iloc[:1])
+
+
+def _filled(frame: Any, place: int) -> Any:
+    """A column of pandas without its gaps, or the first partition of one of Dask."""
+    column = frame.iloc[:, place]
+    return (column.partitions[0].compute() if hasattr(column, "dask") else column).dropna()
 
 
 def _is_categorical(kind: Any) -> bool:
@@ -71,8 +93,7 @@ def _is_categorical(kind: Any) -> bool:
 def _holds_no_numbers(frame: Any, place: int, kind: Any) -> bool:
     if not (str(kind).startswith(("object", "str")) and hasattr(frame, "iloc")):
         return bool(_NO_NUMBERS.match(str(kind)))
-    column = frame.iloc[:, place]  # pandas' objects may be numbers, or vectors
-    column = (column.partitions[0].compute() if hasattr(column, "dask") else column).dropna()
+    column = _filled(frame, place)  # pandas' objects may be numbers, or vectors
     if not len(column) or np.ndim(column.iloc[0]):
         return False
     try:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from daskmetrics._core.schema import role_of
 from daskmetrics._internals import is_xarray_loaded
 from daskmetrics._io.absent.lazy import Loaded, sources_behind
 from daskmetrics._io.files import StorageOptions
@@ -45,6 +46,11 @@ def open_source(
     if hasattr(data, "__dask_graph__") and hasattr(data, "ndim"):
         return open_lazy(data, argument, purpose)
     return open_in_memory(data, argument, purpose)
+
+
+def open_column(data: Any, key: str, options: StorageOptions = None) -> Source:
+    """The labels, or the quantities, of the input with this key."""
+    return open_source(data, key, "features" if role_of(key).holds_numbers else "labels", options)
 
 
 def _open_labelled(data: Any, argument: str, purpose: Purpose) -> Source:

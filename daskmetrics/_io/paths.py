@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -61,6 +61,35 @@ def open_path_list(texts: Sequence[Any], purpose: Purpose, options: StorageOptio
         return _open_zarr_parts(finding.name_of_list(locations), locations, inners[0], purpose, "")
     files = finding.find_listed(locations)
     return _open_files(files, _layout(files, inners[0]), inners[0], purpose)
+
+
+@dataclass(frozen=True)
+class TableColumns:
+    """The columns that a path names, which can be opened one by one."""
+
+    name: str
+    names: list[str]
+    is_text: bool
+    open: Callable[[str, Purpose], Source]
+
+
+def table_columns(paths: Any, options: StorageOptions) -> TableColumns | None:
+    """None if the path, or the list of paths, is that of an array."""
+    texts = [paths] if (is_one := isinstance(paths, str | os.PathLike)) else paths
+    locations, inners = zip(*(_parse(os.fspath(text), options) for text in texts), strict=True)
+    if len(set(inners)) > 1 or _is_zarr(locations[0], inner := inners[0]):
+        return None
+    files = finding.find_files(locations[0]) if is_one else finding.find_listed(locations)
+    if (layout := _layout(files, inner)) not in layouts.TABLES:
+        return None
+    from daskmetrics._io.tables.columns import column_names
+
+    return TableColumns(
+        f"{files.name}#{inner}".rstrip("#"),
+        column_names(files, layout, inner),
+        layout == "text",
+        lambda name, purpose: _open_columns(files, layout, inner, purpose, name),
+    )
 
 
 def named_paths(text: str, options: StorageOptions) -> dict[str, str]:

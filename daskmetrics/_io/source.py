@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
@@ -56,6 +56,8 @@ class Source(ABC):
     """Where the rows come from, which shows whether paired rows are the same records."""
     categories: Callable[[], Sequence[Any]] | None = field(default=None, compare=False)
     """The labels in the order that their owner gave them."""
+    categorical: "Mapping[int, Callable[[], Source]]" = field(default_factory=dict, compare=False)
+    """The places of the features that are codes of categories, each with what opens its labels."""
     sibling: "Callable[[str], Source] | None" = field(default=None, compare=False)
     """Opens another column of the same rows, by its name or as "index"."""
 
@@ -85,7 +87,7 @@ class Source(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what only the client asks for, which may be large."""
-        return vars(self) | {"origin": None, "categories": None, "sibling": None}
+        return vars(self) | {"origin": None, "categories": None, "sibling": None, "categorical": {}}
 
     def __repr__(self) -> str:
         return f"<{self.name}>"

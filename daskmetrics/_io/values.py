@@ -215,3 +215,18 @@ def as_features(piece: Piece, name: str, keep_sparse: bool) -> Features:
         return _native(np.ascontiguousarray(piece, dtype))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold only numbers ({error}). Drop other columns.") from error
+
+
+def as_quantities(piece: Piece, name: str) -> Labels:
+    """A column of numbers in float64, with NaN where one is missing."""
+    if isinstance(piece, Labels) and piece.names is None:
+        return Labels(piece.keys.astype(np.float64, copy=False), None, piece.missing)
+    if (
+        isinstance(piece, Labels)
+        or hasattr(piece, "tocsr")
+        or np.asarray(piece).dtype.kind not in "biufO"
+    ):
+        raise InputError(f"{name} must be a dense column of numbers.")
+    return Labels(
+        as_features(piece, name, keep_sparse=False).astype(np.float64, copy=False).ravel()
+    )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 
 from daskmetrics._core.labels import FEW_TEXTS, is_text
-from daskmetrics._core.schema import PRED, ROLES, TRUE
+from daskmetrics._core.schema import PRED, ROLES, TRUE, WEIGHTS
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.statistic import Found
 from daskmetrics._geometry.means.moments import Moments
@@ -42,6 +42,16 @@ class Checks:
         for key, omissions in self._runner.omissions.items():
             if any(omissions.missing.values()) and self._runner.inputs.row_filter.missing != "drop":
                 raise self._missing(key, omissions)
+            if omissions.bad_weights:
+                raise self._bad_weights(omissions)
+
+    def _bad_weights(self, omissions: Omissions) -> InputError:
+        found = " and ".join(f"{n:,} {fault}" for fault, n in sorted(omissions.bad_weights.items()))
+        values = "value" if sum(omissions.bad_weights.values()) == 1 else "values"
+        return InputError(
+            f"{self._title(WEIGHTS)} has {found} {values}. A weight is how many rows a row stands "
+            "for, from 0 to 2**53. Correct those, or give them 0 to leave their rows out."
+        )
 
     def _missing(self, clustering: str, omissions: Omissions) -> InputError:
         view = self._runner.inputs.view(clustering)

@@ -5,9 +5,10 @@ import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
-from daskmetrics._core.schema import BY, SHARED
+from daskmetrics._core.schema import BY, FEATURES, SHARED
 from daskmetrics._engine.checkpoints.resuming import attach_checkpoint
 from daskmetrics._engine.driver import Turn
 from daskmetrics._engine.findings import Findings
@@ -17,6 +18,7 @@ from daskmetrics._engine.run import Runner
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.settings import is_worth_compiling, switch
 from daskmetrics._engine.statistic import Found, Options, Scope, Statistic
+from daskmetrics._geometry.features.spans import SPANS
 from daskmetrics._groups.findings import GroupFindings, with_removed
 from daskmetrics._io.files import Location
 from daskmetrics._job.checks import Checks
@@ -31,6 +33,7 @@ from daskmetrics._rows.omissions import Omissions
 from daskmetrics.errors import InputError, StorageError
 
 T = TypeVar("T")
+_SCALING = "scaling"
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Job:
     """
 
     def __init__(self, orders: Sequence[Order], run_options: RunOptions | None = None) -> None:
-        self._runs = [replace(order, inputs=own) for order in orders for own in _runs(order.inputs)]
+        self._runs = [_for_inputs(order, own) for order in orders for own in _runs(order.inputs)]
         self._run_options = run_options or RunOptions()
         self._seed: int | None = None
 
@@ -160,9 +163,15 @@ class _Turns:
         if len(self.waiting) < self._n_all:
             runner.omissions, runner.timings = {}, []
         runner.inputs = inputs = replace(self._paired.inputs, found_noise={})
-        found = resolve_with_noise(
-            runner, self._checks.after_pass, inputs, order.options, order.all_statistics, turn
-        )
+        resolve = partial(resolve_with_noise, runner, self._checks.after_pass)
+        if inputs.standardize:
+            spans = resolve(inputs, order.options, [SPANS], turn)
+            centres, turn = not inputs.keeps_sparse, Turn(list(spans))
+            scalings = {key: own[SPANS.name].scaling(centres=centres) for key, own in spans.items()}
+            inputs = replace(inputs, scalings=scalings)
+        found = resolve(inputs, order.options, order.all_statistics, turn)
+        for key in found.keys() & inputs.scalings.keys():
+            found[key][_SCALING] = inputs.scalings[key]
         self._checks.after_turn(found.values())
         self.waiting = [key for key in self.waiting if key not in found]
         # What is counted and then does not fit is wasted, so the next turn goes by this one.
@@ -206,6 +215,14 @@ def compute(
 def compute_one(inputs: Inputs, statistic: Statistic[T], options: Options | None = None) -> T:
     (findings,) = compute(inputs, [statistic], options).values()
     return findings[statistic]
+
+
+def _for_inputs(order: Order, inputs: Inputs) -> Order:
+    """Its distance learns which features are categories."""
+    if (X := inputs.sources.get(FEATURES)) is None or not X.categorical:
+        return replace(order, inputs=inputs)
+    distance = order.options.distance.for_columns(X.categorical)
+    return replace(order, inputs=inputs, options=replace(order.options, distance=distance))
 
 
 def _runs(inputs: Inputs) -> list[Inputs]:

@@ -16,6 +16,7 @@ from daskmetrics._engine.progress import show_progress
 from daskmetrics._engine.run import count_tasks
 from daskmetrics._engine.schedulers import active_scheduler
 from daskmetrics._engine.statistic import Options, Scope, Statistic
+from daskmetrics._geometry.features.spans import SPANS
 from daskmetrics._geometry.guesses import N_CLUSTERS
 from daskmetrics._joins.pairing import pair_rows
 from daskmetrics._rows.inputs import Inputs
@@ -83,6 +84,8 @@ def forecast(
     inputs = pair_rows(Scope(inputs, resources, options, notes), serve_on).inputs
     scope = Scope(inputs, resources, options, notes)
     driver = Driver(partial(serve, inputs), scope, {}, turn=Turn(inputs.clusterings))
+    if inputs.standardize:
+        driver.resolve([(key, SPANS) for key in inputs.clusterings])
     driver.resolve([(key, s) for key in inputs.clusterings for s in statistics])
     lacking = [value for value in driver.results.values() if isinstance(value, Unavailable)]
     notes += [f"A score would have no value: {reason}." for reason in lacking]

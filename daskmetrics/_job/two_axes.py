@@ -6,7 +6,7 @@ from daskmetrics._core.schema import BY
 from daskmetrics._core.table import Table
 from daskmetrics._io.source import Source
 from daskmetrics._rows.inputs import Inputs
-from daskmetrics._tables.counts import Counts
+from daskmetrics._tables.counts import Counts, Whole
 from daskmetrics.errors import InputError
 
 _MOST_LABELS_PER_ROW = 10
@@ -19,6 +19,7 @@ def check_is_image(inputs: Inputs, counts: Counts) -> None:
     if any(map(_is_known_image, inputs.sources.values())):
         return
     height, width = inputs.shape
+    counts = Whole(counts.table.unweighted()) if counts.table else counts
     if counts.table is not None and _is_one_hot(counts.table, height, width):
         kind, cure = "one-hot", f"Pass labels.argmax(axis={1 if height > width else 0})."
     elif _lists_members(counts, height, width):

@@ -8,7 +8,8 @@ import numpy as np
 from daskmetrics._core.schema import FEATURES, ROLES, role_of
 from daskmetrics._io import frames
 from daskmetrics._io.files import StorageOptions
-from daskmetrics._io.opening import open_source
+from daskmetrics._io.mixed import open_features
+from daskmetrics._io.opening import open_column, open_source
 from daskmetrics._io.path_lists import is_path_list
 from daskmetrics._io.source import Source, titled
 from daskmetrics._io.views import squeezed
@@ -44,10 +45,8 @@ def id_names(on: Any, unmatched: str, keys: Mapping[str, Any]) -> dict[str, Any]
 def _split_frame(data: Any, names: list[str], key: str) -> tuple[Any, list[Any]]:
     """An input without its ids, and each of those that it has. The others stay names."""
     data = frames.collected(data)
-    columns, found = (
-        frames.column_names(data),
-        [ids for name in names for ids in _ids_in(data, name)],
-    )
+    columns = frames.column_names(data)
+    found = [ids for name in names for ids in _ids_in(data, name)]
     if len(rest := [column for column in columns if column not in names]) == len(columns):
         return data, found
     if not rest:
@@ -120,15 +119,15 @@ def _open_column(ids: Any, key: str, beside: Source, options: StorageOptions) ->
 
 
 def open_with_ids(
-    given: Mapping[str, Any], names: Mapping[str, Any], options: StorageOptions
+    given: Mapping[str, Any], names: Mapping[str, Any], options: StorageOptions, mixed: bool
 ) -> tuple[dict[str, Source], dict[str, Source]]:
     sources, ids = {}, {}
     for key, name in names.items():
         data, found = _split_frame(given[key], id_columns(name), key)
         if key == FEATURES:
-            sources[key] = checked_features(open_source(data, key, "features", options))
+            sources[key] = checked_features(open_features(data, options, mixed))
         else:
-            check_labels({key: (source := squeezed(open_source(data, key, "labels", options)))})
+            check_labels({key: (source := squeezed(open_column(data, key, options)))})
             if len(source.shape) > 1 or not source.shape[0]:
                 raise InputError(
                     f"{titled(key, source)} has the shape {source.shape}. To join on ids, "

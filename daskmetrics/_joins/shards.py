@@ -157,7 +157,7 @@ def _counted(rows: Array) -> Tally:
 
 def _pick(labels: Labels, rows: Array) -> Labels:
     if not len(labels.keys):
-        return Labels(np.zeros(len(rows), np.int32), None, rows < 0)
+        return Labels(np.zeros(len(rows), labels.keys.dtype), None, rows < 0)
     missing = labels.gaps[rows] | (rows < 0)
     return Labels(labels.keys[rows], labels.names, missing if missing.any() else None)
 

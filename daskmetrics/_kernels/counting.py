@@ -6,12 +6,24 @@ from daskmetrics._kernels import Array, plain
 from daskmetrics._kernels.compiler import filling_kernel, kernel, or_in_numpy
 
 
-@filling_kernel
 def count_dense(
     true: Array, pred: Array, true_low: int, pred_low: int, keep: Array | None, table: Array
 ) -> bool:
     """Add the kept rows to `table`. Returns False as soon as one falls outside it."""
-    height, width = np.uint64(table.shape[0]), np.uint64(table.shape[1])
+    return _count_dense(true, pred, true_low, pred_low, keep, table.shape, table.reshape(-1))
+
+
+@filling_kernel
+def _count_dense(
+    true: Array,
+    pred: Array,
+    true_low: int,
+    pred_low: int,
+    keep: Array | None,
+    shape: tuple[int, ...],
+    cells: Array,
+) -> bool:
+    height, width = np.uint64(shape[0]), np.uint64(shape[1])
     for i in range(len(true)):
         # Unsigned differences wrap, so one comparison checks both ends.
         row = np.uint64(true[i]) - np.uint64(true_low)
@@ -20,7 +32,32 @@ def count_dense(
         row, column = row * weight, column * weight  # no branch: dropped rows are unpredictable
         if row >= height or column >= width:
             return False
-        table[row, column] += weight
+        cells[row * width + column] += weight
+    return True
+
+
+@filling_kernel
+def weigh_dense(
+    true: Array,
+    pred: Array,
+    true_low: int,
+    pred_low: int,
+    keep: Array | None,
+    weights: Array,
+    table: Array,
+) -> bool:
+    """Do as `count_dense` does, with three sums in each cell: of 1, of w and of w·min(w, 1)."""
+    height, width = np.uint64(table.shape[0]), np.uint64(table.shape[1])
+    for i in range(len(true)):
+        kept = np.uint64(1) if keep is None else np.uint64(keep[i])
+        row = (np.uint64(true[i]) - np.uint64(true_low)) * kept
+        column = (np.uint64(pred[i]) - np.uint64(pred_low)) * kept
+        if row >= height or column >= width:
+            return False
+        weight = weights[i] if kept else 0.0
+        table[row, column, 0] += kept
+        table[row, column, 1] += weight
+        table[row, column, 2] += weight * min(weight, 1.0)
     return True
 
 

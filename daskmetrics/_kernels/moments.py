@@ -3,6 +3,8 @@
 A cluster's mean is held as `centre + residual`, so that no digit is lost far from the origin.
 """
 
+import math
+
 import numpy as np
 
 from daskmetrics._kernels import Array, plain
@@ -32,31 +34,36 @@ def _group_rows(codes: Array, order: Array, starts: Array) -> None:
 @or_in_numpy(plain.sum_about_first)
 @filling_kernel
 def sum_about_first(
-    X: Array, codes: Array, sizes: Array, anchors: Array, offsets: Array, squares: Array
+    X: Array, codes: Array, weights: Array | None, sums: tuple[Array, Array, Array, Array, Array]
 ) -> None:
-    """Count each cluster's rows, keep its first, and add up offsets and squares from that row."""
-    d = X.shape[1]
+    """Weigh each cluster's rows, keep its first, and add up offsets and squares from that row.
+
+    The squares are summed by cluster, and also by feature.
+    """
+    (totals, anchors, offsets, squares, by_feature), d = sums, X.shape[1]
     for row in range(len(X)):
-        cluster = codes[row]
-        if sizes[cluster] == 0:
+        cluster, weight = codes[row], 1.0 if weights is None else weights[row]
+        if totals[cluster] == 0:
             for f in range(d):
                 anchors[cluster, f] = X[row, f]
-        sizes[cluster] += 1
+        totals[cluster] += weight
         square = 0.0
         for f in range(d):
             offset = X[row, f] - anchors[cluster, f]
-            offsets[cluster, f] += offset
+            offsets[cluster, f] += weight * offset
+            by_feature[f] += weight * offset * offset
             square += offset * offset
-        squares[cluster] += square
+        squares[cluster] += weight * square
 
 
 @or_in_numpy(plain.pool_means)
 def pool_means(
-    part: tuple[Array, Array, Array, Array], places: Array, pool: tuple[Array, Array, Array, Array]
+    part: tuple[Array, Array, Array, Array], places: Array, pool: tuple[Array, ...]
 ) -> None:
     """Adds the sizes, centres, residuals and scatters of a part to those at `places` in a pool.
 
-    The pool keeps each cluster's first centre, and the mean's offset from that.
+    The pool keeps each cluster's first centre, and the mean's offset from that. Its last array
+    takes what the gaps between the means add to the scatter of each feature.
     """
     _pool_means(part, places, pool, np.empty(part[1].shape[1]))
 
@@ -65,7 +72,10 @@ def pool_means(
 def _pool_means(
     part: tuple[Array, ...], places: Array, pool: tuple[Array, ...], coarse: Array
 ) -> None:
-    (sizes, centres, residuals, scatters), (totals, anchors, offsets, squares) = part, pool
+    (sizes, centres, residuals, scatters), (totals, anchors, offsets, squares, by_feature) = (
+        part,
+        pool,
+    )
     d = len(coarse)
     for i in range(len(places)):
         j = places[i]
@@ -79,6 +89,7 @@ def _pool_means(
             for f in range(d):
                 shift = coarse[f] + residuals[i, f] - offsets[j, f]
                 offsets[j, f] += shift * share
+                by_feature[f] += totals[j] * share * shift * shift
                 square += shift * shift
             squares[j] += totals[j] * share * square
         squares[j] += scatters[i]
@@ -175,6 +186,7 @@ def sparse_squares_to_means(
 
 def centre_members(
     X: Array,
+    weights: Array | None,
     members: Array,
     starts: Array,
     moments: tuple[Array, Array, Array],
@@ -183,16 +195,18 @@ def centre_members(
 ) -> tuple[Array, Array, Array]:
     """With v = x - mean and e = |v|² - variance: each cluster's Σ v e, Σ e² and greatest |v|².
 
-    Where a cluster has a scale, its v times that go to `out`, one after the other.
+    Where a cluster has a scale, its v times that go to `out`, one after the other. Weights
+    count in the sums, and their roots in `out`.
     """
     sums = np.zeros(moments[0].shape), np.zeros(len(scales)), np.zeros(len(scales))
-    _centre_members(X, members, starts, moments, scales, out, sums, np.empty(X.shape[1]))
+    _centre_members(X, weights, members, starts, moments, scales, out, sums, np.empty(X.shape[1]))
     return sums
 
 
 @filling_kernel
 def _centre_members(
     X: Array,
+    weights: Array | None,
     members: Array,
     starts: Array,
     moments: tuple[Array, Array, Array],
@@ -206,18 +220,19 @@ def _centre_members(
     for j in range(len(scales)):
         for at in range(starts[j], starts[j + 1]):
             row = members[at]
+            weight = 1.0 if weights is None else weights[row]
             for f in range(d):
                 offset[f] = X[row, f] - centres[j, f]
             square = 0.0
             for f in range(d):
                 offset[f] -= residuals[j, f]
                 square += offset[f] * offset[f]
-            excess, scale = square - variances[j], scales[j]
+            excess, scale = square - variances[j], scales[j] * math.sqrt(weight)
             for f in range(d):
-                skews[j, f] += offset[f] * excess
-            unevenness[j] += excess * excess
+                skews[j, f] += offset[f] * (weight * excess)
+            unevenness[j] += weight * excess * excess
             squares[j] = max(squares[j], square)
-            if scale:
+            if scales[j]:
                 for f in range(d):
                     out[filled, f] = offset[f] * scale
                 filled += 1

@@ -39,27 +39,34 @@ def sort_rows(X: Array, codes: Array, starts: Array, ordered: Array) -> Array:
 
 
 def sum_about_first(
-    X: Array, codes: Array, sizes: Array, anchors: Array, offsets: Array, squares: Array
+    X: Array, codes: Array, weights: Array | None, sums: tuple[Array, Array, Array, Array, Array]
 ) -> None:
-    order, starts = group_rows(codes, len(sizes))
+    totals, anchors, offsets, squares, by_feature = sums
+    order, starts = group_rows(codes, len(totals))
     counts = starts[1:] - starts[:-1]
-    present, firsts, new = counts > 0, starts[:-1], (counts > 0) & (sizes == 0)
+    present, firsts, new = counts > 0, starts[:-1], (counts > 0) & (totals == 0)
     anchors[new] = X[order[firsts[new]]]
     gaps = X.take(order, axis=0) - anchors.repeat(counts, axis=0)
-    sizes += counts
-    offsets[present] += np.add.reduceat(gaps, firsts[present])
-    squares[present] += np.add.reduceat(_squared_lengths(gaps), firsts[present])
+    weighed = gaps if weights is None else gaps * weights[order, None]
+    totals += np.bincount(codes, weights, len(totals))
+    offsets[present] += np.add.reduceat(weighed, firsts[present])
+    squares[present] += np.add.reduceat(np.einsum("ij,ij->i", weighed, gaps), firsts[present])
+    by_feature += np.einsum("ij,ij->j", weighed, gaps)
 
 
 def pool_means(
-    part: tuple[Array, Array, Array, Array], places: Array, pool: tuple[Array, Array, Array, Array]
+    part: tuple[Array, Array, Array, Array], places: Array, pool: tuple[Array, ...]
 ) -> None:
-    (sizes, centres, residuals, scatters), (totals, anchors, offsets, squares) = part, pool
+    (sizes, centres, residuals, scatters), (totals, anchors, offsets, squares, by_feature) = (
+        part,
+        pool,
+    )
     new, shares = totals[places] == 0, sizes / (totals[places] + sizes)
     anchors[places[new]], offsets[places[new]] = centres[new], residuals[new]
     shifts = centres - anchors[places] + residuals - offsets[places]
     offsets[places] += shifts * shares[:, None]
     squares[places] += totals[places] * shares * _squared_lengths(shifts) + scatters
+    by_feature += np.einsum("i,ij,ij->j", totals[places] * shares, shifts, shifts)
     totals[places] += sizes
 
 

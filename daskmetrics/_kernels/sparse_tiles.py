@@ -18,14 +18,14 @@ def sum_sparse_distances(
     weights: Array,
     sums: Array,
     extremes: Array | None,
-    mirror: tuple[Array, Array, int],
+    mirror: tuple[Array, Array, int, Array],
     manhattan: bool,
 ) -> None:
     """Sums each query's distances to each cluster, from two norms less twice what rows share.
 
     The members are in order of their cluster `own`, by row and once more by feature. Results go
     to `sums[cluster, query]`, and to `extremes` if given. `mirror` may hold the queries' clusters,
-    the same sums for the members, and the first member's place in those.
+    the same sums for the members, the first member's place in those, and the queries' weights.
     """
     (q_values, q_features, q_starts), (values, places, starts) = queries, by_feature
     q_norms, norms = _norms(queries, manhattan), _norms(members, manhattan)
@@ -50,7 +50,7 @@ def sum_sparse_distances(
         if len(mirror[0]):
             back = mirror[1][mirror[0][i], mirror[2] :]
             for j in range(len(line)):
-                back[j] += line[j]
+                back[j] += mirror[3][i] * line[j]
         first = 0
         for end in ends:
             total = 0.0

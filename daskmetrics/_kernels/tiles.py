@@ -66,6 +66,7 @@ def sum_distances(
     sums: Array,
     extremes: Array | None,
     mirror: tuple[Array, Array],
+    query_weights: Array | None,
     method: int,
 ) -> None:
     """Sums distances in the precision of `centres`, which it subtracts to keep rounding small.
@@ -73,7 +74,7 @@ def sum_distances(
     `members` holds their features and weights, their order by cluster and where each starts in it.
     A segment is a cluster and a range of the `rows` that want it. Their results go to the same
     places in `sums` and, if given, `extremes` (least, greatest). It ends with a range of `mirror`,
-    which lists members and takes their sums of the same distances.
+    which lists members and takes their sums of the same distances, with any `query_weights`.
     """
     X, n_columns = members[0], centres.shape[1] + 2
     most = min(len(X), max(512, min(2048, (1 << 17) // n_columns)))
@@ -94,7 +95,19 @@ def sum_distances(
     )
     ends = np.searchsorted(segments[:, 0], np.arange(len(centres) + 1))
     found = sums, *mirror
-    _sum_distances(queries, rows, segments, ends, members, centres, found, extremes, room, method)
+    _sum_distances(
+        queries,
+        rows,
+        segments,
+        ends,
+        members,
+        centres,
+        found,
+        extremes,
+        query_weights,
+        room,
+        method,
+    )
 
 
 @filling_kernel
@@ -107,6 +120,7 @@ def _sum_distances(
     centres: Array,
     found: tuple[Array, Array, Array],
     extremes: Array | None,
+    query_weights: Array | None,
     room: _Room,
     method: int,
 ) -> None:
@@ -146,7 +160,10 @@ def _sum_distances(
                             for r in range(min(HEIGHT, len(some) - i)):
                                 line = load(tile, r * w)
                                 line = line if method == MANHATTAN else root(line)
-                                column = column + line
+                                if query_weights is None:
+                                    column = column + line
+                                else:
+                                    column = column + line * query_weights[some[i + r]]
                                 line = load(totals, (i + r) * w) + line * load(counts, at)
                                 store(totals, (i + r) * w, line)
                             if extremes is not None:

@@ -48,9 +48,15 @@ def _fill_lines(Q: Array, banks: Array, n_points: int, lines: Array, step: int) 
 
 @kernel
 def sum_zones(
-    X: Array, members: Array, member_starts: Array, anchors: Array, starts: Array, centres: Array
+    X: Array,
+    weights: Array | None,
+    members: Array,
+    member_starts: Array,
+    anchors: Array,
+    starts: Array,
+    centres: Array,
 ) -> Array:
-    """Gives each zone's sum of offsets from its anchor, their sum of squares, and its size."""
+    """Gives each zone's sum of offsets from its anchor, their sum of squares, and its weight."""
     d, w = X.shape[1], width(centres)
     (Q, banks, lines, step), sums = _room(starts, centres), np.zeros((len(anchors), d + 2))
     for j in range(len(centres)):
@@ -72,12 +78,13 @@ def sum_zones(
                     if ties:
                         zone += place + lowest_bit(ties)
                         break
+                weight = 1.0 if weights is None else weights[some[i]]
                 for f in range(d):
                     offset = np.float64(X[some[i], f]) - np.float64(anchors[zone, f])
-                    sums[zone, f] += offset
+                    sums[zone, f] += weight * offset
                     square += offset * offset
-                sums[zone, d] += square
-                sums[zone, d + 1] += 1
+                sums[zone, d] += weight * square
+                sums[zone, d + 1] += weight
     return sums
 
 

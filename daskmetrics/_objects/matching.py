@@ -55,9 +55,11 @@ class Extent:
         """The table has all the cells of its rows, and some of its columns are void."""
         rows, on_void = table.rows, is_void[table.columns]
         void_sizes = total_by(rows[on_void], table.counts[on_void], table.shape[0])
-        sizes = table.true_sizes() - void_sizes
+        sizes = total_by(rows[~on_void], table.counts[~on_void], table.shape[0])
         is_object = is_object & (sizes > 0)
-        large = (table.counts / np.maximum(sizes, 1)[rows] >= iou * _SLACK) & is_object[rows]
+        large = (table.counts / np.where(sizes > 0, sizes, 1)[rows] >= iou * _SLACK) & is_object[
+            rows
+        ]
         labels, cells = table.true_labels[is_object], table.select(large & ~on_void)[0]
         return cls(labels, sizes[is_object], void_sizes[is_object], cells, **facts)
 

@@ -41,7 +41,7 @@ class _Side:
         def marked(labels: Listed) -> Any:
             return among_given(table.true_labels, labels, self.restart)
 
-        sizes, is_object = table.true_sizes(), ~marked(self.no_objects)
+        sizes, is_object = table.unweighted().true_sizes(), ~marked(self.no_objects)
         return Extent.of(
             table,
             is_object,

@@ -12,6 +12,7 @@ from daskmetrics._core.block import Block
 from daskmetrics._core.labels import Labels, is_text, locate
 from daskmetrics._core.schema import IDS, PRED, ROLES, TRUE
 from daskmetrics._core.singletons import Singletons
+from daskmetrics._core.weights import HEAVIEST
 from daskmetrics._kernels import Array
 from daskmetrics._rows.label_lists import Listed, TypedLabels, parse_labels, parse_noise, without
 from daskmetrics._rows.noise import WHOLE_NUMBER, NoiseEvidence
@@ -34,6 +35,8 @@ class RowFilter:
     fills_gaps: bool = False
     """Whether an extra column that may be missing gets the reserved label where it is."""
     digests: bool = False
+    has_weights: bool = False
+    """Rows that weigh nothing are then left out."""
     # Checkpoints know a filter by its repr, and these change no result.
     true_lists: tuple[str, ...] = field(default=(), repr=False)
     pred_lists: tuple[str, ...] = field(default=(), repr=False)
@@ -88,7 +91,9 @@ class RowFilter:
 
     @property
     def drops_rows(self) -> bool:
-        return self.missing == "drop" or bool(self.ignore_true or self.ignore_pred)
+        return (
+            self.missing == "drop" or self.has_weights or bool(self.ignore_true or self.ignore_pred)
+        )
 
     def with_unmatched_singletons(self) -> Self:
         """A join gives the label of missing rows to the ids that an input lacks."""
@@ -140,6 +145,8 @@ class RowFilter:
             gaps = {name: gap & ~ignored for name, gap in gaps.items()}
         missing = _any_but(gaps, None)
         dropped, n_missing = _either(ignored, missing), _count(missing)
+        weightless, bad_weights = _weightless(block.all_weights, dropped)
+        dropped, unusable = _either(dropped, weightless), _either(unusable, weightless)
         true_noise, true_evidence = self.find_noise(true, True)
         pred_noise, pred_evidence = self.find_noise(pred, False)
         block = replace(
@@ -163,6 +170,7 @@ class RowFilter:
                 name: n_missing - _count(_any_but(gaps, name)) for name in gaps if name in columns
             },
             first_missing=first,
+            bad_weights=bad_weights,
             texts_found=tuple(sorted(texts)),
             background_votes=(
                 _background_votes(by_true, pred, self.ignore_true),
@@ -173,6 +181,23 @@ class RowFilter:
             noise_digest=0 if noise_rows is None else int(block.row_hashes(noise_rows).sum()),
             evidence=(true_evidence, pred_evidence),
         )
+
+
+def _weightless(
+    weights: Array | None, dropped: Array | None
+) -> tuple[Array | None, dict[str, int]]:
+    """The rows without a usable weight, and the faults of those that would be scored."""
+    if weights is None or (weights.min(initial=1) > 0 and weights.max(initial=1) <= HEAVIEST):
+        return None, {}
+    scored = weights if dropped is None else weights[~dropped]
+    faults = {
+        "negative": scored < 0,
+        "missing": np.isnan(scored),
+        "infinite": scored == np.inf,
+        "too large": (scored > HEAVIEST) & (scored < np.inf),
+    }
+    counts = {fault: count for fault, rows in faults.items() if (count := _count(rows))}
+    return ~((weights > 0) & (weights <= HEAVIEST)), counts
 
 
 def _without_blanks(labels: Labels) -> Labels:

@@ -15,6 +15,7 @@ from daskmetrics._kernels import Array
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.label_lists import Listed
 from daskmetrics._rows.making import BlockMaker, View
+from daskmetrics._rows.scaling import Scaling
 
 _MOST_POINTERS = 2**20
 
@@ -51,6 +52,10 @@ class Inputs:
     """The shape that the labels were given in, with any axes of length 1."""
     by_position: bool = False
     """Whether the user said that rows pair by position, whatever ids they carry."""
+    standardize: bool = False
+    """Whether X is scored in standard units."""
+    scalings: Mapping[str, Scaling] = field(default_factory=dict)
+    """Those units, for the rows of each clustering, once a first pass has found them."""
     found_noise: dict[str, Listed] = field(default_factory=dict)
     """The labels of noise in each labeling. The first pass of a run fills this in."""
 
@@ -153,4 +158,5 @@ class Inputs:
             keep_sparse=self.keeps_sparse,
             views=self.views,
             restart=self.restart,
+            scalings=self.scalings,
         )

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from daskmetrics._core import reserved
 from daskmetrics._core.block import Block
 from daskmetrics._core.labels import Labels
-from daskmetrics._core.schema import EXTRA, FEATURES, IDS, TRUE
+from daskmetrics._core.schema import EXTRA, FEATURES, IDS, TRUE, role_of
 from daskmetrics._io.source import Piece, Region, describe, extent
-from daskmetrics._io.values import as_features, as_labels
+from daskmetrics._io.values import as_features, as_labels, as_quantities
 from daskmetrics._rows.dividing import Divided, Part
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.omissions import Omissions
 from daskmetrics._rows.restarting import restarted
+from daskmetrics._rows.scaling import Scaling
 from daskmetrics.errors import DamagedDataError, LimitError
 
 
@@ -42,6 +43,7 @@ class BlockMaker:
     keep_sparse: bool
     views: Mapping[str, View]
     restart: bool
+    scalings: Mapping[str, Scaling]
 
     def blocks(
         self, region: Region, read: Callable[[str], Piece], keys: Collection[str]
@@ -67,6 +69,8 @@ class BlockMaker:
             block, omissions = rules.apply(
                 Block(start, pred, true, features, columns=columns, box=box)
             )
+            if features is not None and view.pred in self.scalings:
+                block = replace(block, features=self.scalings[view.pred].apply(features))
             return restarted(block) if self.restart else block, omissions
 
         divisions: dict[object, Divided] = {}
@@ -100,7 +104,7 @@ class BlockMaker:
         """A piece as `Labels` or as features. Parsing it again changes nothing."""
         if key == FEATURES:
             return as_features(piece, self.names[key], self.keep_sparse)
-        return as_labels(piece, self.names[key])
+        return (as_quantities if role_of(key).holds_numbers else as_labels)(piece, self.names[key])
 
     def _check_room(self, key: str, labels: Labels | None, singletons: Collection[Any]) -> None:
         if not singletons or labels is None:

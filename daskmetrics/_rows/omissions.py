@@ -19,6 +19,8 @@ class Omissions:
     missing_alone: Mapping[str, int] = field(default_factory=dict)
     """For each extra column, the rows that lack its value and no other."""
     first_missing: int = NO_ROW
+    bad_weights: Mapping[str, int] = field(default_factory=dict)
+    """How many weights have each fault."""
     texts_found: tuple[str, ...] = ()
     """Those of the filter's `listed_text` that are labels."""
     background_votes: tuple[int, ...] = (0, 0)
@@ -42,6 +44,7 @@ class Omissions:
             missing=dict(Counter(self.missing) + Counter(other.missing)),
             missing_alone=dict(Counter(self.missing_alone) + Counter(other.missing_alone)),
             first_missing=min(self.first_missing, other.first_missing),
+            bad_weights=dict(Counter(self.bad_weights) + Counter(other.bad_weights)),
             texts_found=tuple(sorted({*self.texts_found, *other.texts_found})),
             background_votes=tuple(
                 map(operator.add, self.background_votes, other.background_votes)

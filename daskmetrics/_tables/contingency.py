@@ -22,7 +22,7 @@ from daskmetrics._tables.excerpt import Excerpt
 from daskmetrics._tables.overlap import PairCounts, count_pairs
 from daskmetrics.errors import DamagedDataError, InputError, LimitError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "daskmetrics-contingency"
 _SHOWN = 10
 _MOST_FRAME_CELLS = 2**28
@@ -40,8 +40,8 @@ class Contingency(Displayed):
         The classes and the clusters that have rows, sorted.
     shape : tuple of int
         How many classes and clusters those are.
-    n_rows : int
-        The sum of all counts.
+    n_rows : int or float
+        The sum of all counts, which are weights if rows had those.
 
     Examples
     --------
@@ -53,16 +53,17 @@ class Contingency(Displayed):
     """
 
     def __init__(self, table: Table) -> None:
-        self._table = table
+        self._table = table if table.is_fractional else replace(table, makeup=None)
 
     @cached_property
     def _spelt_out(self) -> Table:
-        """The table with a label of its own for each unmatched row."""
-        return (
-            _classes_spelt_out(_classes_spelt_out(self._table).transposed()).transposed()
-            if any(self._table.singletons)
-            else self._table
-        )
+        """The table with a label of its own for each unmatched row, unless weights forbid that."""
+        table = self._table
+        if not any(table.singletons):
+            return table
+        if table.is_fractional or table.counts[table.single_cells()].sum() > _MOST_FRAME_CELLS:
+            return table.shown()
+        return _classes_spelt_out(_classes_spelt_out(table).transposed()).transposed()
 
     @classmethod
     def from_matrix(
@@ -116,7 +117,7 @@ class Contingency(Displayed):
         return self._spelt_out.shape
 
     @property
-    def n_rows(self) -> int:
+    def n_rows(self) -> Any:
         return self._table.n
 
     def pair_counts(self) -> PairCounts:
@@ -125,7 +126,7 @@ class Contingency(Displayed):
         Returns
         -------
         PairCounts
-            Exact integers, however large.
+            Exact integers, however large, or floats if some weight was a fraction.
 
         Examples
         --------
@@ -204,8 +205,9 @@ class Contingency(Displayed):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Contingency):
             return NotImplemented
-        mine, theirs = vars(self._spelt_out).values(), vars(other._spelt_out).values()
-        return all(np.array_equal(a, b) for a, b in zip(mine, theirs, strict=True))
+        mine, theirs = vars(self._spelt_out), vars(other._spelt_out)
+        arrays = mine.keys() - {"singletons"}
+        return all(np.array_equal(mine[name], theirs[name]) for name in arrays)
 
     @documented
     def save(self, path: PathLike, *, storage_options: StorageOptions = None) -> None:
@@ -236,6 +238,7 @@ class Contingency(Displayed):
             rows=table.rows,
             columns=table.columns,
             counts=table.counts,
+            **({} if table.makeup is None else {"makeup": table.makeup}),  # type: ignore[arg-type]
         )
         write_whole(Location.parse(path, storage_options), buffer.getvalue())
 
@@ -278,7 +281,12 @@ class Contingency(Displayed):
                 header = json.loads(arrays["header"].tobytes())
                 _check_version(header, location)
                 labels = header["true_labels"], header["pred_labels"]
-                cells = arrays["counts"], (arrays["rows"], arrays["columns"])
+                counts, makeup = arrays["counts"], arrays.get("makeup")
+                if makeup is not None and makeup.shape != (len(counts), 4):
+                    raise KeyError("makeup")
+                # Fractions are no counts, so each cell's number stands in for them.
+                numbers = counts if makeup is None else np.arange(1, len(counts) + 1)
+                cells = numbers, (arrays["rows"], arrays["columns"])
                 matrix = coo_array(cells, shape=tuple(max(1, len(side)) for side in labels))
         except InputError:
             raise
@@ -288,12 +296,14 @@ class Contingency(Displayed):
                 "or save the table again."
             ) from error
         table = cls.from_matrix(matrix, *(side or None for side in labels))._table
+        if makeup is not None:
+            table = replace(table, counts=counts[table.counts - 1], makeup=makeup[table.counts - 1])
         unmatched = reserved.FOR_MISSING, reserved.FOR_MISSING
         return cls(replace(table, singletons=unmatched) if header.get("unmatched") else table)
 
     def _describe(self) -> tuple[str, list[Section]]:
         (r, k), n = self.shape, self.n_rows
-        title = f"Contingency table: {n:,} rows, {r:,} classes × {k:,} clusters"
+        title = f"Contingency table: {number(n)} rows, {r:,} classes × {k:,} clusters"
         if not n:
             return title, []
         excerpt = Excerpt.of(self._spelt_out, _SHOWN)

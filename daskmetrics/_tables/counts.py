@@ -12,7 +12,8 @@ import numpy as np
 from daskmetrics._core.block import Block
 from daskmetrics._core.degenerate import Unavailable
 from daskmetrics._core.labels import Vocabulary, hashed, mixed, union
-from daskmetrics._core.table import Table, merge_tables, tabulate
+from daskmetrics._core.table import Table, merge_tables
+from daskmetrics._core.weights import table_of
 from daskmetrics._engine.memory import CELL_BYTES
 from daskmetrics._engine.outcome import Merge
 from daskmetrics._engine.passes.reduction import Reduction
@@ -83,10 +84,7 @@ class Counts(ABC):
 
     @staticmethod
     def of_block(choice: RowChoice | None, block: Block) -> "Counts":
-        block = choice(block) if choice else block
-        assert block.true is not None
-        table = tabulate(block.true, block.pred, block.keep)
-        return Whole(replace(table, singletons=block.singletons))
+        return Whole(table_of(choice(block) if choice else block))
 
     @staticmethod
     def merge(max_cells: int, parts: Sequence["Counts"]) -> "Counts":
@@ -131,6 +129,7 @@ class Whole(Counts):
             heavy_true=table.true_labels[np.bincount(table.rows) > threshold],
             heavy_pred=table.pred_labels[np.bincount(table.columns) > threshold],
             has_singletons=any(table.singletons),
+            is_fractional=table.is_fractional,
         )
 
 
@@ -143,6 +142,7 @@ class Split(Counts):
     heavy_true: Vocabulary
     heavy_pred: Vocabulary
     has_singletons: bool
+    is_fractional: bool
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -151,6 +151,7 @@ class Split(Counts):
             heavy_true=union([part.heavy_true for part in parts])[0],
             heavy_pred=union([part.heavy_pred for part in parts])[0],
             has_singletons=any(part.has_singletons for part in parts),
+            is_fractional=any(part.is_fractional for part in parts),
         )
 
     @property
@@ -193,18 +194,28 @@ class Split(Counts):
         return kept
 
     def regroup(self, scope: Scope, work: ByLabel, n_cells: int) -> Regroup:
-        n_shards = enough_shards(n_cells, math.ceil(2 * n_cells / scope.resources.max_cells))
+        n_shards = enough_shards(n_cells, math.ceil(2 * n_cells / most_cells(scope)))
         heavy = self.heavy_true if work.by_true else self.heavy_pred
         spread = heavy[work.may_spread(heavy)] if work.may_spread else ()
         return Regroup(
             stage="shards by class" if work.by_true else "shards by cluster",
             n_shards=n_shards,
-            n_items=n_cells,
-            split=Sharding(work.by_true, n_shards, spread, work.choice).split,
+            n_items=n_cells * _room_per_cell(scope),
+            split=Sharding(work.by_true, n_shards, spread, work.choice, self.is_fractional).split,
             merge_pieces=merge_tables,
             summarise=work.summarise,
             merge=work.merge,
         )
+
+
+def _room_per_cell(scope: Scope) -> int:
+    """A cell with its makeup takes twice the room, labels included."""
+    return 2 if scope.inputs.row_filter.has_weights else 1
+
+
+def most_cells(scope: Scope) -> int:
+    """Those of the largest table that is kept in one piece."""
+    return max(1, scope.resources.max_cells // _room_per_cell(scope))
 
 
 def _all(labels: Vocabulary) -> Array:
@@ -219,7 +230,7 @@ def _count_block(choice: RowChoice | None, max_cells: int, n_rows: int, block: B
 
 def counting(scope: Scope, most: int | None = None, choice: RowChoice | None = None) -> Reduction:
     """Its value is `Counts`, which are split past so many cells."""
-    most = most or scope.resources.max_cells
+    most = most or most_cells(scope)
     n_rows = math.prod(scope.inputs.shape)
     return Reduction(
         stage="contingency",

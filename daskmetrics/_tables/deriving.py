@@ -44,5 +44,5 @@ def derive(
     driver = Driver(serve, replace(_NO_DATA, inputs=Inputs({}, rules)), given)
     driver.resolve([("", statistic) for statistic in statistics])
     return Findings(
-        driver.found(""), table.n, timings=timings, n_noise=table.rows_with(rules.noise)
+        driver.found(""), table.n_rows, timings=timings, n_noise=table.rows_with(rules.noise)
     )

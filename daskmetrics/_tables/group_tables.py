@@ -9,6 +9,7 @@ import numpy as np
 
 from daskmetrics._core.block import N_FOLDS, Block
 from daskmetrics._core.labels import Labels, Vocabulary, encode, union
+from daskmetrics._core.makeup import pooled
 from daskmetrics._core.schema import BY
 from daskmetrics._core.table import Table, pack, total_by
 from daskmetrics._kernels import Array
@@ -55,9 +56,9 @@ class GroupTables:
         used, owners = self._owners
         cells, places = encode(pack(owners[split.rows], split.columns))
         counts = total_by(places, split.counts, len(cells))
-        return Layers(
-            self.layers.counts, Table(self.groups[used], split.pred_labels, cells, counts)
-        )
+        makeup = None if split.makeup is None else pooled(places, split.makeup, len(cells))
+        by_group = Table(self.groups[used], split.pred_labels, cells, counts, makeup=makeup)
+        return Layers(self.layers.counts, by_group)
 
     @cached_property
     def _owners(self) -> tuple[Array, Array]:
@@ -72,7 +73,9 @@ class GroupTables:
         cells = split.cells[span]
         names, down = encode(split.true_labels[cells >> 32] % N_FOLDS)
         across = encode(cells & 0xFFFFFFFF)[1]
-        folds = Table(names, table.cells, pack(down, across), split.counts[span])
+        folds = split.with_cells(
+            pack(down, across), span, true_labels=names, pred_labels=table.cells
+        )
         return Layers(Whole(table), folds)
 
     @cached_property

@@ -1,7 +1,7 @@
 """What the usual metrics need of each layer's table, computed for many layers at once.
 
 The tables are laid along the diagonal of one, so that each step is a single operation on arrays.
-The values have the bits that each table gives by itself.
+The values have the bits that each table gives by itself. Weighted tables are taken one by one.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,14 @@ from daskmetrics._core.table import Table, pack, total_by
 from daskmetrics._kernels import Array
 from daskmetrics._tables.layers import Layers
 from daskmetrics._tables.matches import Matches
-from daskmetrics._tables.overlap import Mixtures, Overlap, PairCounts, Side, pair_counts
+from daskmetrics._tables.mixtures import Mixtures
+from daskmetrics._tables.overlap import (
+    Overlap,
+    PairCounts,
+    Side,
+    count_pairs,
+    pair_counts,
+)
 from daskmetrics._tables.summaries import Matched
 
 _CELLS_AT_ONCE = 2**16
@@ -52,6 +59,10 @@ class Layer(Matched):
 def summarise_each(layers: Layers) -> Iterator[tuple[Layer, PairCounts, Overlap]]:
     assert layers.split is not None
     whole, split, starts = layers.counts.whole(), layers.split, layers.starts
+    if whole.makeup is not None:
+        for place, table in enumerate(map(layers.table, range(split.shape[0]))):
+            yield Layer(layers, place, table.n_clusters), count_pairs(table), Overlap.of(table)
+        return
     single_rows, single_columns = whole.singles()
     firsts = np.unique(starts[:-1] // _CELLS_AT_ONCE, return_index=True)[1]
     for first, end in pairwise([*firsts.tolist(), len(starts) - 1]):

@@ -9,8 +9,10 @@ import numpy as np
 
 from daskmetrics._core.block import N_FOLDS, Block
 from daskmetrics._core.labels import SMALL, Labels, Vocabulary, locate, union
-from daskmetrics._core.table import Table, count_in_ranges, merge_cells, pack, tabulate
+from daskmetrics._core.makeup import LARGEST, pooled
+from daskmetrics._core.table import Table, count_in_ranges, merge_cells, pack
 from daskmetrics._core.texts import Texts
+from daskmetrics._core.weights import are_alone, weigh
 from daskmetrics._kernels import Array, counting
 from daskmetrics._tables.counts import Counts, Whole
 
@@ -25,8 +27,10 @@ class Layers:
     def of(cls, layers: Labels, block: Block) -> Self:
         assert block.true is not None
         true, pred, keep = block.true, block.pred, block.keep
-        if len(layers.keys) >= SMALL and (
-            counted := count_in_ranges(counting.count_layers, (true, pred, layers), keep)
+        if (
+            block.all_weights is None
+            and len(layers.keys) >= SMALL
+            and (counted := count_in_ranges(counting.count_layers, (true, pred, layers), keep))
         ):
             dense, (true_labels, pred_labels, names) = counted  # a full cell's layers stay in cache
             totals = np.einsum("ijk->ij", dense).astype(np.int64)
@@ -37,9 +41,16 @@ class Layers:
             return cls(Whole(whole), Table(names, whole.cells, entries, counts))
         (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
         names, codes = layers.encode(keep)
-        split = tabulate(Labels(codes, names), Labels(pack(rows, columns)))
+        kept = ... if keep is None else keep
+        weights, alone = (
+            None if own is None else own[kept] for own in (block.all_weights, are_alone(block))
+        )
+        split = weigh(Labels(codes, names), Labels(pack(rows, columns)), None, weights, alone)
         cells, counts = split.pred_labels, split.pred_sizes()
-        return cls(Whole(Table(true_labels, pred_labels, cells, counts, block.singletons)), split)
+        makeup = None if split.makeup is None else pooled(split.columns, split.makeup, len(cells))
+        return cls(
+            Whole(Table(true_labels, pred_labels, cells, counts, block.singletons, makeup)), split
+        )
 
     @classmethod
     def by_fold(cls, block: Block) -> Self:
@@ -61,8 +72,7 @@ class Layers:
             return cls(counts, None)
         labels, layers = union([split.true_labels for split in splits])
         places = [_places(part.counts.whole(), whole) for part in parts]
-        entries, entry_counts = merge_cells(splits, layers, places)
-        split = Table(labels, whole.cells, entries, entry_counts)
+        split = merge_cells(splits, layers, places, true_labels=labels, pred_labels=whole.cells)
         return cls(counts, split if len(split.cells) <= 2 * max_cells else None)
 
     @property
@@ -92,16 +102,28 @@ class Layers:
         )
         return replace(whole, true_labels=true, pred_labels=pred)
 
+    def _makeup(self, layer: int) -> Array | None:
+        assert self.split is not None
+        makeup = self.split.makeup
+        return None if makeup is None else makeup[self.starts[layer] : self.starts[layer + 1]]
+
     def table(self, layer: int) -> Table:
         cells, counts = self.entries(layer)
-        return replace(self.counts.whole().select(cells)[0], counts=counts)
+        return replace(
+            self.counts.whole().select(cells)[0], counts=counts, makeup=self._makeup(layer)
+        )
 
     def without_each(self) -> Iterator[Table]:
         whole = self.counts.whole()
-        for cells, counts in map(self.entries, range(len(self.labels))):
+        for layer in range(len(self.labels)):
+            (cells, counts), makeup = self.entries(layer), self._makeup(layer)
             rest = replace(whole, counts=whole.counts.copy())
             rest.counts[cells] -= counts
-            yield rest if rest.counts.all() else rest.select(rest.counts > 0)[0]
+            if whole.makeup is not None and makeup is not None:
+                rest = replace(rest, makeup=(left := whole.makeup.copy()))
+                left[cells, :LARGEST] -= makeup[:, :LARGEST]  # a cell's largest part is kept
+            filled = (rest.counts > 0) & (rest.row_counts > 0)
+            yield rest if filled.all() else rest.select(filled)[0]
 
 
 def _places(part: Table, whole: Table) -> Array:

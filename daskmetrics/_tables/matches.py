@@ -10,7 +10,7 @@ from daskmetrics._core.columns import Column, Columns, Coverage
 from daskmetrics._core.labels import union
 from daskmetrics._core.table import Table, commonest, merge_tables, total_by
 from daskmetrics._kernels import Array
-from daskmetrics._tables.overlap import Mixtures
+from daskmetrics._tables.mixtures import Mixtures
 
 MAX_LISTED = 10_000
 """The most clusters that are listed for a split table, and in a saved report."""
@@ -106,7 +106,7 @@ class Matches:
         table = table.in_order() if by_true else table.in_order().transposed()
         if (singles := table.singles()[0]).any():
             table = table.select(~singles[table.rows])[0]
-        parts = total_by(table.rows, table.counts // table.part_sizes(), table.shape[0])
+        parts = total_by(table.rows, table.n_parts(), table.shape[0])
         return cls(Mixtures.of_side(table), _leading(table), parts)
 
     @classmethod

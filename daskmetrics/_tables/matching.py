@@ -29,7 +29,7 @@ class Patch:
     def whole(cls, table: Table) -> Self:
         """Of the singletons in a cell only one can be matched, so it stands for them all."""
         true_sizes, pred_sizes = table.true_sizes(), table.pred_sizes()
-        if not any(table.singletons):
+        if table.is_fractional or not any(table.singletons):
             return cls(table, true_sizes, pred_sizes)
         (single_rows, single_columns), (height, width) = table.singles(), table.shape
         down, across = single_rows[table.rows], single_columns[table.columns]
@@ -48,7 +48,7 @@ class Patch:
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         table = merge_tables([part.table for part in parts])
-        true_sizes, pred_sizes = (np.zeros(length, np.int64) for length in table.shape)
+        true_sizes, pred_sizes = (np.zeros(length, table.counts.dtype) for length in table.shape)
         for part in parts:
             true_sizes[locate(part.table.true_labels, table.true_labels)] = part.true_sizes
             pred_sizes[locate(part.table.pred_labels, table.pred_labels)] = part.pred_sizes
@@ -143,7 +143,7 @@ class Matching:
         return self.found.matched(weight)
 
     @property
-    def by_size(self) -> int:
+    def by_size(self) -> float:
         """The rows that could match if classes and clusters were paired in order of size."""
         sides = self.overlap.true, self.overlap.pred
         steps = np.union1d(*(side.sizes for side in sides))
@@ -151,4 +151,5 @@ class Matching:
             np.append(np.cumsum(side.repeats[::-1])[::-1], 0)[np.searchsorted(side.sizes, steps)]
             for side in sides
         )
-        return int(np.diff(steps, prepend=0) @ np.minimum(*reaching))
+        total: float = (np.diff(steps, prepend=0) @ np.minimum(*reaching)).item()
+        return total

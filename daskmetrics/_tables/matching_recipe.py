@@ -21,8 +21,16 @@ _MOST_TURNS = 40
 @statistic
 def MATCHING(scope: Scope) -> Recipe[Matching]:
     counts, overlap = (yield from COUNTS), (yield from OVERLAP)
-    if counts.table is not None:
-        return Matching(overlap, Patch.whole(counts.table))
+    if (table := counts.table) is not None:
+        if table.is_fractional and table.single_cells().any():
+            raise Unavailable("singletons and noise cannot be matched with fractional weights")
+        return Matching(overlap, Patch.whole(table))
+    split = counts.sketched()
+    if split.is_fractional or (split.has_singletons and scope.rules.has_weights):
+        raise Unavailable(
+            f"a split table is matched only with whole weights and no singletons, and "
+            f"{counts.too_large}"
+        )
     summary = cast(SplitSummary, (yield from SUMMARY))
     listed = [own for side in (summary.true, summary.pred) for own in (side.heavy, side.worst)]
     if all(matches.parts.max(initial=0) <= _largest_part(scope) for matches in listed):

@@ -4,14 +4,19 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from daskmetrics._core.labels import encode, union
+from daskmetrics._core.degenerate import Unavailable
+from daskmetrics._core.labels import encode
+from daskmetrics._core.makeup import SELVES
 from daskmetrics._core.table import Table, pack, total_by
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.hypergeometric import expected_conditional_entropy
+from daskmetrics._tables.mixtures import Mixtures, surprise_of
+
+_LIGHTEST_TABLE = 1e-30  # the metrics multiply four counts of pairs
 
 
 class PairCounts(NamedTuple):
@@ -20,7 +25,7 @@ class PairCounts(NamedTuple):
     Attributes
     ----------
     yy : int
-        Pairs that share a class and a cluster.
+        Pairs that share a class and a cluster. With fractional weights, all four are floats.
     yn : int
         Pairs that share a class, but no cluster.
     ny : int
@@ -72,20 +77,25 @@ def pair_counts(n: int, both: int, true: int, pred: int) -> PairCounts:
     return PairCounts(both, true - both, pred - both, math.comb(n, 2) - true - pred + both)
 
 
+def pairs_in_cells(table: Table) -> Any:
+    """The pairs that share both a class and a cluster."""
+    if not table.is_fractional or table.makeup is None:
+        return pairs_within(table.part_sizes())
+    pairs = table.counts**2 - table.makeup[:, SELVES]
+    return math.fsum(pairs[~table.single_cells()].clip(0)) / 2
+
+
 def count_pairs(table: Table) -> PairCounts:
+    if table.is_fractional:
+        overlap = Overlap.of(table)
+        return overlap.true.pair_counts(overlap.pred, pairs_in_cells(table))
     rows, columns = table.singles()
     sizes = table.part_sizes(), table.true_sizes()[~rows], table.pred_sizes()[~columns]
     return pair_counts(table.n, *map(pairs_within, sizes))
 
 
-def _surprise(parts: Array, wholes: Array) -> Array:
-    """ln(whole / part), accurate also when a part is nearly the whole."""
-    surprise: Array = np.log1p((wholes - parts) / parts)
-    return surprise
-
-
 def _entropy_terms(sizes: Array, repeats: Array, n: Array) -> Array:
-    terms: Array = repeats * (sizes * _surprise(sizes, n))
+    terms: Array = repeats * (sizes * surprise_of(sizes, n))
     return terms
 
 
@@ -100,50 +110,6 @@ def _sums_by(owners: Array, values: Array, n_owners: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Mixtures:
-    """For each cluster of one side, how the other side divides it."""
-
-    labels: Array
-    sizes: Array
-    entropies: Array
-    """The cluster's size times the entropy of its parts, in nats."""
-    squares: Array
-    """The sum of the squared sizes of its parts."""
-    largest: Array
-
-    @classmethod
-    def of(cls, labels: Array, groups: Array, counts: Array, parts: Array | None = None) -> Self:
-        """Each count is one part, unless the size of its `parts` is given."""
-        k, parts = len(labels), counts if parts is None else parts
-        sizes = total_by(groups, counts, k)
-        largest = np.zeros(k, np.int64)
-        np.maximum.at(largest, groups, parts)
-        entropies = total_by(groups, counts * _surprise(parts, sizes[groups]), k)
-        squares = total_by(groups, np.multiply(counts, parts, dtype=np.float64), k)
-        return cls(labels, sizes, entropies, squares, largest)
-
-    @classmethod
-    def of_side(cls, table: Table, by_true: bool = True) -> Self:
-        side = (table.true_labels, table.rows) if by_true else (table.pred_labels, table.columns)
-        return cls.of(*side, table.counts, table.part_sizes())
-
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        """Join records of disjoint sets of cells."""
-        labels, places = union([part.labels for part in parts])
-        joined = cls.of(labels, np.concatenate(places), np.concatenate([p.sizes for p in parts]))
-        squares, largest = np.zeros(len(labels)), np.zeros(len(labels), np.int64)
-        for part, place in zip(parts, places, strict=True):
-            joined.entropies[place] += part.entropies
-            squares[place] += part.squares
-            largest[place] = np.maximum(largest[place], part.largest)
-        return cls(labels, joined.sizes, joined.entropies, squares, largest)
-
-    def select(self, chosen: Array) -> Self:
-        return type(self)(*(column[chosen] for column in vars(self).values()))
-
-
-@dataclass(frozen=True)
 class Side:
     """The sum of `Mixtures` over the clusters of one side."""
 
@@ -155,12 +121,14 @@ class Side:
     """n times the entropy of the other side, given this one."""
     companions: float
     """Summed over rows, the share of the row's cluster that has its label on the other side."""
-    majority: int
+    majority: float
     """Rows in the largest part of their cluster."""
 
     @classmethod
-    def of(cls, mixtures: Mixtures, singles: Array | None = None) -> Self:
+    def of(cls, mixtures: Mixtures, singles: Array | None = None) -> "Side":
         """A label that is marked in `singles` stands for one cluster for each of its rows."""
+        if mixtures.sizes.dtype.kind == "f":
+            return FractionalSide.of(mixtures, singles)
         if singles is not None and (n := int(mixtures.sizes[singles].sum())):
             singletons = cls(np.array([1]), np.array([n]), 0.0, n, n)
             return cls.merge([cls.of(mixtures.select(~singles)), singletons])
@@ -196,8 +164,10 @@ class Side:
             yield side
 
     @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
+    def merge(cls, parts: Sequence[Any]) -> "Side":
         """Join records of disjoint sets of clusters."""
+        if isinstance(parts[0], FractionalSide):
+            return FractionalSide.merge(parts)
         sizes, groups = np.unique(np.concatenate([p.sizes for p in parts]), return_inverse=True)
         return cls(
             sizes,
@@ -208,7 +178,7 @@ class Side:
         )
 
     @cached_property
-    def n(self) -> int:
+    def n(self) -> Any:
         return int(np.dot(self.sizes, self.repeats))
 
     @cached_property
@@ -226,6 +196,85 @@ class Side:
         n = self.n
         return math.fsum(_entropy_terms(self.sizes, self.repeats, np.array(n))) / n if n else 0.0
 
+    def pair_counts(self, pred: Any, both: Any) -> PairCounts:
+        """This side is the truth, and `both` pairs share a cell."""
+        return pair_counts(self.n, both, self.pairs, pred.pairs)
+
+    def size_counts(self, n_singletons: int) -> tuple[Array, Array]:
+        """The sizes of the clusters that are no singletons, and how many have each."""
+        return self.sizes, self.repeats - n_singletons * (self.sizes == 1)
+
+
+@dataclass(frozen=True)
+class FractionalSide(Side):
+    """A side whose rows have fractional weights. Nearly every cluster then has a size of its own,
+    so `sizes` leave out singletons and are rounded in a merge, and the sums below are exact."""
+
+    total: float
+    n_clusters: int
+    logs: float
+    """Σ size · ln(size)."""
+    squares: float
+    """Σ size²."""
+    apart: float
+    """The pairs that share a cluster here, and none on the other side."""
+
+    @classmethod
+    def of(cls, mixtures: Mixtures, singles: Array | None = None) -> "Side":
+        singles = np.zeros(len(mixtures.sizes), bool) if singles is None else singles
+        own, alone = mixtures.select(~singles), mixtures.select(singles)
+        sizes, repeats = np.unique(own.sizes, return_counts=True)
+        weight_alone = math.fsum(alone.sizes)
+        return cls(
+            sizes,
+            repeats,
+            mixed=math.fsum(own.entropies),
+            companions=math.fsum(own.squares / own.sizes) + weight_alone,
+            majority=math.fsum(own.largest) + weight_alone,
+            total=math.fsum(mixtures.sizes),
+            n_clusters=len(own.sizes) + int(np.ceil(alone.sizes**2 / alone.squares).sum()),
+            logs=math.fsum(mixtures.sizes * np.log(mixtures.sizes)) - math.fsum(alone.entropies),
+            squares=math.fsum(own.sizes**2) + math.fsum(alone.squares),
+            apart=math.fsum((own.sizes**2 - own.squares).clip(0)) / 2,
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Any]) -> "Side":
+        fractions, exponents = np.frexp(np.concatenate([part.sizes for part in parts]))
+        sizes, groups = np.unique(np.ldexp(fractions.round(3), exponents), return_inverse=True)
+        repeats = total_by(groups, np.concatenate([part.repeats for part in parts]), len(sizes))
+        names = "mixed", "companions", "majority", "total", "logs", "squares", "apart"
+        sums = {name: math.fsum(getattr(part, name) for part in parts) for name in names}
+        return cls(sizes, repeats, n_clusters=sum(part.n_clusters for part in parts), **sums)
+
+    @cached_property
+    def n(self) -> float:
+        return self.total
+
+    @cached_property
+    def k(self) -> int:
+        return self.n_clusters
+
+    @cached_property
+    def entropy(self) -> float:
+        return max(0.0, math.log(self.total) - self.logs / self.total) if self.k > 1 else 0.0
+
+    def pair_counts(self, pred: Any, both: Any) -> PairCounts:
+        """No count is a difference of the others, which would leave rounding in place of 0."""
+        if self.total < _LIGHTEST_TABLE:
+            raise Unavailable(f"the weights sum to under {_LIGHTEST_TABLE:g}. Scale them up")
+        across = max(0.0, (self.total**2 - self.squares) / 2 - pred.apart)
+        counts: tuple[Any, ...] = (
+            both,
+            self.apart,
+            pred.apart,
+            across if min(self.k, pred.k) > 1 else 0.0,
+        )
+        return PairCounts(*counts)
+
+    def size_counts(self, n_singletons: int) -> tuple[Array, Array]:
+        return self.sizes, self.repeats
+
 
 @dataclass(frozen=True)
 class Overlap:
@@ -242,8 +291,9 @@ class Overlap:
         )
 
     @property
-    def n(self) -> int:
-        return self.true.n
+    def n(self) -> float:
+        n: float = self.true.n
+        return n
 
     @property
     def simpler_first(self) -> tuple[Side, Side]:

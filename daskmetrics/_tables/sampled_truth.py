@@ -12,7 +12,7 @@ from daskmetrics._core.labels import locate
 from daskmetrics._core.table import Table, total_by
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import Matches
-from daskmetrics._tables.overlap import Mixtures
+from daskmetrics._tables.mixtures import Mixtures
 from daskmetrics._tables.summaries import Matched
 
 LABELLED = Column(name="labelled", kind="count", meaning="Its rows that have a true label.")

@@ -14,10 +14,12 @@ from daskmetrics._core.labels import (
     homes,
     rows_by_shard,
 )
-from daskmetrics._core.table import Table, tabulate
+from daskmetrics._core.table import Table
+from daskmetrics._core.weights import are_alone, weigh
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import Matches, worst_rows
-from daskmetrics._tables.overlap import Mixtures, Side, pairs_within
+from daskmetrics._tables.mixtures import Mixtures
+from daskmetrics._tables.overlap import Side, pairs_in_cells
 
 RowChoice = Callable[[Block], Block]
 """Chooses the rows or labels to count, if not those that are scored."""
@@ -33,9 +35,11 @@ class ShardSummary:
     """The worst of those."""
     heavy: Matches
     """The clusters that are spread over all shards."""
-    pairs_in_cells: int
+    pairs_in_cells: float
     n_singletons: int
     """How many singletons there are. They are not listed."""
+    n_single_rows: int
+    """How many rows those are, which differs if rows have weights."""
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -45,6 +49,7 @@ class ShardSummary:
             Matches.merge([part.heavy for part in parts]),
             sum(part.pairs_in_cells for part in parts),
             sum(part.n_singletons for part in parts),
+            sum(part.n_single_rows for part in parts),
         )
 
     @property
@@ -64,6 +69,8 @@ class Sharding:
     n_shards: int
     heavy: Vocabulary
     choice: RowChoice | None
+    is_fractional: bool = False
+    """Whether the whole table is. Then so is each shard's, even if its own weights are whole."""
 
     def split(self, key: str, block: Block, shards: range) -> list[Table]:
         """The block's cells in each of `shards`, with the sharded side as rows."""
@@ -76,10 +83,18 @@ class Sharding:
             places[spread] = homes(Labels(other.keys[spread], other.names).hashes(), self.n_shards)
         if block.keep is not None:
             places[~block.keep] = -1
+        weights, alone = block.all_weights, are_alone(block)
         tables = (
-            tabulate(Labels(own.keys[rows], own.names), Labels(other.keys[rows], other.names))
+            weigh(
+                Labels(own.keys[rows], own.names),
+                Labels(other.keys[rows], other.names),
+                weights=None if weights is None else weights[rows],
+                alone=None if alone is None else alone[rows],
+            )
             for rows in rows_by_shard(places, shards)
         )
+        if self.is_fractional:
+            tables = (table.fractional() for table in tables)
         singletons = (
             block.singletons if self.by_true else (block.singletons[1], block.singletons[0])
         )
@@ -91,9 +106,15 @@ def summarise_shard(heavy_labels: Vocabulary, table: Table) -> ShardSummary:
     mixtures = replace(Mixtures.of_side(table), labels=np.arange(len(heavy)))
     worst = worst_rows(table, mixtures, ~heavy & ~singles)
     listed = (Matches.of(table.select(rows[table.rows])[0]) for rows in (worst, heavy))
-    whole = Side.of(mixtures.select(~heavy), singles[~heavy])
-    pairs, n_singletons = pairs_within(table.part_sizes()), int(mixtures.sizes[singles].sum())
-    return ShardSummary(whole, next(listed), next(listed), pairs, n_singletons)
+    whole = Side.merge([Side.of(mixtures.select(~heavy), singles[~heavy])])
+    return ShardSummary(
+        whole,
+        next(listed),
+        next(listed),
+        pairs_in_cells(table),
+        n_singletons=whole.k - int(np.count_nonzero(~heavy & ~singles)),
+        n_single_rows=table.rows_with((table.singletons[0], ()))[0],
+    )
 
 
 def list_shard(heavy_labels: Vocabulary, table: Table) -> tuple[None, Matches]:

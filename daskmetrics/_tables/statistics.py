@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from daskmetrics._core.block import Block
 from daskmetrics._core.columns import Columns
+from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._core.schema import BY, FEATURES
 from daskmetrics._core.table import Table
 from daskmetrics._engine.grid import spans
@@ -18,11 +19,12 @@ from daskmetrics._engine.statistic import Recipe, Scope, run, statistic
 from daskmetrics._io.held import Kept
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._rows.restarting import restarted
-from daskmetrics._tables.counts import Counts, counting
+from daskmetrics._tables.counts import Counts, counting, most_cells
 from daskmetrics._tables.group_tables import GroupTables
 from daskmetrics._tables.layers import Layers
 from daskmetrics._tables.overlap import (
     Chance,
+    FractionalSide,
     Overlap,
     PairCounts,
     expected_entropy,
@@ -35,7 +37,7 @@ _SIZE_PAIRS_PER_TASK = 200_000
 
 
 def layering(scope: Scope, leaf: Callable[[Block], Any], merge: Callable[..., Any]) -> Recipe[Any]:
-    most = scope.resources.max_cells
+    most = most_cells(scope)
     growth = min(math.prod(scope.inputs.shape), 2 * most) * CELL_BYTES
     return run(
         Reduction(
@@ -66,7 +68,7 @@ def counts_by_group(inputs: Inputs) -> bool:
 
 @statistic
 def COUNTS(scope: Scope) -> Recipe[Counts]:
-    most, inputs = scope.resources.max_cells, scope.inputs
+    most, inputs = most_cells(scope), scope.inputs
     if math.prod(scope.inputs.shape) > most:
         scope.note(
             f"A table of more than {most:,} cells is split over the workers, which reads the "
@@ -102,7 +104,7 @@ def TABLE(scope: Scope) -> Recipe[Table]:
 @statistic
 def COUNTS_FOR_USER(scope: Scope) -> Recipe[Counts]:
     """Shards cannot stand in for these, so they may use the memory that shards leave free."""
-    counts: Counts = yield from run(counting(scope, 4 * scope.resources.max_cells))
+    counts: Counts = yield from run(counting(scope, 4 * most_cells(scope)))
     if counts.table is None:
         raise LimitError(f"Use evaluate for these labels: {counts.too_large}.")
     return counts
@@ -144,6 +146,8 @@ def OVERLAP(scope: Scope) -> Recipe[Overlap]:
 @statistic
 def CHANCE(scope: Scope) -> Recipe[Chance]:
     overlap = yield from OVERLAP
+    if isinstance(overlap.true, FractionalSide):
+        raise Degenerate("it shuffles whole rows, and some weights are fractions")
     simpler, other = overlap.simpler_first
     n_tasks = min(len(simpler.sizes) * len(other.sizes) // _SIZE_PAIRS_PER_TASK, 1024)
     expect, parts = partial(expected_entropy, simpler, other), spans(len(simpler.sizes), n_tasks)

@@ -7,7 +7,7 @@ from daskmetrics._core.columns import Columns, Describes
 from daskmetrics._core.table import Table
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import Matches
-from daskmetrics._tables.overlap import Overlap, PairCounts, count_pairs, pair_counts
+from daskmetrics._tables.overlap import Overlap, PairCounts, count_pairs
 from daskmetrics._tables.sharding import ShardSummary
 
 
@@ -72,8 +72,7 @@ class SplitSummary(Summary):
     pred: ShardSummary
 
     def pairs(self) -> PairCounts:
-        true, pred = self.true.side, self.pred.side
-        return pair_counts(true.n, self.true.pairs_in_cells, true.pairs, pred.pairs)
+        return self.true.side.pair_counts(self.pred.side, self.true.pairs_in_cells)
 
     def overlap(self) -> Overlap:
         return Overlap(self.true.side, self.pred.side)
@@ -85,13 +84,10 @@ class SplitSummary(Summary):
         return None
 
     def size_counts(self) -> tuple[Array, Array]:
-        side = self.pred.side
-        repeats = side.repeats.copy()
-        repeats[side.sizes == 1] -= self.pred.n_singletons
-        return side.sizes, repeats
+        return self.pred.side.size_counts(self.pred.n_singletons)
 
     def n_clusters(self, n_noise: int) -> int:
-        return self.pred.side.k - n_noise
+        return self.pred.side.k - self.pred.n_singletons + self.pred.n_single_rows - n_noise
 
     def cluster_columns(self) -> Columns:
         return _worst_columns(self.pred, by_true=False)

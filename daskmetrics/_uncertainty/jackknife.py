@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from daskmetrics._core.makeup import LARGEST
 from daskmetrics._core.table import Table, merge_tables
 from daskmetrics._kernels import Array
 from daskmetrics._tables.matches import leading_cells
@@ -72,6 +73,8 @@ def unseen_entropy(table: Table) -> float:
     How many cells hold one row, and how many two, tells how thinly the rare ones are filled. The
     stray rows of their class and cluster tell that of each, and the two estimates are averaged.
     """
+    if table.makeup is not None:  # rows are what is drawn, and each then counts for its weight
+        return float(unseen_entropy(table.unweighted()) * table.n / table.n_rows)
     counts = table.counts * (table.part_sizes() == table.counts)
     ones, twos = (int(np.count_nonzero(counts == count)) for count in (1, 2))
     empty = math.prod(table.shape) - len(table.counts)
@@ -102,13 +105,19 @@ def with_unseen(nats: float, found: Overlap | Chance) -> Overlap | Chance:
 
 def with_one_misplaced(table: Table) -> Table:
     """A row of the fullest cell goes to the largest other cluster."""
-    fullest, counts, sizes = table.counts.argmax(), table.counts.copy(), table.pred_sizes()
-    counts[fullest] -= 1
+    fullest, sizes = np.array([table.row_counts.argmax()]), table.pred_sizes()
+    n_rows, one = table.row_counts[fullest], table.select(fullest)[0]
     sizes[table.columns[fullest]] = 0
-    moved = Table(
-        true_labels=table.true_labels[table.rows[[fullest]]],
+    moved = replace(
+        one,
         pred_labels=table.pred_labels[np.array([sizes.argmax()])],
-        cells=np.zeros(1, np.int64),
-        counts=np.ones(1, np.int64),
+        counts=one.counts / n_rows if table.is_fractional else one.counts // n_rows,
     )
-    return merge_tables([replace(table, counts=counts).select(counts > 0)[0], moved])
+    rest = replace(table, counts=table.counts.copy())
+    rest.counts[fullest] -= moved.counts
+    if table.makeup is not None:
+        mean_row, left = table.makeup[fullest], table.makeup.copy()
+        mean_row[:, :LARGEST] /= n_rows
+        left[fullest, :LARGEST] -= mean_row[:, :LARGEST]
+        moved, rest = replace(moved, makeup=mean_row), replace(rest, makeup=left)
+    return merge_tables([rest.select(rest.counts > 0)[0], moved])

@@ -64,6 +64,14 @@ def main() -> None:
     callback=only_once,
     help="Also write a row per cluster, as .csv or .parquet.",
 )
+@click.option(
+    "--rows",
+    "rows_out",
+    metavar="FILE",
+    multiple=True,
+    callback=only_once,
+    help="Also write each row's silhouette beside its id, as a folder named .parquet.",
+)
 def evaluate(pred: Sequence[str], **flags: Any) -> None:
     """Score one clustering against true labels, features or both."""
     with exit_status():
@@ -159,6 +167,8 @@ def _run(
                 result, findings = evaluate_with_shards(Arguments(**arguments))
             else:
                 result = score(**arguments)
+        if targets.rows:
+            ending().written.append(str(targets.rows))
         gates_missed = _missed(result)
         try:
             for target, form in targets.forms:

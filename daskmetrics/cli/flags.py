@@ -108,9 +108,10 @@ _SHARED = [
         "--distance",
         metavar="NAME",
         default="euclidean",
-        help="For silhouettes and DBCV. [euclidean]",
+        help="For silhouettes and DBCV. 'gower' takes text, categories and gaps. [euclidean]",
     ),
     _json_flag("--distance-options", """As '{"p": 3}' for minkowski."""),
+    click.option("--standardize", is_flag=True, help="Scale each feature to unit variance."),
     click.option(
         "--tolerance", type=float, metavar="E", help="Estimate the silhouette to within E, as 1e-4."
     ),

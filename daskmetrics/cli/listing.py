@@ -1,14 +1,11 @@
 """`--clusters`: a row for every cluster, written a shard at a time."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 from daskmetrics._core.columns import CLUSTER, SIZE, Columns
 from daskmetrics._core.schema import PRED
-from daskmetrics._display import printable
 from daskmetrics._engine.findings import Findings
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import Evaluation
@@ -28,8 +25,7 @@ def evaluate_with_shards(given: Arguments) -> tuple[Report, Findings]:
     work = Evaluation.open(given)
     metrics = work.scorings[PRED].selection.metrics
     has_table = any(metric.external for metric in metrics) and not given.truth_sample
-    find = cache(lambda: (work.find(LISTED_SHARDS) if has_table else work.find())[PRED])
-    return work.remembered(lambda: [work.report(PRED, find())])[0], find()
+    return work.run_one(LISTED_SHARDS) if has_table else work.run_one()
 
 
 def write_clusters(report: Report, findings: Findings, target: Location) -> str:
@@ -70,35 +66,14 @@ def _write_parquet(file: IO[bytes], batches: Callable[[], Iterator[Batch]], orde
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
+    from daskmetrics._io.tables.writing import common_schema, kinds_of, storable
+
     def tables() -> Iterator[Any]:
-        return (pa.table({name: _storable(c) for name, c in batch.items()}) for batch in batches())
+        return (pa.table({name: storable(c) for name, c in batch.items()}) for batch in batches())
 
-    kinds, signed = defaultdict[str, set[Any]](set), set[str]()
-    for table in tables():
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            kinds[name] |= {column.type} - {pa.null()}
-            signed |= (
-                {name} if column.type == pa.int64() and (column.to_numpy() < 0).any() else set()
-            )
-
-    def common(name: str) -> Any:
-        if kinds[name] == {pa.int64(), pa.uint64()} and name not in signed:
-            return pa.uint64()
-        return next(iter(kinds[name])) if len(kinds[name]) == 1 else pa.string()
-
-    schema = pa.schema([(name, common(name)) for name in kinds], {"order": order})
+    found = common_schema(list(map(kinds_of, tables())))
+    fields = (field.with_type(pa.string()) if field.type == pa.null() else field for field in found)
+    schema = pa.schema(fields, {"order": order})
     with ParquetWriter(file, schema) as writer:
         for table in tables():
             writer.write_table(table.cast(schema))
-
-
-def _storable(column: Array) -> Any:
-    """Whole numbers past 64 bits, or beside text, become text."""
-    import pyarrow as pa
-
-    if column.dtype == object and any(type(value) is list for value in column):
-        return pa.array([value and " ".join(map(str, value)) for value in column], pa.string())
-    try:
-        return pa.array(column, from_pandas=True)
-    except (OverflowError, UnicodeError, pa.ArrowException):
-        return pa.array([None if value is None else printable(str(value)) for value in column])

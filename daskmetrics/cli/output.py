@@ -40,6 +40,8 @@ class Targets:
     """Each --output with its form."""
     clusters: Location | None
     performance: Location | None
+    rows: Location | None
+    """The evaluation itself checks and writes it."""
 
     @classmethod
     def claim(cls, flags: dict[str, Any], inputs: Iterable[str]) -> Self:
@@ -62,11 +64,13 @@ class Targets:
         if len({place.url for _, place in given}) < len(given):
             raise InputError("Two outputs go to the same file. Give each flag a file of its own.")
         taken = [str(Location.parse(path, options)) for path in inputs]
+        rows = Location.parse(flags["rows_out"], options) if flags.get("rows_out") else None
+        taken += [str(rows)] if rows else []
         for flag, place in given:
             check_apart(place, taken, flag)
         for _, place in given:
             check_writable(place, makes_folders=not flags["dry_run"])
-        return cls(forms, clusters, performance)
+        return cls(forms, clusters, performance, rows)
 
     def __bool__(self) -> bool:
-        return bool(self.forms or self.clusters or self.performance)
+        return bool(self.forms or self.clusters or self.performance or self.rows)

@@ -16,6 +16,7 @@ from typing import (
     cast,
 )
 
+from daskmetrics._core.schema import WEIGHTS
 from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._distances.function import name_of
 from daskmetrics._engine.statistic import Options, Statistic
@@ -41,16 +42,27 @@ def score(
     return definition.value(findings, **options)
 
 
-def labelings(labels_true: Any, labels_pred: Any, ignore_true: Any = ()) -> Inputs:
+def weighted(sample_weight: Any) -> dict[str, Any]:
+    return {} if sample_weight is None else {WEIGHTS: sample_weight}
+
+
+def labelings(
+    labels_true: Any, labels_pred: Any, sample_weight: Any = None, ignore_true: Any = ()
+) -> Inputs:
     return open_inputs(
-        {"labels_true": labels_true, "labels_pred": labels_pred},
+        {"labels_true": labels_true, "labels_pred": labels_pred} | weighted(sample_weight),
         RowFilter.parse(ignore_true=ignore_true),
     )
 
 
 class SklearnExternal(Protocol[P]):
     def __call__(
-        self, labels_true: Any, labels_pred: Any, *args: P.args, **kwargs: P.kwargs
+        self,
+        labels_true: Any,
+        labels_pred: Any,
+        sample_weight: Any = None,
+        *args: P.args,
+        **kwargs: P.kwargs,
     ) -> float: ...
 
 
@@ -59,8 +71,15 @@ def sklearn_external(
 ) -> Callable[[Formula[S, P]], SklearnExternal[P]]:
     """The metric compares two labelings, with scikit-learn's signature and degenerate values."""
 
-    def front(definition: Definition, labels_true: Any, labels_pred: Any, **options: Any) -> float:
-        return score(definition, labelings(labels_true, labels_pred), **options)
+    def front(
+        definition: Definition,
+        labels_true: Any,
+        labels_pred: Any,
+        *,
+        sample_weight: Any = None,
+        **options: Any,
+    ) -> float:
+        return score(definition, labelings(labels_true, labels_pred, sample_weight), **options)
 
     return publisher(front, statistic, external=True, fallback="convention", facts=facts)
 
@@ -72,6 +91,7 @@ class External(Protocol[P]):
         labels_pred: Any,
         force_finite: bool = True,
         finite_value: float = 0.0,
+        sample_weight: Any = None,
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> float: ...
@@ -88,10 +108,12 @@ def external(
         labels_pred: Any,
         force_finite: bool = True,
         finite_value: float = 0.0,
+        *,
+        sample_weight: Any = None,
         **options: Any,
     ) -> float:
         options |= {"force_finite": force_finite, "finite_value": finite_value}
-        return score(definition, labelings(labels_true, labels_pred), **options)
+        return score(definition, labelings(labels_true, labels_pred, sample_weight), **options)
 
     return publisher(front, statistic, external=True, fallback="finite_value", facts=facts)
 
@@ -104,6 +126,7 @@ class Segmentation(Protocol[P]):
         force_finite: bool = True,
         finite_value: float = 0.0,
         ignore_labels: Any = (),
+        sample_weight: Any = None,
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> float: ...
@@ -121,16 +144,22 @@ def segmentation(
         force_finite: bool = True,
         finite_value: float = 0.0,
         ignore_labels: Any = (),
+        *,
+        sample_weight: Any = None,
         **options: Any,
     ) -> float:
         options |= {"force_finite": force_finite, "finite_value": finite_value}
-        return score(definition, labelings(labels_true, labels_pred, ignore_labels), **options)
+        return score(
+            definition, labelings(labels_true, labels_pred, sample_weight, ignore_labels), **options
+        )
 
     return publisher(front, statistic, external=True, fallback="finite_value", facts=facts)
 
 
 class Internal(Protocol[P]):
-    def __call__(self, X: Any, labels: Any, *args: P.args, **kwargs: P.kwargs) -> float: ...
+    def __call__(
+        self, X: Any, labels: Any, sample_weight: Any = None, *args: P.args, **kwargs: P.kwargs
+    ) -> float: ...
 
 
 def internal(
@@ -138,8 +167,12 @@ def internal(
 ) -> Callable[[Formula[S, P]], Internal[P]]:
     """The metric judges one labeling by the features."""
 
-    def front(definition: Definition, X: Any, labels: Any, **options: Any) -> float:
-        return score(definition, open_inputs({"labels": labels, "X": X}), **options)
+    def front(
+        definition: Definition, X: Any, labels: Any, *, sample_weight: Any = None, **options: Any
+    ) -> float:
+        return score(
+            definition, open_inputs({"labels": labels, "X": X} | weighted(sample_weight)), **options
+        )
 
     return publisher(
         front, statistic, external=False, fallback="convention" if sklearn else "none", facts=facts
@@ -165,6 +198,7 @@ class ByDistance(Protocol):
         sample_size: int | None = None,
         tolerance: float | None = None,
         random_state: Any = None,
+        sample_weight: Any = None,
         **kwds: Any,
     ) -> float: ...
 
@@ -183,10 +217,12 @@ def by_distance(
         sample_size: int | None = None,
         tolerance: float | None = None,
         random_state: Any = None,
+        sample_weight: Any = None,
         **kwds: Any,
     ) -> float:
         choices = Options.parse(parse_distance(metric, kwds), sample_size, random_state, tolerance)
-        return score(definition, open_inputs({"labels": labels, "X": X}), choices)
+        given = {"labels": labels, "X": X} | weighted(sample_weight)
+        return score(definition, open_inputs(given, mixed=choices.distance.takes_tables), choices)
 
     declare = publisher(front, statistic, external=False, fallback="none", facts=facts)
     return lambda formula: callables_take("tolerance")(declare(formula))

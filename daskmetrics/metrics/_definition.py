@@ -112,6 +112,14 @@ class Definition(Metric):
         return not self.external and not self.offers.counts_noise
 
     @property
+    def takes_weights(self) -> bool:
+        return self.external or self.statistic.takes_weights
+
+    def check_weights(self) -> None:
+        if not self.takes_weights:
+            raise InputError(f"{self.name} takes no weights. Score it without sample_weight.")
+
+    @property
     def takes_estimates(self) -> bool:
         """Whether `tolerance` and `sample_size` apply to it."""
         return not self.external and self.offers.estimate is not None
@@ -179,7 +187,7 @@ def ratio(top: float, bottom: float, reason: str, convention: float | None = Non
     return top / bottom
 
 
-def over_root(top: int, square: int, reason: str, convention: float | None = None) -> float:
+def over_root(top: float, square: float, reason: str, convention: float | None = None) -> float:
     """top / √square, which is exactly 1 where it should be."""
-    root = math.isqrt(square)
+    root = math.isqrt(square) if isinstance(square, int) else math.sqrt(square)
     return ratio(top, root if root * root == square else math.sqrt(square), reason, convention)

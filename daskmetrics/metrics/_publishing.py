@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import update_wrapper
 from typing import Any, TypeVar
 
+from daskmetrics._core.schema import WEIGHTS
 from daskmetrics._engine.statistic import Statistic
 from daskmetrics._help.sections import document
 from daskmetrics.metrics._definition import Definition, Fallback, keyword_options
@@ -64,6 +65,8 @@ def publish(
     signature = inspect.Signature([*leading.values(), *own], return_annotation=result)
 
     def function(*arguments: Any, **keywords: Any) -> Any:
+        if keywords.get(WEIGHTS) is not None:
+            definition.check_weights()
         try:
             signature.bind(*arguments, **keywords)
         except TypeError as error:

@@ -42,7 +42,7 @@ def _phi_coefficient(table: Table, *, positive: tuple[Any, Any] | None = None) -
     table, chosen = table.in_order(), (None, None) if positive is None else positive
     x = _is_positive(table.true_labels, chosen[0], "the first variable")[table.rows]
     y = _is_positive(table.pred_labels, chosen[1], "the second variable")[table.columns]
-    n, both, with_x, with_y = table.n, *(int(table.counts[m].sum()) for m in (x & y, x, y))
+    n, both, with_x, with_y = table.n, *(table.counts[m].sum().item() for m in (x & y, x, y))
     square = with_x * (n - with_x) * with_y * (n - with_y)
     return over_root(n * both - with_x * with_y, square, "a variable has only one value")
 
@@ -73,6 +73,8 @@ def phi_coefficient(
     positive: tuple[Any, Any] | None = None,
     force_finite: bool = True,
     finite_value: float = 0.0,
+    *,
+    sample_weight: Any = None,
 ) -> float:
     """The correlation of two binary variables, or of the sides of a 2 × 2 `Contingency`.
 
@@ -100,8 +102,11 @@ def phi_coefficient(
     """
     options = {"positive": positive, "force_finite": force_finite, "finite_value": finite_value}
     if not isinstance(x, Contingency):
-        return score(_PHI, labelings(x, y), **options)
-    if y is not None:
-        raise InputError("A Contingency holds both variables. Pass positive by keyword, and no y.")
+        return score(_PHI, labelings(x, y, sample_weight), **options)
+    if y is not None or sample_weight is not None:
+        raise InputError(
+            "A Contingency holds both variables, with their weights. Pass positive by keyword, "
+            "and no y."
+        )
     _PHI.check(options)
     return _PHI.value(derive(x._table, [TABLE]), **options)

@@ -1,19 +1,22 @@
 """Indices on the clusters' means, by Euclidean distance.
 
 A cluster has n_j rows, whose squared distances to its mean sum to w_j. W = Σw_j lies within the k
-clusters and G between them. δ is a distance between two means, and n the number of all rows.
+clusters and G between them. δ is a distance between two means, and n the number of all rows. With
+weights, a row counts as so many rows.
 """
 
 import math
 
 import numpy as np
 
-from daskmetrics._core.degenerate import Degenerate, check_cluster_count
+from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._geometry.means.central import CENTRAL_ROW
 from daskmetrics._geometry.means.centroids import Separation
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.statistics import GAPS, MOMENTS, SEPARATION
 from daskmetrics.metrics._declare import internal
 from daskmetrics.metrics._definition import ratio
+from daskmetrics.metrics._offers import Offers
 
 __all__ = [
     "ball_hall_index",
@@ -34,7 +37,22 @@ NO_GAPS = "all clusters have the same mean"
 SHARED_MEAN = "two clusters have the same mean"
 
 
-@internal(SEPARATION, sklearn=True, code="DBI", better="lower", bounds=(0, math.inf))
+def _counts(moments: Moments) -> tuple[float, float]:
+    """n and k, for an index that divides by n − k."""
+    moments.check_cluster_count()
+    if moments.mass <= moments.n_copies:
+        raise Degenerate("the weights sum to no more than the number of clusters. Scale them up")
+    return moments.mass, moments.n_copies
+
+
+@internal(
+    SEPARATION,
+    sklearn=True,
+    code="DBI",
+    better="lower",
+    bounds=(0, math.inf),
+    offers=Offers(columns=(CENTRAL_ROW,)),
+)
 def davies_bouldin_score(separation: Separation) -> float:
     """How much each cluster overlaps its most similar one, averaged over clusters.
 
@@ -44,7 +62,7 @@ def davies_bouldin_score(separation: Separation) -> float:
     >>> round(davies_bouldin_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     0.3167
     """
-    score = float(separation.ratios.mean())
+    score = float(np.average(separation.ratios, weights=separation.moments.copies))
     if not separation.gaps.all():
         raise Degenerate(SHARED_MEAN, convention=score)
     return score
@@ -61,8 +79,7 @@ def calinski_harabasz_score(moments: Moments) -> float:
     >>> round(calinski_harabasz_score([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     24.0
     """
-    n, k = moments.n, moments.k
-    check_cluster_count(k, n)
+    n, k = _counts(moments)
     return ratio(moments.between * (n - k), moments.within * (k - 1), NO_SPREAD, convention=1.0)
 
 
@@ -87,7 +104,7 @@ def mean_squared_error_index(moments: Moments) -> float:
     >>> round(mean_squared_error_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     1.3333
     """
-    return moments.within / moments.n
+    return moments.within / moments.mass
 
 
 @internal(MOMENTS, code="BHI", better="lower", bounds=(0, math.inf))
@@ -100,7 +117,7 @@ def ball_hall_index(moments: Moments) -> float:
     >>> round(ball_hall_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     3.3333
     """
-    return moments.within / moments.k
+    return moments.within / moments.n_copies
 
 
 @internal(MOMENTS, code="BI", better="lower", bounds=(0, math.inf))
@@ -113,8 +130,7 @@ def beale_index(moments: Moments) -> float:
     >>> round(beale_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     0.0417
     """
-    n, k = moments.n, moments.k
-    check_cluster_count(k, n)
+    n, k = _counts(moments)
     return ratio(moments.within * (k - 1), moments.between * (n - k), NO_GAPS)
 
 
@@ -156,7 +172,7 @@ def banfeld_raftery_index(moments: Moments) -> float:
     """
     if not moments.scatters.all():
         raise Degenerate("a cluster has one row, or only identical rows")
-    return float(moments.sizes @ np.log(moments.variances))
+    return float(moments.masses @ np.log(moments.variances))
 
 
 @internal(GAPS, code="HI", better="lower", bounds=(0, math.inf))
@@ -186,4 +202,4 @@ def xie_beni_index(separation: Separation) -> float:
     0.03
     """
     moments = separation.moments
-    return ratio(moments.within, moments.n * float(separation.gaps.min()) ** 2, SHARED_MEAN)
+    return ratio(moments.within, moments.mass * float(separation.gaps.min()) ** 2, SHARED_MEAN)

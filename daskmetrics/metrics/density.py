@@ -68,8 +68,8 @@ def _front(
     dimension: int | None = None,
     **kwds: Any,
 ) -> float:
-    inputs = open_inputs({"labels": labels, "X": X})
     choices = Options(parse_distance(metric, kwds))
+    inputs = open_inputs({"labels": labels, "X": X}, mixed=choices.distance.takes_tables)
     return score(definition, inputs, choices, noise=noise, ties=ties, dimension=dimension)
 
 

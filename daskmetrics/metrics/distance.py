@@ -10,16 +10,17 @@ from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options
 from daskmetrics._geometry.pairs.extents import Extents
 from daskmetrics._geometry.pairs.extents_recipe import EXTENTS, EXTENTS_FROM_MEANS
-from daskmetrics._geometry.silhouette.profiles import COLUMNS, Silhouettes
-from daskmetrics._geometry.silhouette.row_values import row_values
+from daskmetrics._geometry.silhouette.row_values import row_table, row_values
+from daskmetrics._geometry.silhouette.silhouettes import COLUMNS, Silhouettes
 from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
 from daskmetrics._help.sections import documented
 from daskmetrics._io.files import Location, PathLike, StorageOptions, check_apart
+from daskmetrics._io.row_files import check_target, is_parquet, row_files
 from daskmetrics._job.job import compute_one
 from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics.errors import InputError
-from daskmetrics.metrics._declare import by_distance, callables_take, internal
+from daskmetrics.metrics._declare import by_distance, callables_take, internal, weighted
 from daskmetrics.metrics._definition import ratio
 from daskmetrics.metrics._offers import Ends, Offers
 from daskmetrics.metrics._publishing import define
@@ -77,7 +78,7 @@ def silhouette_w_index(silhouettes: Silhouettes) -> float:
     >>> round(silhouette_w_index([[0], [1], [3], [7], [9]], [0, 0, 0, 1, 1]), 4)
     0.6858
     """
-    if not silhouettes.profile.counts[silhouettes.sizes > 1].all():
+    if not silhouettes.profile.counts[silhouettes.census.have_several].all():
         raise Unavailable("the sample has no row of some cluster. Raise sample_size")
     return silhouettes.mean_of_clusters
 
@@ -91,6 +92,7 @@ def silhouette_samples(
     metric: str | Callable[..., float] = "euclidean",
     tolerance: float | None = None,
     random_state: Any = None,
+    sample_weight: Any = None,
     return_nearest: bool = False,
     out: PathLike | None = None,
     nearest_out: PathLike | None = None,
@@ -101,7 +103,7 @@ def silhouette_samples(
     storage_options: StorageOptions = None,
     **kwds: Any,
 ) -> Any:
-    """Each row's silhouette, in input order. Rows that are left out get NaN.
+    """Each row's silhouette, in input order. Rows that are left out, or weigh 0, get NaN.
 
     After Rousseeuw (1987). `silhouette_score` has the formula, and is the mean of these.
 
@@ -112,19 +114,20 @@ def silhouette_samples(
     return_nearest : bool
         Also return the label of each row's nearest other cluster.
     out : path or URL
-        Where the workers write the silhouettes, as a Zarr array.
+        Where the workers write the silhouettes, as a Zarr array. A name that ends in .parquet
+        gets the table of `evaluate`'s `rows_out` instead, which has the nearest clusters too.
     nearest_out : path or URL
         The same for the nearest clusters. It implies `return_nearest`.
     overwrite : bool
-        Whether an array that is already at `out` or `nearest_out` is replaced.
+        Whether an array or table that is already at `out` or `nearest_out` is replaced.
     **kwds
         Options of the distance, such as `p` for "minkowski". A callable also receives
         `tolerance` and `random_state` as such.
 
     Returns
     -------
-    silhouettes : numpy.ndarray or zarr.Array
-        From -1 to 1, and float32 if `X` is. With `out` it is the array that was written.
+    silhouettes : numpy.ndarray, zarr.Array or pyarrow.dataset.Dataset
+        From -1 to 1, and float32 if `X` is. With `out` it is what was written.
     nearest : numpy.ndarray or zarr.Array
         Only with `return_nearest` or `nearest_out`, which make the result a pair.
 
@@ -140,7 +143,18 @@ def silhouette_samples(
     """
     options = Options.parse(parse_distance(metric, kwds), None, random_state, tolerance)
     row_filter = RowFilter.parse(missing, ignore_pred=ignore_pred, singletons_pred=singletons_pred)
-    inputs = open_inputs({"labels": labels, "X": X}, row_filter, storage_options)
+    given = {"labels": labels, "X": X} | weighted(sample_weight)
+    inputs = open_inputs(given, row_filter, storage_options, mixed=options.distance.takes_tables)
+    if out is not None and is_parquet(target := Location.parse(out, storage_options)):
+        if return_nearest or nearest_out:
+            raise InputError(
+                "The table in out has the nearest clusters. Leave out return_nearest "
+                "and nearest_out."
+            )
+        check_target(target, inputs.paths, "out", overwrite)
+        with row_files(target) as files:
+            files.publish(compute_one(inputs, row_table(files), options))
+        return files.dataset()
     paths = {"out": out} | ({"nearest_out": nearest_out} if return_nearest or nearest_out else {})
     if out is not None and out == nearest_out:
         raise InputError("out and nearest_out are the same path. Give each an array of its own.")

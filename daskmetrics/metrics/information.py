@@ -11,6 +11,7 @@ from daskmetrics._tables.contingency import Contingency
 from daskmetrics._tables.deriving import derive
 from daskmetrics._tables.overlap import Chance, Overlap
 from daskmetrics._tables.statistics import CHANCE, OVERLAP
+from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import external, labelings, score, sklearn_external
 from daskmetrics.metrics._definition import NO_ROWS, ratio
 from daskmetrics.metrics._offers import Offers
@@ -109,7 +110,9 @@ _MUTUAL_INFO = define(
 
 
 @catalogued(_MUTUAL_INFO)
-def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = None) -> float:
+def mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, contingency: Any = None, sample_weight: Any = None
+) -> float:
     """What one labeling tells about the other, in nats.
 
     After Shannon (1948).
@@ -123,7 +126,9 @@ def mutual_info_score(labels_true: Any, labels_pred: Any, *, contingency: Any = 
     0.7804
     """
     if contingency is None:
-        return score(_MUTUAL_INFO, labelings(labels_true, labels_pred))
+        return score(_MUTUAL_INFO, labelings(labels_true, labels_pred, sample_weight))
+    if sample_weight is not None:
+        raise InputError("A contingency table is counted already. Pass it without sample_weight.")
     if not isinstance(contingency, Contingency):
         contingency = Contingency.from_matrix(contingency)
     return _MUTUAL_INFO.value(derive(contingency._table, [OVERLAP]))

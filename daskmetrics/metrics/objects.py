@@ -45,7 +45,13 @@ _RETURNS = """float or list of float
 class ObjectMetric(Protocol):
     @overload
     def __call__(
-        self, labels_true: Any, labels_pred: Any, iou: float = 0.5, background: Any = None
+        self,
+        labels_true: Any,
+        labels_pred: Any,
+        iou: float = 0.5,
+        background: Any = None,
+        *,
+        sample_weight: Any = None,
     ) -> float: ...
 
     @overload
@@ -55,6 +61,8 @@ class ObjectMetric(Protocol):
         labels_pred: Any,
         iou: Sequence[float] | Array,
         background: Any = None,
+        *,
+        sample_weight: Any = None,
     ) -> list[float]: ...
 
 
@@ -69,9 +77,13 @@ def _front(
     labels_pred: Any,
     iou: float | Sequence[float] = 0.5,
     background: Any = None,
+    *,
+    sample_weight: Any = None,
 ) -> float | list[float]:
     definition.check(options := {"iou": iou, "background": background})
-    found = compute_one(labelings(labels_true, labels_pred), OBJECTS.given(**options))
+    found = compute_one(
+        labelings(labels_true, labels_pred, sample_weight), OBJECTS.given(**options)
+    )
     scores = _scores(_FORMULAS[definition.name], found.counts)
     return scores if np.ndim(iou) else scores[0]
 

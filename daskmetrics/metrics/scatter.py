@@ -56,7 +56,7 @@ def log_det_ratio_index(scatter: Scatter) -> float:
     >>> round(log_det_ratio_index([[0, 0], [1, 2], [2, 1], [5, 6], [7, 5]], [0, 0, 0, 1, 1]), 4)
     14.5126
     """
-    return scatter.moments.n * _log_ratio(scatter)
+    return scatter.moments.mass * _log_ratio(scatter)
 
 
 @internal(SCATTER, code="KDI", better="higher", bounds=(-math.inf, math.inf))
@@ -69,7 +69,7 @@ def ksq_detw_index(scatter: Scatter, *, use_normalized: bool = True) -> float:
     >>> round(ksq_detw_index([[0, 0], [1, 2], [2, 1], [5, 6], [7, 5]], [0, 0, 0, 1, 1]), 4)
     2.5
     """
-    within, k = scatter.within, scatter.moments.k
+    within, k = scatter.within, scatter.moments.n_copies
     if k == 1:
         raise Degenerate("there is only one cluster", convention=0.0)
     if use_normalized:

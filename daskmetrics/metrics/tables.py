@@ -14,7 +14,7 @@ from daskmetrics._tables.contingency import Contingency
 from daskmetrics._tables.statistics import COUNTS_FOR_USER, OVERLAP, PAIRS
 from daskmetrics.errors import InputError, LimitError
 from daskmetrics.metrics._catalogue import find
-from daskmetrics.metrics._declare import labelings
+from daskmetrics.metrics._declare import labelings, weighted
 
 __all__ = [
     "contingency",
@@ -31,6 +31,7 @@ def contingency(
     labels_true: Any,
     labels_pred: Any,
     *,
+    sample_weight: Any = None,
     on: Any = None,
     unmatched: str = "raise",
     missing: str = "raise",
@@ -57,7 +58,7 @@ def contingency(
     >>> contingency(["a", "a", "b"], [7, 7, 9]).pair_counts()
     PairCounts(yy=1, yn=0, ny=0, nn=2)
     """
-    given = {"labels_true": labels_true, "labels_pred": labels_pred}
+    given = {"labels_true": labels_true, "labels_pred": labels_pred} | weighted(sample_weight)
     if missing == "singleton":
         raise InputError("A Contingency has no missing labels. Drop them, or use evaluate.")
     row_filter = RowFilter.parse(missing, ignore_true=ignore_true, ignore_pred=ignore_pred)
@@ -76,6 +77,7 @@ def contingency_matrix(
     eps: float | None = None,
     sparse: bool = False,
     dtype: Any = np.int64,
+    sample_weight: Any = None,
 ) -> Any:
     """The counts, with a row per class and a column per cluster, both in sorted order.
 
@@ -88,7 +90,8 @@ def contingency_matrix(
     sparse : bool
         Return a SciPy CSR matrix, as many classes and clusters need.
     dtype : data type
-        Of the counts. One that is too small for them is refused.
+        Of the counts. One that is too small for them is refused. Fractional weights turn the
+        default into float64.
 
     Returns
     -------
@@ -106,7 +109,11 @@ def contingency_matrix(
     """
     if eps is not None and sparse:
         raise InputError("Cannot set 'eps' when sparse=True")
-    matrix = contingency(labels_true, labels_pred).to_sparse()
+    matrix = contingency(labels_true, labels_pred, sample_weight=sample_weight).to_sparse()
+    if matrix.dtype.kind == "f" and np.issubdtype(dtype, np.integer):
+        if np.dtype(dtype) != np.int64:
+            raise InputError(f"{np.dtype(dtype)} cannot hold fractional weights. Pass dtype=float.")
+        dtype = np.float64
     if np.issubdtype(dtype, np.integer) and matrix.data.max(initial=0) > np.iinfo(dtype).max:
         raise InputError(f"A count is too large for {np.dtype(dtype)}. Pass dtype=np.int64.")
     if sparse:
@@ -118,7 +125,9 @@ def contingency_matrix(
 
 
 @documented
-def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> Array:
+def pair_confusion_matrix(
+    labels_true: Any, labels_pred: Any, *, sample_weight: Any = None
+) -> Array:
     """Ordered pairs of rows, by whether the truth and the prediction group them.
 
     See Hubert and Arabie (1985). Each count is twice that of `PairCounts`.
@@ -127,20 +136,22 @@ def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> Array:
     -------
     numpy.ndarray
         [[nn, ny], [yn, yy]], where the first letter is the truth's yes or no. It holds int64, or
-        Python ints where that overflows.
+        Python ints where that overflows, or floats for fractional weights.
 
     >>> pair_confusion_matrix([0, 0, 1, 1], [0, 0, 1, 2])
     array([[8, 0],
            [2, 2]])
     """
-    pairs = compute_one(labelings(labels_true, labels_pred), PAIRS)
-    dtype = np.int64 if 2 * pairs.total < 2**63 else object
+    pairs = compute_one(labelings(labels_true, labels_pred, sample_weight), PAIRS)
+    dtype = (
+        float if isinstance(pairs.yy, float) else np.int64 if 2 * pairs.total < 2**63 else object
+    )
     return np.array([[2 * pairs.nn, 2 * pairs.ny], [2 * pairs.yn, 2 * pairs.yy]], dtype)
 
 
 @documented
 def homogeneity_completeness_v_measure(
-    labels_true: Any, labels_pred: Any, *, beta: float = 1.0
+    labels_true: Any, labels_pred: Any, *, beta: float = 1.0, sample_weight: Any = None
 ) -> tuple[float, float, float]:
     """The three scores from one read of the labels.
 
@@ -160,5 +171,5 @@ def homogeneity_completeness_v_measure(
     """
     homogeneity, completeness, v_measure = map(find, ("HS", "CS", "VMS"))
     v_measure.check({"beta": beta})
-    (found,) = compute(labelings(labels_true, labels_pred), [OVERLAP]).values()
+    (found,) = compute(labelings(labels_true, labels_pred, sample_weight), [OVERLAP]).values()
     return homogeneity.value(found), completeness.value(found), v_measure.value(found, beta=beta)

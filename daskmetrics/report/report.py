@@ -97,9 +97,21 @@ class Report(Displayed, Scores):
         Returns
         -------
         pandas.DataFrame
-            Their cluster, nearest other cluster and silhouette, by position in the input.
+            Their cluster, nearest other cluster and silhouette, by id with `on`, and otherwise by
+            position in the input.
         """
         return _frame(self._listing("worst_rows"))
+
+    def features(self) -> Any:
+        """The five features in which each cluster differs most from all rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The cluster, the feature, its `value` there and `overall`, and the `effect`: their
+            difference in standard deviations. A category is named as "region=north", with shares.
+        """
+        return formats.frame(self._listing("features").columns, None)
 
     def objects(self) -> Any:
         """What became of each object, which needs an object metric.
@@ -138,7 +150,8 @@ class Report(Displayed, Scores):
         if listing is None:
             raise InputError(f"This report does not list its {kind}. That needs {_LISTINGS[kind]}.")
         if len(listing) < listing.total:
-            message = f"The report holds the worst {len(listing):,} of {listing.total:,} {kind}."
+            which = "only" if kind == "features" else "the worst"
+            message = f"The report holds {which} {len(listing):,} of {listing.total:,} {kind}."
             if kind == "clusters":
                 message += " The command's --clusters writes them all."
             warnings.warn(message, DataWarning, stacklevel=3)
@@ -157,14 +170,14 @@ class Report(Displayed, Scores):
     def to_csv(
         self,
         table: Literal[
-            "scores", "groups", "clusters", "classes", "worst_rows", "objects"
+            "scores", "groups", "clusters", "classes", "worst_rows", "features", "objects"
         ] = "scores",
     ) -> str:
         """One of the report's tables as CSV.
 
         Parameters
         ----------
-        table : {'scores', 'groups', 'clusters', 'classes', 'worst_rows', 'objects'}
+        table : {'scores', 'groups', 'clusters', 'classes', 'worst_rows', 'features', 'objects'}
             Which one. 'scores' is that of `to_frame`.
 
         Returns
@@ -284,6 +297,7 @@ _LISTINGS = {
     "classes": _A_TABLE,
     "objects": "an object metric, such as object_f1_score",
     "worst_rows": "a silhouette, computed by release 0.2 or later",
+    "features": "a silhouette or a metric of the means, for all rows and not for a group",
 }
 
 

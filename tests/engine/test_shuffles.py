@@ -168,11 +168,11 @@ def test_an_interrupted_join_leaves_nothing(client, records, internals, stage):
 
 
 def test_a_temporary_file_that_vanishes_is_worth_a_retry(records, internals, tmp_path):
-    def clean_up(run, one_blas, job, method, *arguments):
+    def clean_up(run, one_blas, in_numpy, job, method, *arguments):
         if method == "receive_and_summarise":
             for folder in scratch.iterdir():
                 shutil.rmtree(folder, ignore_errors=True)
-        return run(one_blas, job, method, *arguments)
+        return run(one_blas, in_numpy, job, method, *arguments)
 
     (scratch := tmp_path / "scratch").mkdir()
     never_as_tasks(internals)

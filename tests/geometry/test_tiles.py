@@ -215,8 +215,8 @@ def test_no_task_changes_what_another_returned(tmp_path, internals, method):
         cloudpickle.dumps(value, 5, arrays.append)
         return [(array, array.raw().tobytes()) for array in arrays]
 
-    def checked(run, one_blas, job, method, *arguments):
-        before, result = frozen(arguments), run(one_blas, job, method, *arguments)
+    def checked(run, one_blas, in_numpy, job, method, *arguments):
+        before, result = frozen(arguments), run(one_blas, in_numpy, job, method, *arguments)
         assert all(array.raw().tobytes() == content for array, content in before), method
         methods.add(method)
         return result

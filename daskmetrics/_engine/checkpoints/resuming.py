@@ -16,6 +16,7 @@ from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._io.files import Location, check_apart
+from daskmetrics._kernels.compiler import prefers_numpy
 
 
 def attach_checkpoint(
@@ -37,6 +38,8 @@ def attach_checkpoint(
             runner.inputs.restart,
             runner.inputs.objects_restart,
             runner.inputs.views,
+            runner.inputs.standardize,
+            prefers_numpy(),
         ),
         [statistic.name for statistic in statistics],
         distance_name,

@@ -19,6 +19,8 @@ class Request(ABC):
     order: ClassVar[int]
     """Cheap kinds run first, since what follows from them may join a later, costlier pass."""
     stage: str
+    writes: bool = False
+    """Whether its tasks write files, which a checkpoint cannot stand in for."""
 
     @property
     def pass_key(self) -> Hashable:

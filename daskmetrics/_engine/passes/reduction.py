@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from typing import Any
 
-from daskmetrics._core.weighing import bytes_in
+from daskmetrics._core.sizing import bytes_in
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import (

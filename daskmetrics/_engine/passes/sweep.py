@@ -160,6 +160,8 @@ class SweepPass(Pass[Sweep]):
                 held += self._queries.staged_bytes(inputs)
         held += panel * min(len(self.rounds[0]), self._window or len(self.rounds[0]))
         task = members.task_bytes(inputs) + (_SUMS_PER_TASK if self._adds_own_tiles else 3) * panel
+        if self._demand.sorts:
+            task = min(resources.sorting_bytes, task + 2 * panel)
         growth = 6 * resources.process_threads * resources.result_bytes
         return Cost(
             inputs=members.keys(inputs),

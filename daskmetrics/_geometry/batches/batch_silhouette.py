@@ -20,7 +20,7 @@ from daskmetrics._engine.statistic import (
     statistic,
 )
 from daskmetrics._geometry.batches.mixing import BATCH_SILHOUETTE, Mixing
-from daskmetrics._geometry.silhouette.routes import CENSUS, score_exactly
+from daskmetrics._geometry.silhouette.routes import CENSUS, Collector, score_exactly
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._geometry.silhouette.statistics import pair_seconds
 from daskmetrics._groups.gathered import Gathered
@@ -29,9 +29,7 @@ from daskmetrics._groups.parts import Division, InTask, score_parts
 from daskmetrics._rows.filtering import RowFilter
 
 
-class _Sum:
-    keeps_rows = False
-
+class _Sum(Collector):
     def take(self, block: Block, scores: RowScores) -> float:
         return float(np.abs(scores.values).sum())
 

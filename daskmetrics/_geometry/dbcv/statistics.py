@@ -39,7 +39,6 @@ from daskmetrics._geometry.dbcv.separation import (
 from daskmetrics._geometry.dbcv.tiles import MatrixPairs, TiledMeeting, least_of, tiled_tree
 from daskmetrics._geometry.dbcv.trees import Trees, euclidean_seconds, euclidean_tree
 from daskmetrics._geometry.dbcv.workload import Builder
-from daskmetrics._geometry.means.statistics import MOMENTS
 from daskmetrics._geometry.pairs import distance_sums
 from daskmetrics._geometry.silhouette.routes import CENSUS
 from daskmetrics._groups.gathered import Gathered, Packing
@@ -150,10 +149,7 @@ def _by_tiles(
 ) -> Recipe[tuple[Array, Array]]:
     """The same for a distance that has no kernels."""
     limits.check_all_pairs(scope, sizes)
-    distance = scope.options.distance
-    if distance.needs_covariance:
-        moments = yield from MOMENTS
-        distance = (yield from distance_sums.prepare(scope, moments)).distance
+    distance = yield from distance_sums.completed_distance(scope)
     build = partial(tiled_tree, distance, power, by_order)
     recipe = partial(_of_all_pairs, distance, labels, sizes, build)
     return (yield from _saved(recipe, sizes, power, by_order))

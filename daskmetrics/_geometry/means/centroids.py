@@ -1,15 +1,17 @@
 """Statistics that need the cluster means, and so a second pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from daskmetrics._core.block import Block
+from daskmetrics._core.columns import Columns, Coverage, Describes, shown_sizes
 from daskmetrics._core.features import CACHED_VALUES, dense, slabs
 from daskmetrics._core.table import total_by
+from daskmetrics._geometry.means.central import CENTRAL_ROW, CentralRows
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.screens import Screen, Screens
 from daskmetrics._kernels import Array
@@ -18,7 +20,7 @@ from daskmetrics._kernels.nearest_means import compare_means
 
 
 @dataclass(frozen=True)
-class Separation:
+class Separation(Describes):
     """How each cluster's mean lies among the others."""
 
     moments: Moments
@@ -26,6 +28,17 @@ class Separation:
     """The distance to the nearest other mean."""
     ratios: Array
     """The greatest (own radius + other's radius) / distance, over other means that differ."""
+    central: CentralRows | None = None
+
+    def cluster_columns(self) -> Columns | None:
+        if self.central is None:
+            return None
+        moments = self.moments
+        values = {CENTRAL_ROW: self.central.shown()}
+        return Columns(moments.labels, shown_sizes(moments.masses), values, Coverage.ALL)
+
+    def at(self, positions: Array) -> Self:
+        return replace(self, central=self.central and self.central.at(positions))
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,7 @@ class Scatter:
     def between(self) -> Array:
         between = np.zeros_like(self.within)
         for part, deviations in self.moments.deviations():
-            between += (deviations.T * self.moments.sizes[part]) @ deviations
+            between += (deviations.T * self.moments.masses[part]) @ deviations
         return between
 
 
@@ -54,14 +67,35 @@ def add(parts: Sequence[Array]) -> Array:
     return reduce(np.add, parts)
 
 
-def sum_radii(moments: Moments, block: Block) -> Array:
+@dataclass(frozen=True)
+class Radii:
+    totals: Array
     """Each cluster's sum of distances to its mean."""
-    codes = block.codes(moments.labels)
-    rows = np.arange(len(codes), dtype=np.int32)
-    if moments.centres.size > CACHED_VALUES:  # then each mean is best fetched only once
-        rows = group_rows(codes, moments.k)[0]
-        codes = codes[rows]
-    return total_by(codes, np.sqrt(moments.squares_to_means(block.X, rows, codes)), moments.k)
+    central: CentralRows | None
+
+    @classmethod
+    def of(cls, moments: Moments, with_central: bool, block: Block) -> Self:
+        codes = block.codes(moments.labels)
+        rows = np.arange(len(codes), dtype=np.int32)
+        if moments.centres.size > CACHED_VALUES:  # then each mean is best fetched only once
+            rows, lengths = group_rows(codes, moments.k)[0], np.empty(len(codes))
+            lengths[rows] = moments.squares_to_means(block.X, rows, codes[rows])
+        else:
+            lengths = moments.squares_to_means(block.X, rows, codes)
+        np.sqrt(lengths, out=lengths)
+        totals = total_by(
+            codes, lengths if block.weights is None else lengths * block.weights, moments.k
+        )
+        return cls(
+            totals, CentralRows.of(moments.k, codes, lengths, block) if with_central else None
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        central = [part.central for part in parts if part.central]
+        return cls(
+            add([part.totals for part in parts]), CentralRows.merge(central) if central else None
+        )
 
 
 def separate(screens: Screens, radii: Array, clusters: range) -> Array:
@@ -92,6 +126,8 @@ def pool_scatter(moments: Moments, block: Block) -> Array:
     for rows in slabs(len(codes), min(moments.d, 512)):
         offsets = dense(block.X[rows]) - moments.centres[codes[rows]]
         offsets -= moments.residuals[codes[rows]]
+        if block.weights is not None:
+            offsets *= np.sqrt(block.weights[rows, None])
         within = blas.dsyrk(1.0, offsets.T, 1.0, within, overwrite_c=True)
     packed: Array = lapack.dtrttp(within)[0]
     return packed

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from daskmetrics._core.block import Block, Features
-from daskmetrics._core.columns import Column, Columns, Coverage, Describes
+from daskmetrics._core.columns import Column, Columns, Coverage, Describes, shown_sizes
+from daskmetrics._core.degenerate import check_cluster_count
 from daskmetrics._core.features import (
     CACHED_VALUES,
     LARGEST,
@@ -41,6 +42,7 @@ class Moments(Describes):
 
     labels: Array
     sizes: Array
+    """The rows of each cluster, whatever they weigh."""
     centres: Array
     residuals: Array
     scatters: Array
@@ -49,21 +51,61 @@ class Moments(Describes):
     """How many rows are all zeros and so have no direction. Only unit rows count them."""
     block_sizes: Array
     """How many rows each block contributed, in order."""
-    n_noise: int = 0
-    """Further rows that are in no cluster."""
+    n_noise: float = 0
+    """The weight of further rows that are in no cluster."""
     are_of_unit_rows: bool = False
+    feature_scatters: Array | None = None
+    """The scatter within the clusters along each feature."""
+    weights: Array | None = None
+    block_weights: Array | None = None
+    """If rows have weights, their sums by cluster and by block."""
+    are_single: Array | None = None
+    """If singletons have weights, which clusters those are. Each stands for so many clusters."""
+    are_of_numbers: bool = True
+    """Whether the features are quantities. Otherwise the means only stand in."""
 
     def n_clusters(self, n_noise: int) -> int:
         return self.k
 
     def cluster_columns(self) -> Columns | None:
-        if self.are_of_unit_rows:
+        if self.are_of_unit_rows or not self.are_of_numbers:
             return None
-        return Columns(self.labels, self.sizes, {SPREAD: np.sqrt(self.variances)}, Coverage.ALL)
+        return Columns(
+            self.labels, shown_sizes(self.masses), {SPREAD: np.sqrt(self.variances)}, Coverage.ALL
+        )
 
     @property
     def n(self) -> int:
         return int(self.sizes.sum())
+
+    @property
+    def masses(self) -> Array:
+        """How many rows each cluster stands for."""
+        return self.sizes if self.weights is None else self.weights
+
+    @property
+    def mass(self) -> float:
+        return float(self.masses.sum())
+
+    @property
+    def peers(self) -> Array:
+        """The same, but 0 for a singleton, whose copies are not in one cluster."""
+        return self.masses if self.are_single is None else np.where(self.are_single, 0, self.masses)
+
+    @property
+    def copies(self) -> Array:
+        """How many clusters each stands for."""
+        if self.are_single is None:
+            return np.ones(self.k, np.int64)
+        return np.where(self.are_single, np.maximum(self.masses, 1), 1)
+
+    @property
+    def n_copies(self) -> float:
+        count: float = self.copies.sum().item()
+        return count
+
+    def check_cluster_count(self) -> None:
+        check_cluster_count(self.n_copies, np.maximum(self.sizes, self.masses).sum().item())
 
     @property
     def k(self) -> int:
@@ -75,7 +117,7 @@ class Moments(Describes):
 
     @property
     def variances(self) -> Array:
-        variances: Array = self.scatters / self.sizes
+        variances: Array = self.scatters / self.masses
         return variances
 
     @property
@@ -85,7 +127,7 @@ class Moments(Describes):
     @property
     def between(self) -> float:
         between = sum(
-            float(self.sizes[part] @ squared_norms(deviations))
+            float(self.masses[part] @ squared_norms(deviations))
             for part, deviations in self.deviations()
         )
         return between if between > 1e-28 * self.within else 0.0  # else, rounding of equal means
@@ -98,8 +140,8 @@ class Moments(Describes):
 
     def deviations(self) -> Iterator[tuple[slice, Array]]:
         """Yields slabs of clusters, and each one's mean less the mean of all rows."""
-        origin, parts = self.centres[self.sizes.argmax()], list(slabs(self.k, self.d))
-        overall = sum(self.sizes[part] @ self.offsets(part, origin) for part in parts) / self.n
+        origin, parts = self.centres[self.masses.argmax()], list(slabs(self.k, self.d))
+        overall = sum(self.masses[part] @ self.offsets(part, origin) for part in parts) / self.mass
         return ((part, self.offsets(part, origin) - overall) for part in parts)
 
     @cached_property
@@ -131,24 +173,31 @@ class Moments(Describes):
 def block_moments(unit: bool, block: Block) -> Moments:
     """The moments of one block, or of its rows scaled to length 1. Checks that X is finite."""
     labels, codes = block.clusters
-    X, k = block.X, len(labels)
+    X, k, weights = block.X, len(labels), block.weights
     with np.errstate(all="ignore"):
-        summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, k, unit)
-    sizes, anchors, offsets, scatters = summed
+        summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, weights, k, unit)
+        masses, anchors, offsets, squares, by_feature = summed
+        scatters = np.maximum(squares - masses * squared_norms(offsets), 0)
+        by_feature -= np.einsum("i,ij,ij->j", masses, offsets, offsets)
     if not np.isfinite(scatters).all():
         raise not_finite(block.X, block.positions)
-    zero_rows = np.bincount(codes[are_zero(X)] if unit else codes[:0], minlength=k)
+    zero = are_zero(X) if unit else slice(0)
     centres, residuals = _split_means(anchors, offsets)
     return Moments(
         labels=labels,
-        sizes=sizes,
+        sizes=masses.astype(np.int64) if weights is None else np.bincount(codes, minlength=k),
         centres=centres,
         residuals=residuals,
         scatters=scatters,
-        zero_rows=zero_rows,
+        zero_rows=total_by(
+            codes[zero], np.ones(len(codes[zero])) if weights is None else weights[zero], k
+        ),
         block_sizes=np.array([len(codes)]),
-        n_noise=block.n_noise,
+        n_noise=block.noise_weight,
         are_of_unit_rows=unit,
+        feature_scatters=by_feature,
+        weights=None if weights is None else masses,
+        block_weights=None if weights is None else weights.sum(keepdims=True),
     )
 
 
@@ -162,29 +211,38 @@ def moments_with_nan(unit: bool, block: Block) -> Moments:
     return moments
 
 
-def _dense_sums(X: Array, codes: Array, k: int, unit: bool) -> tuple[Array, Array, Array, Array]:
-    sizes, squares = np.zeros(k, np.int64), np.zeros(k)
-    anchors, offsets = np.zeros((2, k, X.shape[1]))
+def _dense_sums(
+    X: Array, codes: Array, weights: Array | None, k: int, unit: bool
+) -> tuple[Array, ...]:
+    """Each cluster's weight, anchor, mean offset and squares, and the squares of each feature."""
+    masses, (anchors, offsets) = np.zeros(k), np.zeros((2, k, X.shape[1]))
+    sums = masses, anchors, offsets, np.zeros(k), np.zeros(X.shape[1])
     for slab in slabs(len(X), X.shape[1], CACHED_VALUES):
         rows = unit_rows(X[slab]) if unit else X[slab]
-        kernels.sum_about_first(rows, codes[slab], sizes, anchors, offsets, squares)
-    offsets /= sizes[:, None]
-    return sizes, anchors, offsets, np.maximum(squares - sizes * squared_norms(offsets), 0)
+        kernels.sum_about_first(rows, codes[slab], None if weights is None else weights[slab], sums)
+    offsets /= masses[:, None]
+    return sums
 
 
 def _sparse_sums(
-    X: Features, codes: Array, k: int, unit: bool
-) -> tuple[Array, Array, Array, Array]:
-    X = unit_rows(X) if unit else X
-    d, sizes = X.shape[1], np.bincount(codes, minlength=k)
-    owners = np.repeat(codes, np.diff(X.indptr))
-    places = owners.astype(np.int64) * d + X.indices
-    anchors = total_by(places, X.data, k * d).reshape(k, d) / sizes[:, None]
+    X: Features, codes: Array, weights: Array | None, k: int, unit: bool
+) -> tuple[Array, ...]:
+    X, d = unit_rows(X) if unit else X, X.shape[1]
+    weights = np.ones(len(codes)) if weights is None else weights
+    owners, own_weights = (np.repeat(values, np.diff(X.indptr)) for values in (codes, weights))
+    masses, places = total_by(codes, weights, k), owners.astype(np.int64) * d + X.indices
+
+    def by_place(values: Array) -> Array:
+        return total_by(places, values, k * d).reshape(k, d)
+
+    anchors = by_place(own_weights * X.data) / masses[:, None]
     stored = X.data - anchors.reshape(-1)[places]
-    unstored = sizes[:, None] - np.bincount(places, minlength=k * d).reshape(k, d)
-    offsets = (total_by(places, stored, k * d).reshape(k, d) - unstored * anchors) / sizes[:, None]
-    squares = total_by(owners, stored**2, k) + (unstored * anchors**2).sum(axis=1)
-    return sizes, anchors, offsets, np.maximum(squares - sizes * squared_norms(offsets), 0)
+    unstored = masses[:, None] - by_place(own_weights)
+    offsets = (by_place(own_weights * stored) - unstored * anchors) / masses[:, None]
+    of_stored, of_unstored = own_weights * stored**2, unstored * anchors**2
+    squares = total_by(owners, of_stored, k) + of_unstored.sum(axis=1)
+    by_feature = total_by(X.indices, of_stored, d) + of_unstored.sum(axis=0)
+    return masses, anchors, offsets, squares, by_feature
 
 
 def _split_means(anchors: Array, offsets: Array) -> tuple[Array, Array]:
@@ -199,13 +257,16 @@ def _split_means(anchors: Array, offsets: Array) -> tuple[Array, Array]:
 def merge_moments(parts: Sequence[Moments]) -> Moments:
     labels, places = union([part.labels for part in parts])
     k, d = len(labels), parts[0].d
-    sizes, zero_rows, scatters = np.zeros(k, np.int64), np.zeros(k, np.int64), np.zeros(k)
-    anchors, offsets = np.empty((k, d)), np.empty((k, d))
+    sizes, (masses, zero_rows, scatters) = np.zeros(k, np.int64), np.zeros((3, k))
+    anchors, offsets, by_feature = np.empty((k, d)), np.empty((k, d)), np.zeros(d)
     for part, place in zip(parts, places, strict=True):
-        summed = part.sizes, part.centres, part.residuals, part.scatters
-        kernels.pool_means(summed, place, (sizes, anchors, offsets, scatters))
+        summed = part.masses.astype(np.float64), part.centres, part.residuals, part.scatters
+        kernels.pool_means(summed, place, (masses, anchors, offsets, scatters, by_feature))
+        sizes[place] += part.sizes
         zero_rows[place] += part.zero_rows
     centres, residuals = _split_means(anchors, offsets)
+    of_features = [part.feature_scatters for part in parts if part.feature_scatters is not None]
+    of_blocks = [part.block_weights for part in parts if part.block_weights is not None]
     return Moments(
         labels=labels,
         sizes=sizes,
@@ -216,4 +277,7 @@ def merge_moments(parts: Sequence[Moments]) -> Moments:
         block_sizes=np.concatenate([part.block_sizes for part in parts]),
         n_noise=sum(part.n_noise for part in parts),
         are_of_unit_rows=parts[0].are_of_unit_rows,
+        feature_scatters=sum(of_features, by_feature) if of_features else None,
+        weights=None if parts[0].weights is None else masses,
+        block_weights=np.concatenate(of_blocks) if of_blocks else None,
     )

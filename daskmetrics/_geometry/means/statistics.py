@@ -2,27 +2,30 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from daskmetrics._core.degenerate import Degenerate, Unavailable, check_cluster_count
+from daskmetrics._core.degenerate import Ambiguous, Degenerate, Unavailable
+from daskmetrics._core.reserved import are_of_rows
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.blas import single_threaded_blas
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.memory import HELD_MEAN_VALUE_BYTES, MEAN_VALUE_BYTES, SCATTER_VALUE_BYTES
 from daskmetrics._engine.passes.map import Map
 from daskmetrics._engine.passes.reduction import Reduction
-from daskmetrics._engine.statistic import Recipe, Scope, Work, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, Work, run, statistic, weighted_statistic
 from daskmetrics._geometry import guesses
+from daskmetrics._geometry.features.spans import SPANS
 from daskmetrics._geometry.means import singletons
 from daskmetrics._geometry.means.centroids import (
+    Radii,
     Scatter,
     Separation,
     add,
     pool_scatter,
     separate,
-    sum_radii,
 )
 from daskmetrics._geometry.means.moments import (
     Moments,
@@ -67,6 +70,8 @@ def _moments(
     if not moments.n:
         raise Degenerate("every row is noise" if moments.n_noise else "there are no rows")
     moments.check_scale()
+    if moments.weights is not None and scope.rules.singletons_pred:
+        return replace(moments, are_single=are_of_rows(moments.labels, n))
     return moments
 
 
@@ -86,12 +91,17 @@ def _in_ranges(summing: Summing, counted: Moments) -> Recipe[Moments]:
     return join_ranges(counted, (yield Work(reductions)))
 
 
-@statistic
+@weighted_statistic
 def MOMENTS(scope: Scope) -> Recipe[Moments]:
-    return _moments(scope, unit=False)
+    if scope.options.distance.takes_tables and (yield from SPANS).has_gaps:
+        raise Ambiguous(
+            "X has gaps, which only the silhouettes and DBCV take. Fill them in, or leave "
+            "out the other metrics."
+        )
+    return (yield from _moments(scope, unit=False))
 
 
-@statistic
+@weighted_statistic
 def UNIT_MOMENTS(scope: Scope) -> Recipe[Moments]:
     """The rows are first scaled to length 1."""
     return _moments(scope, unit=True)
@@ -100,7 +110,8 @@ def UNIT_MOMENTS(scope: Scope) -> Recipe[Moments]:
 @statistic
 def MOMENTS_WITH_NAN(scope: Scope) -> Recipe[Moments]:
     """The rows may hold NaN, for a distance that accepts it."""
-    return _moments(scope, unit=False, leaf=moments_with_nan)
+    moments = yield from _moments(scope, unit=False, leaf=moments_with_nan)
+    return replace(moments, are_of_numbers=not scope.options.distance.takes_tables)
 
 
 def _in_task(compare: Callable[[range], Array], clusters: range) -> Array:
@@ -119,10 +130,10 @@ def _separation(scope: Scope, moments: Moments, radii: Array) -> Recipe[Separati
     else:
         found = yield from run(Map(stage="gaps", function=partial(_in_task, compare), items=parts))
     gaps, ratios = np.concatenate(found, axis=1)
-    return Separation(moments, gaps, ratios)
+    return Separation(moments, np.where(moments.copies > 1, 0, gaps), ratios)
 
 
-@statistic
+@weighted_statistic
 def GAPS(scope: Scope) -> Recipe[Separation]:
     """A cluster's radius is here the root of its variance, which needs no second pass."""
     yield from singletons.check_gaps(scope)
@@ -132,20 +143,24 @@ def GAPS(scope: Scope) -> Recipe[Separation]:
     return (yield from _separation(scope, moments, np.sqrt(moments.variances)))
 
 
-@statistic
+@weighted_statistic
 def SEPARATION(scope: Scope) -> Recipe[Separation]:
     """A cluster's radius is here its rows' mean distance to its mean."""
     yield from singletons.check_gaps(scope)
     moments = yield from MOMENTS
-    check_cluster_count(moments.k, moments.n)
+    moments.check_cluster_count()
     reduction = Reduction(
-        stage="radii", leaf=partial(sum_radii, moments), merge=add, alone=are_large(scope, moments)
+        stage="radii",
+        leaf=partial(Radii.of, moments, scope.options.lists),
+        merge=Radii.merge,
+        alone=are_large(scope, moments),
     )
-    totals = yield from run(reduction, lambda: moments.scatters)
-    return (yield from _separation(scope, moments, totals / moments.sizes))
+    radii: Radii = yield from run(reduction, lambda: Radii(moments.scatters, None))
+    separation = yield from _separation(scope, moments, radii.totals / moments.masses)
+    return replace(separation, central=radii.central)
 
 
-@statistic
+@weighted_statistic
 def SCATTER(scope: Scope) -> Recipe[Scatter]:
     d = scope.inputs.sources[FEATURES].shape[1]
     fitting = math.isqrt(scope.resources.task_memory // SCATTER_VALUE_BYTES)

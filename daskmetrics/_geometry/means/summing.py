@@ -12,7 +12,7 @@ import numpy as np
 from daskmetrics._core.block import Block
 from daskmetrics._core.labels import Labels, union
 from daskmetrics._core.singletons import NO_SINGLETONS
-from daskmetrics._geometry.means.moments import Moments, merge_moments
+from daskmetrics._geometry.means.moments import Moments, block_moments, merge_moments
 from daskmetrics._kernels import Array
 from daskmetrics.errors import LimitError
 
@@ -25,18 +25,9 @@ def check_size_of_means(k: int, d: int, max_values: int) -> None:
         )
 
 
-def _counted(labels: Array, sizes: Array, block_sizes: Array, n_noise: int) -> Moments:
-    none = np.empty((len(labels), 0))
-    return Moments(
-        labels=labels,
-        sizes=sizes,
-        centres=none,
-        residuals=none,
-        scatters=np.zeros(len(labels)),
-        zero_rows=np.zeros_like(sizes),
-        block_sizes=block_sizes,
-        n_noise=n_noise,
-    )
+def _counted(moments: Moments) -> Moments:
+    none = np.empty((moments.k, 0))
+    return replace(moments, centres=none, residuals=none, feature_scatters=None)
 
 
 @dataclass(frozen=True)
@@ -53,17 +44,18 @@ class Summing:
         return k <= self.most_clusters
 
     def leaf(self, block: Block) -> Moments:
-        labels, codes = block.clusters
-        if self._fits(len(labels)):
+        if self._fits(len(block.clusters[0])):
             return self.of_block(block)
-        return _counted(labels, np.bincount(codes), np.array([len(codes)]), block.n_noise)
+        return _counted(
+            block_moments(False, replace(block, features=np.zeros((len(block.pred.keys), 1))))
+        )
 
     def merge(self, parts: Sequence[Moments]) -> Moments:
         k = sum(part.k for part in parts)
         if k > self.most_clusters:
             k = len(union([part.labels for part in parts])[0])
         if not self._fits(k) or any(part.d < self.d for part in parts):
-            parts = [_counted(p.labels, p.sizes, p.block_sizes, p.n_noise) for p in parts]
+            parts = list(map(_counted, parts))
         return merge_moments(parts)
 
     def leaf_of_range(self, labels: Array, clusters: range, block: Block) -> Moments:
@@ -81,5 +73,8 @@ def join_ranges(counted: Moments, ranges: Sequence[Moments]) -> Moments:
         residuals=np.concatenate([part.residuals for part in ranges]),
         scatters=np.concatenate([part.scatters for part in ranges]),
         zero_rows=np.concatenate([part.zero_rows for part in ranges]),
+        feature_scatters=np.sum(
+            [part.feature_scatters for part in ranges if part.feature_scatters is not None], axis=0
+        ),
         are_of_unit_rows=ranges[0].are_of_unit_rows,
     )

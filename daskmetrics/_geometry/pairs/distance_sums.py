@@ -10,13 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daskmetrics._core.block import Block
+from daskmetrics._core.degenerate import Degenerate
+from daskmetrics._core.schema import FEATURES
+from daskmetrics._distances.base import Distance
 from daskmetrics._engine.outcome import Merge
 from daskmetrics._engine.passes.mirror import Mirror
 from daskmetrics._engine.passes.reduction import Reduction
+from daskmetrics._engine.passes.sweep import Sweep
 from daskmetrics._engine.settings import max_distances, switch
 from daskmetrics._engine.statistic import Recipe, Scope, Work, run
-from daskmetrics._engine.tiling import USUAL_CANDIDATES, Demand, Tiling, mirrored_panels
+from daskmetrics._engine.tiling import (
+    USUAL_CANDIDATES,
+    Demand,
+    Tiling,
+    mirrored_panels,
+    sorted_rows,
+)
 from daskmetrics._geometry import guesses
+from daskmetrics._geometry.features.spans import SPANS
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.statistics import SCATTER
 from daskmetrics._geometry.pairs.candidates import (
@@ -36,6 +47,7 @@ from daskmetrics._geometry.pairs.shapes import (
     merge_shape_sums,
     sum_shapes,
 )
+from daskmetrics._geometry.pairs.sorting import n_distances_like
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.compiler import prefers_numpy
 
@@ -55,6 +67,32 @@ def may_skip(scope: Scope, n: int, d: int) -> bool:
         and n >= _FEWEST_ROWS_TO_SKIP
         and min(n, scope.options.sample_size or n) >= 4 * d
     )
+
+
+def _by_sorting(scope: Scope, n: int, k: int) -> float | None:
+    """What sorting the columns costs in distances, if that is the cheaper way."""
+    inputs, distance = scope.inputs, scope.options.distance
+    if (
+        prefers_numpy()
+        or inputs.keeps_sparse
+        or not distance.by_columns(inputs.sources[FEATURES].shape[1])
+    ):
+        return None
+    n_queries = min(n, scope.options.sample_size or n)
+    cost = n_distances_like(n_queries, n, k, sorted_rows(inputs, scope.resources, k))
+    # Mirroring halves the pairs, but Gower's have no kernel.
+    return cost if distance.takes_tables or cost < n_queries * n / 2 else None
+
+
+def sorts_at_once(scope: Scope, moments: Moments) -> bool:
+    """Whether sorting needs so few tiles that no estimate would be quicker."""
+    side = sorted_rows(scope.inputs, scope.resources, moments.k)
+    return moments.n <= 2 * side and _by_sorting(scope, moments.n, moments.k) is not None
+
+
+def n_distances_for(scope: Scope, n: int, k: int, n_pairs: float) -> float:
+    """What the limit counts for a silhouette that would need so many pairs."""
+    return _by_sorting(scope, n, k) or n_pairs
 
 
 def check_distances(scope: Scope, n_distances: float) -> None:
@@ -81,7 +119,9 @@ def check_size(scope: Scope) -> None:
     if not inputs.row_filter.drops_rows:
         skipping = may_skip(scope, n, d=1) and scope.options.sample_size is None
         queries = min(n, scope.options.sample_size or n)
-        check_distances(scope, queries * n * (_LEAST_SHARE if skipping else 1))
+        check_distances(
+            scope, n_distances_for(scope, n, 2, queries * n * (_LEAST_SHARE if skipping else 1))
+        )
 
 
 def too_many_means(scope: Scope, moments: Moments) -> str | None:
@@ -97,16 +137,27 @@ def too_many_means(scope: Scope, moments: Moments) -> str | None:
     )
 
 
+def completed_distance(scope: Scope) -> Recipe[Distance]:
+    """The distance with what it needs to know of all rows: their covariance, or their ranges."""
+    distance = scope.options.distance
+    if distance.needs_covariance:
+        scatter = yield from SCATTER
+        if scatter.moments.mass <= 1:
+            raise Degenerate("the weights sum to no more than 1, so there is no covariance")
+        return distance.with_covariance(
+            (scatter.within + scatter.between) / (scatter.moments.mass - 1)
+        )
+    return distance.with_ranges((yield from SPANS).ranges) if distance.takes_tables else distance
+
+
 def prepare(scope: Scope, moments: Moments) -> Recipe[Pairwise]:
     """Reads what the sums need first: a covariance for the distance, or shapes for bounds."""
     if reason := too_many_means(scope, moments):
         scope.refuse(f"For this silhouette, {reason}.")
-    distance = scope.options.distance
-    if distance.needs_covariance:
-        scatter = yield from SCATTER
-        covariance = (scatter.within + scatter.between) / (moments.n - 1)
-        return Pairwise(moments, distance.with_covariance(covariance))
+    distance = yield from completed_distance(scope)
     pairwise = Pairwise(moments, distance)
+    if _by_sorting(scope, moments.n, moments.k):
+        return replace(pairwise, by_columns=distance.by_columns(moments.d))
     estimates = scope.options.tolerance is not None  # they need the shapes even to skip nothing
     if (moments.k <= 2 and not estimates) or not may_skip(scope, moments.n, moments.d):
         return pairwise
@@ -158,6 +209,7 @@ def _demand(scope: Scope, pairwise: Pairwise, n_queries: int | None = None) -> D
         entries=entries,
         n_queries=n_queries,
         density=share if n_queries else share**2,
+        sorts=pairwise.by_columns is not None,
     )
 
 
@@ -185,6 +237,8 @@ def _demand_of_all(scope: Scope, pairwise: Pairwise) -> Recipe[Demand]:
     """The work of a sweep of all rows. It may take a pass to count what the bounds leave."""
     moments, bounds, demand = pairwise.moments, pairwise.bounds, _demand(scope, pairwise)
     n_distances = float(moments.n) ** 2
+    if pairwise.by_columns:
+        n_distances = n_distances_for(scope, moments.n, moments.k, n_distances)
     if bounds and (
         n_distances > max_distances()
         or _is_crowded(scope, demand, tolerated=4)
@@ -222,39 +276,47 @@ def sweep_all(
     pairwise: Pairwise,
     end: Callable[[Panel, DistanceSums], Any],
     merge: Merge,
+    noted: Callable[[Block], Block] | None = None,
+    writes: bool = False,
 ) -> Recipe[Any]:
-    """Takes every row past every cluster that it needs. `end` gives the value of a panel."""
-    demand = yield from _demand_of_all(scope, pairwise)
-    return (
-        yield from run(
-            Mirror(
-                stage=stage,
-                demand=demand,
-                begin=partial(_begin, pairwise),
-                measure=partial(_measure, pairwise),
-                add=merge_sums,
-                end=end,
-                merge=merge,
-                hold=partial(_hold, pairwise),
-                meet=partial(_meet, pairwise),
-            )
-        )
+    """Takes every row past every cluster that it needs. `end` gives the value of a panel.
+
+    `noted` adds to a panel's block whatever `end` needs to know of its features.
+    """
+    sweep = Sweep(
+        stage=stage,
+        writes=writes,
+        demand=(yield from _demand_of_all(scope, pairwise)),
+        begin=partial(_begin, pairwise, noted),
+        measure=partial(_measure, pairwise),
+        add=merge_sums,
+        end=end,
+        merge=merge,
     )
+    if not pairwise.by_columns:
+        sweep = Mirror(
+            **vars(sweep), hold=partial(_hold, pairwise, noted), meet=partial(_meet, pairwise)
+        )
+    return (yield from run(sweep))
 
 
-def _begin(pairwise: Pairwise, block: Block) -> Panel:
+def _without_features(noted: Callable[[Block], Block] | None, block: Block) -> Block:
+    return replace(noted(block) if noted else block, features=None)
+
+
+def _begin(pairwise: Pairwise, noted: Callable[[Block], Block] | None, block: Block) -> Panel:
     queries = Queries.of(pairwise.moments.labels, block)
-    return Panel(replace(block, features=None), pairwise.want(queries))
+    return Panel(_without_features(noted, block), pairwise.want(queries))
 
 
 def _measure(pairwise: Pairwise, panel: Panel, members: Block) -> DistanceSums:
     return pairwise.measure(panel.wanted, members)
 
 
-def _hold(pairwise: Pairwise, block: Block) -> Panel:
+def _hold(pairwise: Pairwise, noted: Callable[[Block], Block] | None, block: Block) -> Panel:
     queries = Queries.of(pairwise.moments.labels, block)
     held = HeldPanel.of(pairwise, queries)
-    return Panel(replace(block, features=None), held.unsorted(queries), held)
+    return Panel(_without_features(noted, block), held.unsorted(queries), held)
 
 
 def _meet(pairwise: Pairwise, first: Panel, second: Panel | None) -> tuple[DistanceSums, ...]:

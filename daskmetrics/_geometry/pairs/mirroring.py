@@ -1,6 +1,6 @@
 """Two panels of rows against each other, where one distance can count for both of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -49,7 +49,7 @@ class HeldPanel:
 
     def unsorted(self, queries: Queries) -> Wanted:
         """Gives the same entries for the rows in their original order."""
-        rows = Queries(None, queries.own, queries.positions)
+        rows = replace(queries, X=None)
         return Wanted(rows, self.order[self.wanted.rows], self.wanted.starts)
 
     def _segments(self, served: Array, mirrored: Array, mirrors: Array) -> Array:

@@ -9,11 +9,12 @@ import numpy as np
 
 from daskmetrics._core.block import Block, Features
 from daskmetrics._core.features import is_dense, slabs
-from daskmetrics._distances.base import Distance
+from daskmetrics._distances.base import ByColumns, Distance
 from daskmetrics._engine.blas import single_threaded_blas
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.candidates import Bounds
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
+from daskmetrics._geometry.pairs.sorting import add_by_sorting
 from daskmetrics._geometry.pairs.tiles import Tiles
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.banks import MANHATTAN, PRODUCTS
@@ -52,6 +53,15 @@ class Pairwise:
     distance: Distance
     bounds: Bounds | None = None
     track_extremes: bool = False
+    by_columns: ByColumns | None = None
+    """If it is given, columns are sorted in place of pairs."""
+
+    def relative_weights(self, rows: Queries) -> Array | None:
+        """They average 1 in each cluster, so a sum of distances over its size is still the mean."""
+        if rows.weights is None:
+            return None
+        weights: Array = rows.weights / (self.moments.masses / self.moments.sizes)[rows.own]
+        return weights
 
     def want(self, queries: Queries) -> Wanted:
         if self.bounds is None or not len(queries):
@@ -110,6 +120,14 @@ class Pairwise:
         if not len(members) or not len(wanted.rows):
             return
         k, method = self.moments.k, self._method(members.X)
+        weights = self.relative_weights(members) if weights is None else weights
+        query_weights = self.relative_weights(wanted.queries) if mirror else None
+        if self.by_columns:
+            weights = np.ones(len(members)) if weights is None else weights
+            add_by_sorting(
+                self.by_columns, wanted.queries, members, weights, found.sums.reshape(k, -1)
+            )
+            return
         order, starts = group_rows(members.own, k)
         back = (
             mirror[1].reshape(k, len(members))
@@ -117,7 +135,7 @@ class Pairwise:
             else None
         )
         if method is None:
-            sums, tiles = found.sums.reshape(k, -1), Tiles(self.distance, weights)
+            sums, tiles = found.sums.reshape(k, -1), Tiles(self.distance, weights, query_weights)
             with single_threaded_blas():  # a tile is too small for its threads
                 tiles.add(wanted.queries, members, order, sums, back)
             return
@@ -135,6 +153,7 @@ class Pairwise:
             found.sums,
             found.extremes,
             mirror or (wanted.rows[:0], found.sums[:0]),
+            None if query_weights is None else query_weights.astype(centres.dtype),
             method,
         )
 
@@ -149,7 +168,9 @@ class Pairwise:
         """The centres are in float32, unless squares would leave its range."""
         moments = self.moments
         greatest = np.maximum(moments.centres.max(axis=1), -moments.centres.min(axis=1))
-        scales = np.concatenate([np.sqrt(moments.scatters), np.sqrt(moments.variances), greatest])
+        scales = np.concatenate(
+            [np.sqrt(moments.variances * moments.sizes), np.sqrt(moments.variances), greatest]
+        )
         in_range = (scales == 0) | ((scales > 1e-12) & (scales < 1e15))
         return moments.centres.astype(np.float32) if in_range.all() else moments.centres
 
@@ -168,6 +189,8 @@ class Pairwise:
         mirror_clusters, mirror_sums = (
             (queries.own[:0], sums) if back is None else (queries.own, back)
         )
+        query_weights = self.relative_weights(queries)
+        query_weights = queries.masses if query_weights is None else query_weights
         for slab in slabs(len(members), 1, _SPARSE_MEMBERS):
             X = members.X[slab]
             sum_sparse_distances(
@@ -178,7 +201,7 @@ class Pairwise:
                 weights[slab],
                 sums,
                 extremes,
-                (mirror_clusters, mirror_sums, slab.start),
+                (mirror_clusters, mirror_sums, slab.start, query_weights),
                 self._method(X) == MANHATTAN,
             )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from daskmetrics._core.block import Block, Features
 from daskmetrics._core.features import stack
+from daskmetrics._core.memo import unlocked_property
 from daskmetrics._kernels import Array
 
 
@@ -18,24 +19,45 @@ class Queries:
     """Each row's own cluster."""
     positions: Array
     """Each row's number in the input."""
+    weights: Array | None = None
 
     @classmethod
     def of(cls, labels: Array, block: Block) -> Self:
-        return cls(block.X, block.codes(labels), block.positions)
+        return cls(block.X, block.codes(labels), block.positions, block.weights)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        weights = [part.weights for part in parts if part.weights is not None]
         return cls(
             stack([part.X for part in parts]),
             np.concatenate([part.own for part in parts]),
             np.concatenate([part.positions for part in parts]),
+            np.concatenate(weights) if weights else None,
         )
 
     def __len__(self) -> int:
         return len(self.own)
 
     def select(self, rows: Array | slice) -> Self:
-        return type(self)(self.X[rows], self.own[rows], self.positions[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return type(self)(self.X[rows], self.own[rows], self.positions[rows], weights)
+
+    @property
+    def masses(self) -> Array:
+        """How many rows each stands for."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @unlocked_property
+    def columns(self) -> list[tuple[Array, Array]]:
+        """Each feature's values, and the order of those that are not NaN."""
+        columns = []
+        for values in np.ascontiguousarray(self.X.T):
+            if (gaps := np.isnan(values)).any():  # NumPy sorts several times slower with them
+                order = np.flatnonzero(~gaps)[values[~gaps].argsort()]
+            else:
+                order = values.argsort()
+            columns.append((values, order.astype(np.int32)))
+        return columns
 
     def draws(self, seed: int | None, stream: int) -> Array:
         """A uniform random number for each row, from its position alone, by SplitMix64."""

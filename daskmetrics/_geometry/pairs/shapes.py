@@ -94,7 +94,9 @@ class Survey:
         """A covariance costs each query d distances, so a cluster must have several times those."""
         sizes, d = moments.sizes, moments.d
         repays = (sizes > 2) & (sizes * float(n_queries) > 5 * _EIGENVALUE_DISTANCES)
-        fits_float32 = (moments.variances > 1e-50) & (moments.scatters < 1e50)
+        fits_float32 = (
+            (moments.variances > 1e-50) & (moments.scatters < 1e50) & (moments.scatters > 1e-200)
+        )
         eigenvalue = (repays | (sizes >= _FEWEST_FOR_EIGENVALUE)) & fits_float32
         eigenvalue &= np.minimum(sizes, d) <= _MOST_FOR_EIGENVALUE
         covariance = eigenvalue & (sizes >= rows_per_feature * max(d, 32))
@@ -124,7 +126,9 @@ def sum_shapes(survey: Survey, clusters: range, block: Block) -> ShapeSums:
     scales = np.where(wanted, moments.scatters[span], np.inf) ** -0.5
     offsets = np.empty((counts.sum(), moments.d), np.float32)
     means = moments.centres[span], moments.residuals[span], moments.variances[span]
-    skews, unevenness, squares = centre_members(block.X, order, starts, means, scales, offsets)
+    skews, unevenness, squares = centre_members(
+        block.X, block.weights, order, starts, means, scales, offsets
+    )
     sums = ShapeSums(skews, unevenness, squares, offsets={}, outer={})
     places, ends = np.flatnonzero(counts).tolist(), np.cumsum(counts[counts > 0]).tolist()
     for place, first, end in zip(places, [0, *ends], ends, strict=False):
@@ -167,8 +171,8 @@ def finish_shapes(survey: Survey, clusters: range, sums: ShapeSums) -> Shapes:
             covariances.append(gram)
     shapes = Shapes(
         shares * moments.variances[span],
-        sums.skews / moments.sizes[span, None],
-        sums.unevenness / moments.sizes[span],
+        sums.skews / moments.masses[span, None],
+        sums.unevenness / moments.masses[span],
         np.sqrt(sums.greatest_squares),
         kept,
         np.array(covariances, np.float32).reshape(-1, d, d),

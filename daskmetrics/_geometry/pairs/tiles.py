@@ -38,6 +38,7 @@ class Tiles:
     distance: Distance
     weights: Array | None
     """Those of the members."""
+    query_weights: Array | None
 
     def add(
         self, queries: Queries, members: Queries, order: Array, sums: Array, back: Array | None
@@ -55,7 +56,7 @@ class Tiles:
                     self._add_tile(source, target, own, None if source is target else own)
             sums[:, order] += own
             return
-        for source in _edges(queries, None):
+        for source in _edges(queries, self.query_weights):
             for target in targets:
                 self._add_tile(source, target, sums, back)
 
@@ -78,6 +79,8 @@ class Tiles:
     def _check(self, tile: Array, rows: Array, columns: Array) -> None:
         if not np.isfinite(tile).all():
             row, column = np.argwhere(~np.isfinite(tile))[0]
+            if self.distance.takes_tables:
+                raise no_shared_column(rows[row], columns[column])
             raise InputError(
                 f"The {self.distance.name} distance between rows {rows[row]:,} and "
                 f"{columns[column]:,} of X is {tile[row, column]}. Leave out such rows, or choose "
@@ -90,6 +93,13 @@ class Tiles:
                 f"{columns[column]:,} of X, but a distance is never negative. If it is a "
                 "similarity, subtract it from its greatest value."
             )
+
+
+def no_shared_column(row: int, other: int) -> InputError:
+    return InputError(
+        f"Rows {row:,} and {other:,} of X have a value in no common column, so they have no "
+        "distance. Fill in such rows, or give them a label that ignore_pred leaves out."
+    )
 
 
 def _sum_runs_of_rows(tile: Array, starts: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.pairs.queries import Queries
 from daskmetrics._kernels import Array
 
@@ -74,12 +75,22 @@ class Audit:
     cluster, or by its risk. The last takes a fixed number, by priority sampling."""
 
     sizes: Array
+    masses: Array
+    have_several: Array
+    """Which clusters stand for more than one row. The rows of the others score 0."""
     size: int
     """About how many rows it takes."""
     seed: int | None
     attempt: int
 
+    @classmethod
+    def of(cls, moments: Moments, size: int, seed: int | None, attempt: int) -> Self:
+        several = np.maximum(moments.sizes, moments.peers) > 1
+        return cls(moments.sizes, moments.masses, several, size, seed, attempt)
+
     def pick(self, rows: Queries, estimates: Array, risks: Array) -> AuditRows:
+        if rows.weights is not None:
+            risks = risks * (rows.weights / (self.masses.sum() / self.sizes.sum()))
         return self._pruned(
             AuditRows(rows, estimates, rows.draws(self.seed, stream=self.attempt), risks)
         )
@@ -102,30 +113,31 @@ class Audit:
         )
         kept = (picked.draws < plain) | (picked.priorities < cutoff)
         chances, errors = np.clip(by_risk, plain, 1)[kept], (exact - picked.estimates)[kept]
-        sizes, ones = self.sizes[picked.rows.own[kept]], np.ones(len(errors))
+        own, weights = picked.rows.own[kept], picked.rows.masses[kept]
+        shares = np.where(self.have_several[own], weights / self.masses[own], 0.0)
         return Verdict(
-            Correction.of(errors, ones, chances, rounding),
-            Correction.of(errors, np.where(sizes > 1, 1 / sizes, 0.0) + 1e-300, chances, rounding),
-            Correction.of(errors**2, ones, chances, 0),
-            self._cluster_shifts(picked.rows.own[kept], errors, chances),
+            Correction.of(errors, weights, chances, rounding),
+            Correction.of(errors, shares + 1e-300, chances, rounding),
+            Correction.of(errors**2, weights, chances, 0),
+            self._cluster_shifts(own, errors, weights / chances),
             n_distances,
         )
 
-    def _cluster_shifts(self, own: Array, errors: Array, chances: Array) -> Array:
+    def _cluster_shifts(self, own: Array, errors: Array, weights: Array) -> Array:
         """A cluster with few audited rows gets a shift nearer to that of all rows."""
-        counts, weights, sums = (
-            np.bincount(own, terms, len(self.sizes))
-            for terms in (None, 1 / chances, errors / chances)
+        counts, totals, sums = (
+            np.bincount(own, terms, len(self.sizes)) for terms in (None, weights, errors * weights)
         )
         trust = np.maximum(counts / (counts + 2), counts / self.sizes)
-        common = np.where(self.sizes > 1, sums.sum() / weights.sum(), 0.0)
-        shifts: Array = trust * sums / np.maximum(weights, 1) + (1 - trust) * common
+        common = np.where(self.have_several, sums.sum() / totals.sum(), 0.0)
+        shifts: Array = trust * sums / np.where(totals > 0, totals, 1) + (1 - trust) * common
         return shifts
 
     def _plain_chances(self, picked: AuditRows) -> Array:
         """A row alone in its cluster scores 0, so its cluster has no share."""
-        sizes, k = self.sizes[picked.rows.own], np.count_nonzero(self.sizes > 1)
-        shares = np.maximum(2 / self.sizes.sum(), np.where(sizes > 1, 1 / (k * sizes), 0.0))
+        own, k = picked.rows.own, np.count_nonzero(self.have_several)
+        of_cluster = np.where(self.have_several[own], 1 / (k * self.masses[own]), 0.0)
+        shares = picked.rows.masses * np.maximum(2 / self.masses.sum(), of_cluster)
         chances: Array = np.minimum(1, self.size / 3 * shares)
         return chances
 

@@ -107,6 +107,8 @@ def estimate_all(
 ) -> Recipe[tuple[Any, Verdict] | None]:
     """Returns None if the tolerance cannot be met for less than the exact work."""
     moments = yield from moments_for(scope.options.distance)
+    if distance_sums.sorts_at_once(scope, moments):
+        return None
     narrow = feature_type(scope.inputs.sources[FEATURES].dtype) == np.float32
     rounding, spent = 5e-7 if narrow else 1e-12, 0.0
     effort: _Effort | None = _Effort.first(scope, moments)
@@ -123,13 +125,14 @@ def estimate_all(
             made = {effort.points: (yield from _stand_ins(scope, effort))}
         if not made[effort.points].counts.all():  # as good as never
             break
-        audit = Audit(moments.sizes, effort.audited, scope.options.seed, attempt)
+        audit = Audit.of(moments, effort.audited, scope.options.seed, attempt)
         pairwise = yield from _pairwise()
         scoring = _Scoring(pairwise, made[effort.points], audit, collector)
         reduction = Reduction(
             stage="silhouette",
             leaf=scoring.take,
             merge=scoring.merge,
+            writes=collector.writes,
             memory=4 * audit.size * effort.row_bytes,
         )
         collected, picked = yield from run(reduction, partial(guesses.estimates, scope, audit.size))
@@ -197,7 +200,8 @@ class _Scoring:
     def take(self, block: Block) -> tuple[Any, AuditRows]:
         rows = Queries.of(self.pairwise.moments.labels, block)
         scores, risks = estimate(self.pairwise, self.stand_ins, rows)
-        return self.collector.take(block, scores), self.audit.pick(rows, scores.values, risks)
+        collected = self.collector.take(self.collector.noted(block), scores)
+        return collected, self.audit.pick(rows, scores.values, risks)
 
     def merge(self, parts: Sequence[tuple[Any, AuditRows]]) -> tuple[Any, AuditRows]:
         collected, picked = zip(*parts, strict=True)

@@ -1,45 +1,22 @@
 """The rows' silhouettes, summarised by cluster."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from daskmetrics._core.block import N_FOLDS
-from daskmetrics._core.columns import Column, Columns, Coverage, Describes
+from daskmetrics._core.block import N_FOLDS, renumbered
 from daskmetrics._core.features import joined_fields
 from daskmetrics._core.labels import Labels
-from daskmetrics._core.table import Table, commonest, merge_tables, tabulate, total_by
-from daskmetrics._geometry.silhouette.audit import Verdict
+from daskmetrics._core.table import Table, merge_tables, total_by
+from daskmetrics._core.weights import weigh
+from daskmetrics._geometry.means.central import CentralRows
 from daskmetrics._geometry.silhouette.row_scores import RowScores
 from daskmetrics._kernels import Array
 
 N_BINS = 40
 N_WORST = 100
-SAMPLED = Column(name="sampled", kind="count", meaning="The rows that its silhouette comes from.")
-SILHOUETTE = Column(
-    name="silhouette",
-    kind="number",
-    meaning="The mean over its rows, from -1 (misplaced) to 1 (well apart).",
-    worse="lower",
-    precedence=5,
-    is_of_features=True,
-    is_of_sample=True,
-)
-NEGATIVE = Column(
-    name="negative",
-    kind="share",
-    meaning="The share of its rows that lie nearer to another cluster.",
-    is_of_sample=True,
-)
-NEAREST_CLUSTER = Column(
-    name="nearest_cluster",
-    kind="label",
-    meaning="The other cluster that is nearest for most of its rows.",
-    is_of_sample=True,
-)
-COLUMNS = SAMPLED, SILHOUETTE, NEGATIVE, NEAREST_CLUSTER
 
 
 @dataclass(frozen=True)
@@ -50,65 +27,137 @@ class WorstRows:
     own: Array
     nearest: Array
     values: Array
+    names: Array
+    """Their ids as objects, or else their positions."""
 
     @classmethod
-    def among(cls, positions: Array, own: Array, nearest: Array, values: Array) -> Self:
-        cutoff = np.partition(values, N_WORST)[N_WORST] if len(values) > N_WORST else 1
-        low = np.flatnonzero(values <= cutoff)
-        low = low[np.lexsort((positions[low], values[low]))[:N_WORST]]
-        return cls(positions[low], own[low], nearest[low], values[low])
-
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        return cls.among(**joined_fields(parts))
-
-
-@dataclass(frozen=True)
-class Profile:
-    """The silhouettes of each cluster, in a size that does not grow with the rows."""
-
-    sums: Array
-    histogram: Table
-    """It counts each cluster's rows in bins that split -1 to 1 evenly."""
-    neighbours: Table
-    """It counts each cluster's rows by their nearest other cluster."""
-    worst: WorstRows
-    n_distances: float
-    folds: Table
-    """It counts each cluster's rows by jackknife fold, and is empty without intervals."""
-    fold_sums: Array
-    noise_folds: Array
-    """How many rows of noise each fold has."""
-
-    @classmethod
-    def of(cls, k: int, scores: RowScores, positions: Array, folds: Array | None = None) -> Self:
-        in_folds = slice(None)
-        if folds is None:
-            in_folds, folds = slice(0), np.empty(0, np.uint8)
-        own, half = Labels(scores.own), N_BINS // 2
-        bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
+    def of(cls, scores: RowScores, positions: Array, names_at: Callable[[Array], Array]) -> Self:
+        low = _lowest(scores.values, positions)
         return cls(
-            total_by(scores.own, scores.values, k),
-            tabulate(own, Labels(bins)),
-            tabulate(own, Labels(scores.nearest)),
-            WorstRows.among(positions, scores.own, scores.nearest, scores.values),
-            scores.n_distances,
-            tabulate(Labels(scores.own[in_folds]), Labels(folds)),
-            total_by(folds, scores.values[in_folds], N_FOLDS),
-            np.zeros(N_FOLDS, np.int64),
+            positions[low], scores.own[low], scores.nearest[low], scores.values[low], names_at(low)
         )
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
+        joined = joined_fields(parts)
+        low = _lowest(joined["values"], joined["positions"])
+        return cls(**{name: column[low] for name, column in joined.items()})
+
+    def at(self, positions: Array) -> Self:
+        return replace(
+            self, positions=positions[self.positions], names=renumbered(self.names, positions)
+        )
+
+
+def _lowest(values: Array, positions: Array) -> Array:
+    cutoff = np.partition(values, N_WORST)[N_WORST] if len(values) > N_WORST else 1
+    low = np.flatnonzero(values <= cutoff)
+    return low[np.lexsort((positions[low], values[low]))[:N_WORST]]
+
+
+@dataclass(frozen=True)
+class Portraits:
+    """What a report shows of each cluster's silhouettes."""
+
+    histogram: Table
+    """It counts each cluster's rows in bins that split -1 to 1 evenly."""
+    neighbours: Table
+    """It counts each cluster's rows by their nearest other cluster."""
+    blending: Table
+    """It has the same cells, and weighs each row by its a / b, up to 1."""
+    worst: WorstRows
+    central: CentralRows | None
+
+    @classmethod
+    def of(
+        cls, scores: RowScores, tallies: Array | None, worst: WorstRows, central: CentralRows | None
+    ) -> Self:
+        own, nearest, half = Labels(scores.own), Labels(scores.nearest), N_BINS // 2
+        bins = np.clip(np.floor(scores.values * half) + half, 0, N_BINS - 1).astype(np.int32)
+        ratios = np.where(scores.scales > 0, np.minimum(1 - scores.values, 1), 0)
+        blending = weigh(own, nearest, None, ratios if tallies is None else ratios * tallies)
         return cls(
-            np.asarray(sum(part.sums for part in parts)),
+            weigh(own, Labels(bins), None, tallies),
+            blending.unweighted() if tallies is None else weigh(own, nearest, None, tallies),
+            replace(blending, counts=blending.counts.astype(np.float64)),
+            worst,
+            central,
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        central = [part.central for part in parts if part.central]
+        return cls(
             merge_tables([part.histogram for part in parts]),
             merge_tables([part.neighbours for part in parts]),
+            merge_tables([part.blending for part in parts]),
             WorstRows.merge([part.worst for part in parts]),
+            CentralRows.merge(central) if central else None,
+        )
+
+
+@dataclass(frozen=True)
+class Folds:
+    table: Table
+    """It counts each cluster's rows by jackknife fold."""
+    sums: Array
+    noise: Array
+    """How much noise each fold has."""
+
+    @classmethod
+    def of(cls, scores: RowScores, tallies: Array | None, folds: Array, noise: Array) -> Self:
+        sums = total_by(
+            folds, scores.values if tallies is None else scores.values * tallies, N_FOLDS
+        )
+        return cls(weigh(Labels(scores.own), Labels(folds), None, tallies), sums, noise)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        sums, noise = np.sum([(part.sums, part.noise) for part in parts], axis=0)
+        return cls(merge_tables([part.table for part in parts]), sums, noise)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The silhouettes of each cluster, in a size that does not grow with the rows.
+
+    A row's *tally* is what it counts for: its weight or, in a sample, how often it was drawn.
+    """
+
+    sums: Array
+    counts: Array
+    """The tallies of each cluster's rows."""
+    n_scored: int
+    n_distances: float
+    portraits: Portraits | None
+    folds: Folds | None
+
+    @classmethod
+    def of(
+        cls,
+        k: int,
+        scores: RowScores,
+        tallies: Array | None,
+        portraits: Portraits | None,
+        folds: Folds | None,
+    ) -> Self:
+        sums = total_by(
+            scores.own, scores.values if tallies is None else scores.values * tallies, k
+        )
+        counts = np.bincount(scores.own, tallies, k).astype(np.float64)
+        return cls(sums, counts, len(scores.own), scores.n_distances, portraits, folds)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        portraits = [part.portraits for part in parts if part.portraits]
+        folds = [part.folds for part in parts if part.folds]
+        return cls(
+            np.asarray(sum(part.sums for part in parts)),
+            np.asarray(sum(part.counts for part in parts)),
+            sum(part.n_scored for part in parts),
             sum(part.n_distances for part in parts),
-            merge_tables([part.folds for part in parts]),
-            np.asarray(sum(part.fold_sums for part in parts)),
-            np.asarray(sum(part.noise_folds for part in parts)),
+            Portraits.merge(portraits) if portraits else None,
+            Folds.merge(folds) if folds else None,
         )
 
     def shifts(self) -> list[float] | None:
@@ -117,115 +166,11 @@ class Profile:
         A row that is further out than is usual in its cluster lowers the others' silhouettes as
         much as its own, so it counts twice.
         """
-        if self.folds.shape[1] < N_FOLDS:
+        if self.folds is None or (table := self.folds.table).shape[1] < N_FOLDS:
             return None
-        means, sizes = (
-            self.sums / np.maximum(self.counts, 1),
-            self.folds.pred_sizes() + self.noise_folds,
-        )
-        rows = means[self.folds.true_labels[self.folds.rows]] * self.folds.counts
-        usual, n = total_by(self.folds.columns, rows, N_FOLDS), sizes.sum()
-        influence = 2 * (self.fold_sums - usual) + usual - sizes * self.sums.sum() / n
+        means = self.sums / np.where(self.counts > 0, self.counts, 1)
+        sizes = table.pred_sizes() + self.folds.noise
+        rows = means[table.true_labels[table.rows]] * table.counts
+        usual, n = total_by(table.columns, rows, N_FOLDS), sizes.sum()
+        influence = 2 * (self.folds.sums - usual) + usual - sizes * self.sums.sum() / n
         return list((-influence / (n - sizes)).tolist())
-
-    @property
-    def counts(self) -> Array:
-        """The rows scored in each cluster."""
-        return total_by(self.histogram.true_labels, self.histogram.true_sizes(), len(self.sums))
-
-
-@dataclass(frozen=True)
-class Silhouettes(Describes):
-    labels: Array
-    sizes: Array
-    profile: Profile
-    n_noise: int
-    """Further rows, which are in no cluster and score 0."""
-    sample: Array | None = None
-    """The values of the sampled rows, if not all rows were scored."""
-    verdict: Verdict = field(default_factory=Verdict)
-
-    @property
-    def _clustered_share(self) -> float:
-        n = int(self.sizes.sum())
-        return n / (n + self.n_noise)
-
-    @property
-    def mean(self) -> float:
-        mean = self.profile.sums.sum() / self.profile.histogram.n
-        return self._clustered_share * _clipped(mean + self.verdict.by_row.shift)
-
-    def shifts(self) -> list[float] | None:
-        """Estimates what leaving out each fold of rows adds to the mean."""
-        shifts = self.profile.shifts()
-        if shifts is None or self.sample is None:
-            return shifts
-        return [self._clustered_share * shift for shift in shifts]  # a sample holds no noise
-
-    @property
-    def cluster_means(self) -> Array:
-        """A cluster of which a sample has no row gets NaN."""
-        counts = np.where(self.profile.counts, self.profile.counts, np.nan)
-        means: Array = np.clip(self.profile.sums / counts + self.verdict.cluster_shifts, -1, 1)
-        return means
-
-    @property
-    def mean_of_clusters(self) -> float:
-        """Only the clusters with several rows count."""
-        counted, profile = self.sizes > 1, self.profile
-        mean = (profile.sums[counted] / profile.counts[counted]).mean()
-        return _clipped(mean + self.verdict.by_cluster.shift)
-
-    def n_clusters(self, n_noise: int) -> int:
-        return len(self.labels)
-
-    def report_fields(self, n_rows: int) -> dict[str, Any]:
-        computed = self.profile.n_distances + self.verdict.n_distances
-        pairs_computed = computed / (self.profile.histogram.n * n_rows)
-        return {"pairs_computed": pairs_computed, "row_error": self.verdict.row_error}
-
-    def cluster_columns(self) -> Columns:
-        profile, k = self.profile, len(self.labels)
-        bins, near = profile.histogram, profile.neighbours
-        below = bins.pred_labels[bins.columns] < N_BINS // 2
-        negative = total_by(bins.true_labels[bins.rows], np.where(below, bins.counts, 0), k)
-        nearest = commonest(
-            near.true_labels[near.rows], near.pred_labels[near.columns], near.counts, k
-        )
-        neighbours = self.labels[nearest]
-        if (nearest < 0).any():
-            neighbours = np.where(nearest < 0, np.array(None), neighbours.astype(object))
-        values = {} if self.sample is None else {SAMPLED: profile.counts}
-        values |= {
-            SILHOUETTE: self.cluster_means,
-            NEGATIVE: negative / np.where(profile.counts, profile.counts, np.nan),
-            NEAREST_CLUSTER: neighbours,
-        }
-        return Columns(self.labels, self.sizes, values, Coverage.ALL)
-
-    def at(self, positions: Array) -> Self:
-        worst = replace(self.profile.worst, positions=positions[self.profile.worst.positions])
-        return replace(self, profile=replace(self.profile, worst=worst))
-
-    def interval(self) -> tuple[float, float]:
-        """The mean's 95% interval is the audit's, or Student's for a sample of distinct rows."""
-        from scipy.special import stdtrit
-
-        if self.sample is None:
-            return _around(self.mean, self._clustered_share * self.verdict.by_row.half_width)
-        m, n = len(self.sample), int(self.sizes.sum())
-        if m < 2:
-            return -1.0, 1.0
-        half_width = float(stdtrit(m - 1, 0.975) * self.sample.std(ddof=1) * np.sqrt(1 / m - 1 / n))
-        return _around(self.mean, self._clustered_share * half_width)
-
-    def interval_of_clusters(self) -> tuple[float, float]:
-        return _around(self.mean_of_clusters, self.verdict.by_cluster.half_width)
-
-
-def _clipped(value: float) -> float:
-    return max(-1.0, min(1.0, float(value)))
-
-
-def _around(value: float, half_width: float) -> tuple[float, float]:
-    return _clipped(value - half_width), _clipped(value + half_width)

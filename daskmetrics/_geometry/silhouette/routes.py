@@ -1,20 +1,21 @@
 """The exact routes to each row's silhouette: from moments, a distance matrix or tiles."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from daskmetrics._core.block import Block
-from daskmetrics._core.degenerate import check_cluster_count
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.passes.reduction import Reduction
 from daskmetrics._engine.passes.sweep import Sweep
-from daskmetrics._engine.statistic import Recipe, Scope, Statistic, run, statistic
+from daskmetrics._engine.statistic import Recipe, Scope, StartEarly, Statistic, run, statistic
 from daskmetrics._geometry import guesses
+from daskmetrics._geometry.features.spans import SPANS
 from daskmetrics._geometry.means import singletons
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.means.statistics import (
@@ -40,15 +41,21 @@ Route = Scorer | Pairwise
 """A route either scores rows by themselves, or must take them past all other rows."""
 
 
-class Collector(Protocol):
+class Collector(ABC):
     """What becomes of the scores of each block."""
 
-    @property
-    def keeps_rows(self) -> bool:
-        """Whether a tolerance is for each row's value, and not for their mean."""
+    keeps_rows = False
+    """Whether a tolerance is for each row's value, and not for their mean."""
+    writes = False
 
+    def noted(self, block: Block) -> Block:
+        """The block with what `take` needs to know of its features, which it may not be given."""
+        return block
+
+    @abstractmethod
     def take(self, block: Block, scores: RowScores) -> Any: ...
 
+    @abstractmethod
     def merge(self, parts: Sequence[Any]) -> Any: ...
 
 
@@ -90,18 +97,13 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
             Reduction(stage="clusters", leaf=ListedRows.of, merge=ListedRows.merge, features=False),
             lambda: ListedRows(guesses.cluster_rows(scope)),
         )
-        census = Census.of_rows(rows, _block_starts(scope))
+        census = Census.of_rows(rows, _block_starts(scope), scope.inputs.shape[0])
     else:
         yield from singletons.check_silhouette(scope)
-        moments = yield from moments_for(distance)
-        census = Census(
-            moments.labels,
-            moments.sizes,
-            moments.block_sizes,
-            _block_starts(scope),
-            moments.n_noise,
-        )
-    check_cluster_count(len(census.sizes), census.n)
+        if distance.takes_tables:
+            yield StartEarly(SPANS)
+        census = Census.of_moments((yield from moments_for(distance)), _block_starts(scope))
+    census.check_cluster_count()
     return census
 
 
@@ -109,7 +111,7 @@ def CENSUS(scope: Scope) -> Recipe[Census]:
 def ROUTE(scope: Scope) -> Recipe[Route]:
     census = yield from CENSUS
     if census.rows is not None:
-        return Precomputed(census.sizes, census.rows).score
+        return Precomputed(census).score
     moments = yield from moments_for(scope.options.distance)
     if needs_all_pairs(scope):
         return (yield from distance_sums.prepare(scope, moments))
@@ -119,25 +121,37 @@ def ROUTE(scope: Scope) -> Recipe[Route]:
 def score_exactly(scope: Scope, collector: Collector) -> Recipe[Any]:
     census = yield from CENSUS
     if needs_all_pairs(scope):  # no row can skip its own cluster
-        distance_sums.check_distances(scope, float(np.square(census.sizes, dtype=np.float64).sum()))
+        n_pairs = float(np.square(census.sizes, dtype=np.float64).sum())
+        n_distances = distance_sums.n_distances_for(scope, census.n, len(census.sizes), n_pairs)
+        distance_sums.check_distances(scope, n_distances)
     route = yield from ROUTE
     if not isinstance(route, Pairwise):
         leaf = partial(_score_block, census.labels, route, collector)
         alone = False
         if census.rows is None:
             alone = are_large(scope, (yield from moments_for(scope.options.distance)))
-        reduction = Reduction(stage="silhouette", leaf=leaf, merge=collector.merge, alone=alone)
+        reduction = Reduction(
+            stage="silhouette",
+            leaf=leaf,
+            merge=collector.merge,
+            alone=alone,
+            writes=collector.writes,
+        )
         return (yield from run(reduction))
     end = partial(_end, route, collector)
-    return (yield from distance_sums.sweep_all(scope, "silhouette", route, end, collector.merge))
+    return (
+        yield from distance_sums.sweep_all(
+            scope, "silhouette", route, end, collector.merge, collector.noted, collector.writes
+        )
+    )
 
 
 def _score_block(labels: Array, score: Scorer, collector: Collector, block: Block) -> Any:
-    return collector.take(block, score(Queries.of(labels, block)))
+    return collector.take(collector.noted(block), score(Queries.of(labels, block)))
 
 
 def _end(pairwise: Pairwise, collector: Collector, panel: Panel, found: DistanceSums) -> Any:
-    return collector.take(panel.block, score_sums(pairwise.moments, panel.wanted, found))
+    return collector.take(panel.block, score_sums(pairwise, panel.wanted, found))
 
 
 def score_some(scope: Scope, stage: str, queries: Queries, nominal_size: int) -> Recipe[RowScores]:
@@ -155,7 +169,7 @@ def score_some(scope: Scope, stage: str, queries: Queries, nominal_size: int) ->
         begin=partial(_want, route, queries, nominal_size),
         measure=route.measure,
         add=merge_sums,
-        end=partial(score_sums, route.moments),
+        end=partial(score_sums, route),
         merge=RowScores.join,
     )
     scores: RowScores = yield from run(sweep)

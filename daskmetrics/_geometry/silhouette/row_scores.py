@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from daskmetrics._core.features import dense, slabs
-from daskmetrics._geometry.means.moments import Moments
-from daskmetrics._geometry.pairs.pairwise import DistanceSums
+from daskmetrics._geometry.pairs.pairwise import DistanceSums, Pairwise
 from daskmetrics._geometry.pairs.queries import Queries, Wanted
+from daskmetrics._geometry.silhouette.sampling import Census
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.bounds import nearest_other
 from daskmetrics.errors import InputError
@@ -22,32 +22,43 @@ class RowScores:
     nearest: Array
     scales: Array
     """The greater of the two mean distances, or 0 for a row that is alone."""
+    insides: Array
+    """The mean distance to all of the own cluster, which is least for its medoid."""
     n_distances: float = 0.0
 
     @classmethod
     def of(
-        cls, sizes: Array, own: Array, rows: Array, clusters: Array, means: Array, cost: float = 0.0
+        cls,
+        peers: Array,
+        queries: Queries,
+        rows: Array,
+        clusters: Array,
+        means: Array,
+        cost: float = 0.0,
     ) -> Self:
         """Scores rows by their mean distances to clusters. A row's own cluster includes it."""
-        return cls.of_nearest(sizes, own, *nearest_other(rows, clusters, means, own), cost)
+        return cls.of_nearest(
+            peers, queries, *nearest_other(rows, clusters, means, queries.own), cost
+        )
 
     @classmethod
     def of_nearest(
         cls,
-        sizes: Array,
-        own: Array,
+        peers: Array,
+        queries: Queries,
         inside: Array,
         outside: Array,
         nearest: Array,
         cost: float = 0.0,
     ) -> Self:
         """The same from the mean distances to only the own and the nearest other cluster."""
-        n_others = sizes[own] - 1
-        inside *= (n_others + 1) / np.maximum(n_others, 1)
-        larger = np.maximum(inside, outside)
-        defined = (n_others > 0) & (larger > 0)
-        values = np.divide(outside - inside, larger, out=np.zeros(len(own)), where=defined)
-        return cls(own, values, nearest, np.where(defined, larger, 0.0), cost)
+        own, masses = queries.own, peers[queries.own]
+        others = masses - (1 if queries.weights is None else np.minimum(queries.weights, 1))
+        to_others = inside * (masses / np.where(others > 0, others, 1))
+        larger = np.maximum(to_others, outside)
+        defined = (others > 0) & (larger > 0)
+        values = np.divide(outside - to_others, larger, out=np.zeros(len(own)), where=defined)
+        return cls(own, values, nearest, np.where(defined, larger, 0.0), inside, cost)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -56,36 +67,42 @@ class RowScores:
             np.concatenate([np.empty(0), *(part.values for part in parts)]),
             np.concatenate([np.empty(0, np.int32), *(part.nearest for part in parts)]),
             np.concatenate([np.empty(0), *(part.scales for part in parts)]),
+            np.concatenate([np.empty(0), *(part.insides for part in parts)]),
             sum(part.n_distances for part in parts),
         )
 
 
-def score_sums(moments: Moments, wanted: Wanted, found: DistanceSums) -> RowScores:
-    clusters = wanted.clusters
+def score_sums(pairwise: Pairwise, wanted: Wanted, found: DistanceSums) -> RowScores:
+    clusters, moments = wanted.clusters, pairwise.moments
     means = found.sums / moments.sizes[clusters]
-    cost = float(np.diff(wanted.starts) @ moments.sizes.astype(np.float64))
-    return RowScores.of(moments.sizes, wanted.queries.own, wanted.rows, clusters, means, cost)
+    cost = (
+        0.0
+        if pairwise.by_columns
+        else float(np.diff(wanted.starts) @ moments.sizes.astype(np.float64))
+    )
+    return RowScores.of(moments.peers, wanted.queries, wanted.rows, clusters, means, cost)
 
 
 @dataclass(frozen=True)
 class Precomputed:
     """Silhouettes from rows of a distance matrix."""
 
-    sizes: Array
-    columns: Array
-    """The scored rows' numbers, in order of cluster."""
+    census: Census
 
     def score(self, queries: Queries) -> RowScores:
-        k, parts = len(self.sizes), []
+        census, parts = self.census, []
+        assert census.rows is not None
+        k, starts = len(census.sizes), np.cumsum(census.sizes) - census.sizes
         for slab in slabs(len(queries.own), queries.X.shape[1]):
             some = queries.select(slab)
             m, distances = len(some.own), dense(some.X)
-            _check_distances(distances, some.positions, self.columns)
-            starts = np.cumsum(self.sizes) - self.sizes
-            sums = np.add.reduceat(distances[:, self.columns], starts, axis=1, dtype=np.float64)
+            _check_distances(distances, some.positions, census.rows)
+            used = distances[:, census.rows]
+            used = used if census.row_weights is None else used * census.row_weights
+            sums = np.add.reduceat(used, starts, axis=1, dtype=np.float64)
             rows, clusters = np.indices((m, k), np.int32).reshape(2, -1)
-            means, cost = (sums / self.sizes).ravel(), float(m * len(self.columns))
-            parts.append(RowScores.of(self.sizes, some.own, rows, clusters, means, cost))
+            means, cost = (sums / census.masses).ravel(), float(m * len(census.rows))
+            parts.append(RowScores.of(census.peers, some, rows, clusters, means, cost))
         return RowScores.join(parts)
 
 

@@ -13,9 +13,11 @@ from daskmetrics._core.labels import is_text
 from daskmetrics._core.reserved import are_of_rows
 from daskmetrics._core.schema import FEATURES
 from daskmetrics._engine.statistic import Recipe, Scope, Statistic
-from daskmetrics._geometry.silhouette.routes import CENSUS
+from daskmetrics._geometry.silhouette.routes import CENSUS, Collector
 from daskmetrics._geometry.silhouette.row_scores import RowScores
+from daskmetrics._geometry.silhouette.row_table import writing
 from daskmetrics._geometry.silhouette.statistics import score_all
+from daskmetrics._io.row_files import Part, RowFiles
 from daskmetrics._io.values import feature_type
 from daskmetrics._kernels import Array
 
@@ -69,7 +71,7 @@ class _Column:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _Columns(Collector):
     columns: Sequence[_Column]
     keeps_rows = True
 
@@ -115,3 +117,14 @@ def row_values(outputs: Sequence["RowOutput | None"] = (None,)) -> Statistic[lis
     An array that was written to its output comes back empty.
     """
     return Statistic("ROW_VALUES", partial(_row_values, outputs))
+
+
+def _row_table(files: RowFiles, scope: Scope) -> Recipe[list[Part]]:
+    (_, parts), _ = yield from score_all(scope, (yield from writing(scope, files, None)))
+    found: list[Part] = parts
+    return found
+
+
+def row_table(files: RowFiles) -> Statistic[list[Part]]:
+    """It writes each row's results as Parquet, and gives the parts."""
+    return Statistic("ROW_TABLE", partial(_row_table, files))

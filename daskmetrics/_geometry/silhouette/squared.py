@@ -35,16 +35,17 @@ class Squared:
 
     @classmethod
     def of(cls, moments: Moments, *, on_unit_rows: bool) -> Self:
-        variances = (moments.scatters + moments.zero_rows) / moments.sizes
+        variances = (moments.scatters + moments.zero_rows) / moments.masses
         return cls(moments, on_unit_rows, variances, Screens(moments, variances))
 
     def score(self, queries: Queries) -> RowScores:
-        X, own, sizes = queries.X, queries.own, self.moments.sizes
+        X, own = queries.X, queries.own
+        itself = np.minimum(queries.masses, 1) / self.moments.masses[own]
         # A zero row is at distance 1 from every row but itself. The search leaves it at that.
-        found = 2 * (1 - 1 / sizes[own]), np.full(len(own), 2.0), (own == 0).astype(np.int32)
+        found = 2 * (1 - itself), np.full(len(own), 2.0), (own == 0).astype(np.int32)
         rows = np.flatnonzero(~are_zero(X)) if self.on_unit_rows else np.arange(len(own))
         (self._search_dense if is_dense(X) else self._search_sparse)(queries, rows, found)
-        return RowScores.of_nearest(sizes, own, *found)
+        return RowScores.of_nearest(self.moments.peers, queries, *found)
 
     def _features(self, queries: Queries, rows: Array) -> Features:
         return unit_rows(queries.X[rows]) if self.on_unit_rows else queries.X[rows]

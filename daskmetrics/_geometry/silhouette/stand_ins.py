@@ -36,7 +36,9 @@ def estimate(pairwise: Pairwise, stand_ins: StandIns, queries: Queries) -> tuple
         own, rows = wanted.queries.own, wanted.rows
         means, doubts = stand_ins.average(pairwise, wanted, spreads)
         cost = float(np.diff(wanted.starts) @ stand_ins.counts)
-        parts.append(RowScores.of(pairwise.moments.sizes, own, rows, wanted.clusters, means, cost))
+        parts.append(
+            RowScores.of(pairwise.moments.peers, wanted.queries, rows, wanted.clusters, means, cost)
+        )
         scales = parts[-1].scales
         may_be_nearest = means <= _RIVAL * scales[rows]
         doubts = np.bincount(rows, np.where(may_be_nearest, doubts, 0.0), len(own))
@@ -54,12 +56,14 @@ class Members:
 
     @classmethod
     def pick(cls, moments: Moments, size: int, seed: int | None, block: Block) -> Self:
-        """Picks about `size` a cluster: half uniformly, half by squared distance from its mean."""
+        """Picks about `size` a cluster by weight, half also by squared distance from its mean."""
         rows = Queries.of(moments.labels, block)
         sizes, variances = moments.sizes[rows.own], moments.variances[rows.own]
         squares = moments.squares_to_means(rows.X, np.arange(len(rows), dtype=np.int32), rows.own)
-        remoteness = np.divide(squares, variances, out=np.ones(len(rows)), where=variances > 0)
-        chances = np.where(sizes <= size, 1, np.minimum(1, size / sizes * (1 + remoteness) / 2))
+        known = (variances > 0) & moments.are_of_numbers
+        remoteness = np.divide(squares, variances, out=np.ones(len(rows)), where=known)
+        shares = size * rows.masses / moments.masses[rows.own]
+        chances = np.where(sizes <= size, 1, np.minimum(1, shares * (1 + remoteness) / 2))
         picked = np.flatnonzero(rows.draws(seed, stream=0) < chances)
         counts = np.bincount(rows.own[picked], minlength=moments.k)
         return cls(rows.select(picked), chances[picked], counts)
@@ -72,7 +76,8 @@ class Members:
 
     def average(self, pairwise: Pairwise, wanted: Wanted, spreads: Array) -> Array:
         own, sizes = self.rows.own, pairwise.moments.sizes
-        shares = 1 / self.chances / total_by(own, 1 / self.chances, len(sizes))[own]
+        stood_for = self.rows.masses / self.chances
+        shares = stood_for / total_by(own, stood_for, len(sizes))[own]
         found = pairwise.zero_sums(wanted)
         pairwise.add(wanted, found, self.rows, weights=shares)
         is_incomplete = (self.counts < sizes)[wanted.clusters]
@@ -102,7 +107,9 @@ class Anchors:
 
     def sum(self, labels: Array, block: Block) -> Array:
         members, starts = group_rows(block.codes(labels), len(labels))
-        return sum_zones(block.X, members, starts[self.first :], self.X, self.starts, self.centres)
+        return sum_zones(
+            block.X, block.weights, members, starts[self.first :], self.X, self.starts, self.centres
+        )
 
     def finish(self, sums: Array) -> "Zones":
         k, filled = len(self.centres), sums[:, -1] > 0

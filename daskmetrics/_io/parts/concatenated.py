@@ -24,6 +24,8 @@ class Concatenated(Source):
     parts: Sequence[Source]
     edges: Array
     """The first row of each part, and the end of the last."""
+    holds_numbers: bool = False
+    """Whether a single axis holds quantities, and not labels."""
     watched: Sequence[Location] = ()
     """Where a rewrite shows, if that is quicker than asking each part."""
 
@@ -63,7 +65,7 @@ class Concatenated(Source):
             (part.read((rows, *region[1:]), absent), part.name)
             for part, rows in self.spans(region[0])
         ]
-        if len(self.shape) > 1:
+        if len(self.shape) > 1 or self.holds_numbers:
             return self._features(pieces)
         labels = [as_labels(piece, name) for piece, name in pieces]
         return labels[0] if len(labels) == 1 else Labels.concatenate(labels)
@@ -96,14 +98,18 @@ def concatenate_arrays(
     """Arrays in NumPy's files, HDF5 or Zarr. `origin` says what is known of their files."""
     parts = [part for part in parts if part.shape[:1] != (0,)] or parts[:1]
     parts = list(map(squeezed, parts)) if purpose == "labels" else parts
-    n_axes = 1 if purpose == "labels" else 2
+    holds_numbers = purpose == "features" and len(parts[0].shape) == 1
+    n_axes = 1 if purpose == "labels" or holds_numbers else 2
     if odd := next((p for p in parts if len(p.shape) != n_axes), None):
         cure = "a label per row. Pass images as a folder of TIFF or PNG, or as a list of arrays"
         raise InputError(
             f"{odd.name} has the shape {odd.shape}. Each of many files needs "
             f"{cure if purpose == 'labels' else 'two axes, with a row per sample'}."
         )
-    whole, siblings = Concatenated.of(name, parts), [part.sibling for part in parts]
+    whole, siblings = (
+        Concatenated.of(name, parts, holds_numbers=holds_numbers),
+        [part.sibling for part in parts],
+    )
 
     def sibling(column: str) -> Source:
         opened = [each(column) for each in siblings if each]

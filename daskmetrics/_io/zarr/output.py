@@ -106,8 +106,9 @@ def _check_target(target: Location, overwrite: bool) -> bool:
     """Whether there is an array to replace."""
     if suffix := _OTHER_FORMAT.search(target.url):
         raise InputError(
-            f"{target} is named as a .{suffix[1]} file, but rows are written only as a Zarr array. "
-            "Name a path such as rows.zarr, or save the array that is returned without a path."
+            f"{target} is named as a .{suffix[1]} file, but rows are written only as a Zarr array, "
+            "or as Parquet in out. Name a path such as rows.zarr, "
+            "or save the array that is returned without a path."
         )
     filesystem, path = target.filesystem()
     with target.failures(f"check {target}"):

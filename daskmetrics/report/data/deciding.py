@@ -7,7 +7,7 @@ from typing import Any
 from daskmetrics.metrics._catalogue import DEFINITIONS
 
 OF_LABELS = ("ignore_true", "ignore_pred", "singletons_true", "singletons_pred")
-_OF_ROWS = ("missing", "unmatched", "truth_sample")
+_OF_ROWS = ("missing", "unmatched", "truth_sample", "weighted")
 _OF_DISTANCES = ("distance", "distance_options")
 _OF_ESTIMATES = ("sample_size", "tolerance")
 
@@ -22,6 +22,8 @@ def deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if definition.offers.of_objects:
         restart = options.get("objects_restart", restart)
     chosen["labels_restart"] = bool(restart)
+    if not definition.external:
+        chosen["standardize"] = options.get("standardize") or None
     if definition.offers.takes_distance:
         chosen |= {name: options.get(name) or None for name in _OF_DISTANCES}
     if definition.takes_estimates:

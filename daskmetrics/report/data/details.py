@@ -7,15 +7,27 @@ from typing import Any, Self
 import numpy as np
 
 from daskmetrics._core.columns import CLASS, CLUSTER, SIZE, Columns, Coverage, Describes
+from daskmetrics._core.labels import among, vocabulary
 from daskmetrics._core.table import total_by
-from daskmetrics._geometry.silhouette.profiles import N_BINS, Silhouettes
+from daskmetrics._geometry.features.telling import (
+    EFFECT,
+    FEATURE,
+    N_TELLING,
+    OVERALL,
+    VALUE,
+    Telling,
+)
+from daskmetrics._geometry.means.moments import Moments
+from daskmetrics._geometry.silhouette.profiles import N_BINS
+from daskmetrics._geometry.silhouette.silhouettes import Silhouettes
 from daskmetrics._kernels import Array
 from daskmetrics._objects.matching import Objects
+from daskmetrics._rows.scaling import Scaling
 from daskmetrics._tables.excerpt import Excerpt, largest
 from daskmetrics._tables.matches import MAX_LISTED, faults
 from daskmetrics._tables.summaries import Matched
 from daskmetrics.metrics.objects import by_threshold
-from daskmetrics.report.data.listing import Listing, Side, too_few
+from daskmetrics.report.data.listing import ID, ROW, Listing, Side, too_few
 
 _PLOTTED = 24
 
@@ -41,11 +53,20 @@ class Details:
     worst_rows: Listing | None = None
     objects: Listing | None = None
     thresholds: dict[str, list[float]] | None = None
+    features: Listing | None = None
     of_all_clusters: Sequence[Columns] = ()
     """The columns that are known of every cluster, listed or not. They are not saved."""
 
     @classmethod
-    def of(cls, described: Sequence[Describes], true: Side, pred: Side) -> Self:
+    def of(
+        cls,
+        described: Sequence[Describes],
+        true: Side,
+        pred: Side,
+        *,
+        feature_names: Sequence[Any] = (),
+    ) -> Self:
+        """Without `feature_names`, as for a group, no features are listed."""
         matched = next((value for value in described if isinstance(value, Matched)), None)
         silhouettes = next((value for value in described if isinstance(value, Silhouettes)), None)
         objects = [value for value in described if isinstance(value, Objects)]
@@ -73,6 +94,7 @@ class Details:
                 *sizes or np.unique(clusters.columns[SIZE.name], return_counts=True)
             ),
             worst_rows=worst_rows_of(silhouettes, pred) if silhouettes else None,
+            features=features_of(described, feature_names, pred) if feature_names else None,
             of_all_clusters=[part for part in parts if part.coverage != Coverage.COUNTED],
         )
 
@@ -86,6 +108,9 @@ class Details:
             "worst_rows": None if self.worst_rows is None else self.worst_rows.to_dict(most),
             "objects": None if self.objects is None else self.objects.to_dict(most),
             "thresholds": self.thresholds,
+            "features": None
+            if self.features is None
+            else _saved_features(self.features, self.clusters, most),
         }
 
     @classmethod
@@ -102,7 +127,43 @@ class Details:
             worst_rows=listing("worst_rows"),
             objects=listing("objects"),
             thresholds=saved.get("thresholds"),
+            features=listing("features"),
         )
+
+
+def _saved_features(features: Listing, clusters: Listing | None, most: int) -> dict[str, Any]:
+    """If there are too many, it keeps those of the largest clusters."""
+    rows: Array | slice = slice(None)
+    if clusters and len(features) > most:
+        kept = clusters.labels[largest(clusters.columns[SIZE.name], most // N_TELLING)]
+        rows = np.flatnonzero(among(features.labels, kept.tolist()))
+    return {"total": features.total, "columns": features.rows(rows)}
+
+
+def features_of(described: Sequence[Describes], names: Sequence[Any], side: Side) -> Listing | None:
+    telling = next((value for value in described if isinstance(value, Telling)), None)
+    scaling = next((value for value in described if isinstance(value, Scaling)), None)
+    moments = [value for value in described if isinstance(value, Moments)]
+    for own in sorted(moments, key=lambda own: own.are_of_unit_rows):
+        telling = telling or Telling.of_moments(own, None if own.are_of_unit_rows else scaling)
+    if telling is None:
+        return None
+    found, shown = telling.effects, [names[place] for place in telling.effects.features.tolist()]
+    if telling.categories is not None:
+        pairs = zip(shown, telling.categories.tolist(), strict=True)
+        shown = [name if category is None else f"{name}={category}" for name, category in pairs]
+    clusters = telling.labels[found.clusters]
+    columns = {
+        CLUSTER.name: clusters,
+        FEATURE.name: vocabulary(shown),
+        VALUE.name: found.values,
+        OVERALL.name: found.overalls,
+        EFFECT.name: found.effects,
+    }
+    listed = ~side.are_single(clusters)
+    return Listing({name: own[listed] for name, own in columns.items()}, int(listed.sum())).ordered(
+        side.order
+    )
 
 
 def _place_in_listing(part: Columns) -> tuple[bool, int, bool]:
@@ -140,9 +201,11 @@ def _size_by_rank(sizes: Array, repeats: Array) -> list[list[int]]:
 
 
 def worst_rows_of(silhouettes: Silhouettes, side: Side) -> Listing:
-    worst, labels = silhouettes.profile.worst, side.named(silhouettes.labels)
+    assert silhouettes.profile.portraits
+    worst, labels = silhouettes.profile.portraits.worst, side.named(silhouettes.labels)
+    has_ids = worst.names.dtype == object
     columns = {
-        "row": worst.positions,
+        ID.name if has_ids else ROW.name: vocabulary(worst.names.tolist()),
         "cluster": labels[worst.own],
         "nearest_cluster": labels[worst.nearest],
         "silhouette": worst.values,
@@ -151,10 +214,13 @@ def worst_rows_of(silhouettes: Silhouettes, side: Side) -> Listing:
 
 
 def histograms_of(silhouettes: Silhouettes, side: Side) -> Histograms | None:
-    bins = silhouettes.profile.histogram
+    assert silhouettes.profile.portraits
+    bins = silhouettes.profile.portraits.histogram
     sizes = silhouettes.sizes[bins.true_labels]
     singles = side.are_single(silhouettes.labels[bins.true_labels])
-    known = np.flatnonzero(~too_few(bins.true_sizes(), sizes) & ~singles)
+    known = np.flatnonzero(
+        ~singles & ~(too_few(bins.true_sizes(), sizes) & (silhouettes.sample is not None))
+    )
     if not len(known):
         return None
     below = bins.counts * (bins.pred_labels[bins.columns] < N_BINS // 2)
@@ -163,7 +229,7 @@ def histograms_of(silhouettes: Silhouettes, side: Side) -> Histograms | None:
     by_size = largest(sizes[known], len(known))
     is_worst = np.isin(by_size, worst)
     rows = known[by_size[is_worst | (np.cumsum(~is_worst) <= _PLOTTED - len(worst))]]
-    clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), np.int64)
+    clusters, counts = bins.true_labels[rows], np.zeros((len(rows), N_BINS), bins.counts.dtype)
     places = np.full(len(sizes), -1)
     places[rows] = np.arange(len(rows))
     shown = np.flatnonzero(places[bins.rows] >= 0)

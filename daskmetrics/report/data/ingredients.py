@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.columns import Columns, Coverage, Describes
+from daskmetrics._core.columns import SIZE, Columns, Coverage, Describes
 from daskmetrics._core.labels import encode, vocabulary
 from daskmetrics._core.table import Table, pack
-from daskmetrics._geometry.silhouette.profiles import Silhouettes
+from daskmetrics._geometry.silhouette.silhouettes import Silhouettes
 from daskmetrics._kernels import Array
 from daskmetrics._objects.matching import Objects
 from daskmetrics._tables.layer_summaries import Layer
@@ -31,7 +31,7 @@ def dump(described: Sequence[Describes], pred: Side) -> str | None:
     for value in described:
         if isinstance(value, Layer | WholeSummary):
             whole, cells, counts = value.cells()
-            if len(counts) > _MOST_ROWS:
+            if len(counts) > _MOST_ROWS or whole.makeup is not None:
                 return None
             saved["cells"] = _cells(whole, cells, counts)
         elif isinstance(value, Matched | Objects):
@@ -104,7 +104,7 @@ def _restored_columns(saved: dict[str, Any]) -> Columns:
     values = {column_named(name): own for name, own in saved["values"].items()}
     return Columns(
         vocabulary(saved["cluster"]),
-        np.array(saved["size"], np.int64),
+        restored(SIZE, saved["size"]),
         {column: restored(column, own) for column, own in values.items()},
         Coverage[saved["coverage"].upper()],
     )

@@ -9,7 +9,9 @@ import numpy as np
 from daskmetrics._core.columns import SIZE, Column, Columns
 from daskmetrics._core.labels import among, vocabulary
 from daskmetrics._core.reserved import are_of_rows
-from daskmetrics._geometry.silhouette.profiles import SAMPLED
+from daskmetrics._geometry.features import telling
+from daskmetrics._geometry.means.moments import SPREAD
+from daskmetrics._geometry.silhouette.silhouettes import NEGATIVE, SAMPLED, SILHOUETTE
 from daskmetrics._kernels import Array
 from daskmetrics._objects.matching import IOU, OUTCOME
 from daskmetrics._rows.restarting import among_given
@@ -20,12 +22,16 @@ from daskmetrics.metrics._catalogue import COLUMNS
 FEWEST_SAMPLED = 10
 """A cluster's silhouette from fewer rows is too uncertain to rank or draw."""
 ROW = Column(name="row", kind="count", meaning="Its position in the input, from 0.")
+ID = Column(name="id", kind="label", meaning="")
+_OF_OTHER_TABLES = {column.name: column for column in (ROW, ID, *telling.COLUMNS)}
 
 
 def column_named(name: str) -> Column:
     """A later release may have saved a column that this one does not know."""
-    return COLUMNS.get(name) or (
-        ROW if name == ROW.name else Column(name=name, kind="number", meaning="")
+    return (
+        COLUMNS.get(name)
+        or _OF_OTHER_TABLES.get(name)
+        or Column(name=name, kind="number", meaning="")
     )
 
 
@@ -76,14 +82,32 @@ class Listing:
         return np.lexsort(keys[::-1])[:most]
 
     def _faults(self) -> Array:
-        """How wrong each row is by the truth, which decides before any column does."""
+        """How wrong each row is, by the truth if there is one. That decides before any column."""
         if OUTCOME.name in self.columns:
             missed: Array = np.nan_to_num(1 - self.columns[IOU.name], nan=1)
             return missed
         if SECOND_SHARE.name not in self.columns:
-            return np.zeros(len(self))
+            return self._faults_by_features()
         found = faults(self.columns[SIZE.name], self.columns[SECOND_SHARE.name])
         return np.where(self.is_background, -1, found)
+
+    def _faults_by_features(self) -> Array:
+        """They weigh the rows that are affected, or tiny clusters would always be worst."""
+        sizes = self.columns.get(SIZE.name)
+        if sizes is not None and NEGATIVE.name in self.columns:
+            values = np.where(self.too_few_sampled, np.nan, self.columns[SILHOUETTE.name])
+            below = np.maximum(_mean(values, sizes) - values, 0)
+            misplaced: Array = sizes * (self.columns[NEGATIVE.name] + below**2)
+            return misplaced
+        if (
+            sizes is not None
+            and SPREAD.name in self.columns
+            and not any(column_named(name).precedence > SPREAD.precedence for name in self.columns)
+        ):
+            variances = self.columns[SPREAD.name] ** 2
+            excess: Array = sizes * np.maximum(variances - _mean(variances, sizes), 0)
+            return excess
+        return np.zeros(len(self))
 
     def rows(self, places: Array | slice) -> dict[str, list[Any]]:
         """They are Python values, with None where a sample held no row of the cluster."""
@@ -104,6 +128,11 @@ class Listing:
         return cls(columns, saved["total"], saved.get("background", ()))
 
 
+def _mean(values: Array, sizes: Array) -> float:
+    known = ~np.isnan(values)
+    return float(np.average(values[known], weights=sizes[known])) if known.any() else np.nan
+
+
 def restored(column: Column, values: list[Any]) -> Array:
     if column.kind == "rows":  # JSON has no tuples, which coordinates are
         values = [rows and [tuple(r) if type(r) is list else r for r in rows] for rows in values]
@@ -111,7 +140,8 @@ def restored(column: Column, values: list[Any]) -> Array:
         return np.fromiter(values, object, len(values))
     if column.kind == "label":
         return vocabulary(values)
-    return np.array(values, np.int64 if column.kind == "count" and None not in values else float)
+    are_counts = column.kind == "count" and all(isinstance(value, int) for value in values)
+    return np.array(values, np.int64 if are_counts else float)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,15 +3,20 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
+from daskmetrics._core.columns import SIZE
 from daskmetrics._display import Name, Section, label, number, percent
+from daskmetrics._geometry.features.telling import FEATURE, N_TELLING
 from daskmetrics._kernels import Array
+from daskmetrics._tables.excerpt import largest
 from daskmetrics.metrics._catalogue import COLUMNS, DEFINITIONS, describe_bounds
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.listing import FEWEST_SAMPLED, ROW, Listing, column_named
 
 BRIEF = 5
 """The rows of a table in a terminal or a notebook."""
-_EXAMPLES = 5
+_EXAMPLES, _BRIEF_FEATURES = 5, 2
 _OF_ROWS = {
     "nearest_cluster": "The other cluster that is nearest to it.",
     "silhouette": "From -1 (misplaced) to 1 (well placed).",
@@ -51,6 +56,29 @@ def tables(details: Details, is_sampled: bool, most: int) -> Iterator[Section]:
     ):
         if listing:
             yield from _table(brief if most == BRIEF else whole, listing, meanings, most)
+    if (
+        details.features
+        and details.clusters
+        and details.features.columns[FEATURE.name].dtype == object
+    ):
+        yield _features(details.features, details.clusters, most)
+
+
+def _features(features: Listing, clusters: Listing, most: int) -> Section:
+    """Those of the largest clusters. Features without names would tell a reader nothing."""
+    by_size = clusters.labels[largest(clusters.columns[SIZE.name], len(clusters))]
+    ordered = features.ordered(by_size.tolist())
+    labels, each = ordered.labels.tolist(), _BRIEF_FEATURES if most == BRIEF else N_TELLING
+    places = [at for at, own in enumerate(labels) if at < each or labels[at - each] != own]
+    columns = ordered.rows(np.array(places[: most * _BRIEF_FEATURES if most == BRIEF else most]))
+    cells = [[_cell(name, value) for value in values] for name, values in columns.items()]
+    return Section(
+        "What sets the clusters apart",
+        list(columns),
+        list(zip(*cells, strict=True)),
+        total=features.total,
+        meanings={name: text for name in columns if (text := column_named(name).meaning)},
+    )
 
 
 def at_fault(listing: Listing, most: int) -> Array:
@@ -75,8 +103,8 @@ def _remarks(listing: Listing) -> Iterator[str]:
     if (background := listing.is_background).any():
         lost = listing.columns["size"][background].sum()
         yield (
-            f"Rows labelled as background on this side only: {lost:,}. They count in the scores, "
-            "but are no merge or split, so are not ranked."
+            f"Rows labelled as background on this side only: {number(lost.item())}. They count in "
+            "the scores, but are no merge or split, so are not ranked."
         )
 
 
@@ -123,6 +151,6 @@ def _cell(name: str, value: Any) -> str:
         return ", ".join(map(label, value[:_EXAMPLES]))
     if kind in ("label", "label or none"):
         return Name.of(value)
-    if kind == "count":  # it is a float where some clusters lack it
+    if kind == "count" and value % 1 == 0:  # a float where some clusters lack it, or for weights
         return str(value) if name == ROW.name else number(int(value))
     return percent(value) if kind == "share" else number(value)

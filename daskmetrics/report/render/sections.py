@@ -61,6 +61,7 @@ def estimates(report: Scores) -> Iterator[str]:
 def cautions(report: Scores) -> Iterator[str]:
     if report.n_dropped:
         reasons = "missing, unmatched" if any(report.n_unmatched.values()) else "missing"
+        reasons += ", weightless" if report.options.get("weighted") else ""
         yield (
             f"Rows left out as {reasons} or ignored: {report.n_dropped:,}. "
             f"The scores are of the other {percent(report.scored_share)}."
@@ -77,6 +78,10 @@ def degenerate(report: Scores) -> Iterator[str]:
 
 
 def conventions(options: Mapping[str, Any]) -> Iterator[str]:
+    if options.get("weighted"):
+        yield "Each row counts by its weight, in the scores and in the sizes of clusters."
+    if options.get("standardize"):
+        yield "The features were scaled to unit variance."
     for side, kind in (("true", "class"), ("pred", "cluster")):
         if labels := options.get(f"singletons_{side}"):
             yield f"Each row of the {kind} {' or '.join(labels)} counts as a {kind} of its own."

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from daskmetrics._display import Section, counted, label, number, percent
-from daskmetrics._geometry.silhouette.profiles import SILHOUETTE
+from daskmetrics._geometry.silhouette.silhouettes import SILHOUETTE
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.data import ranking
 from daskmetrics.report.data.compared import ComparedScores

@@ -50,7 +50,7 @@ class Performance:
         return list(map(unseal, results))
 
     def _sleeping(self, task, seconds, sizes):
-        needs, (method, *given) = map(TaskRef, task.dependencies), task.args[4:]
+        needs, (method, *given) = map(TaskRef, task.dependencies), task.args[5:]
         if method == "split":
             shuffle, leaf, *_ = given
             seconds += self._n_shards * self.piece_seconds / 2

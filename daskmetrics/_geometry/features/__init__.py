@@ -1,0 +1,1 @@
+"""What single features tell: their scales, and how the clusters differ in them."""
