@@ -110,7 +110,7 @@ def test_examples(page, here, s3_endpoint, monkeypatch):
 
 def catalogue_row(metric):
     usual = {"force_finite", "finite_value", "metric", "kwds"}
-    usual |= {"sample_size", "tolerance", "random_state"}
+    usual |= {"sample_size", "tolerance", "random_state", "sample_weight"}
     parameters = list(inspect.signature(getattr(dm, metric.name)).parameters)[2:]
     options = ", ".join(f"`{name}`" for name in parameters if name not in usual)
     facts = [describe_bounds(metric), metric.better]

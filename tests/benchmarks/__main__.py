@@ -20,6 +20,7 @@ from tests.benchmarks import (
     scaling,
     shapes,
     small,
+    tables,
     turns_and_groups,
 )
 from tests.benchmarks.emulation import calls
@@ -37,6 +38,7 @@ BENCHMARKS = {
         estimates,
         shapes,
         small,
+        tables,
         turns_and_groups,
         cluster,
         scaling,
