@@ -21,6 +21,14 @@ def table_of(block: Block) -> Table:
     return replace(table, singletons=block.singletons)
 
 
+def table_to_keep(block: Block) -> Table:
+    """Any of its labels may later be named as singletons, so each cell keeps what those need."""
+    assert block.true is not None
+    alone = None if block.all_weights is None else np.ones(len(block.all_weights), bool)
+    table = weigh(block.true, block.pred, block.keep, block.all_weights, alone)
+    return replace(table, singletons=block.singletons)
+
+
 def are_alone(block: Block) -> Array | None:
     """The rows that are singletons on either side, if their weights matter."""
     if block.all_weights is None or block.true is None or not any(block.singletons):

@@ -73,6 +73,18 @@ def are_categories(data: Any) -> list[bool]:
     ]
 
 
+def first_texts(frame: Any, place: int, most: int) -> list[str]:
+    """The first values of a column of plain text, without its gaps. Other columns have none."""
+    name, kind = column_types(frame)[place]
+    if not _holds_text(frame, place, kind):
+        return []
+    if hasattr(frame, "iloc"):
+        return list(map(str, _filled(frame, place).iloc[:most]))
+    column = frame[name][:most]
+    values = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+    return [str(value) for value in values if value is not None]
+
+
 def _holds_text(frame: Any, place: int, kind: Any) -> bool:
     if not (str(kind) == "object" and hasattr(frame, "iloc")):
         return bool(_TEXT.match(str(kind)))

@@ -7,7 +7,7 @@ on a list of them. Gaps become NaN.
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -28,7 +28,9 @@ from daskmetrics._kernels import Array
 from daskmetrics.errors import InputError
 
 _LOOKED_AT = 2000  # rows
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d?/\d\d?/\d\d)([T ].*)?")
+_TIMES = re.compile("date|time|duration|period", re.IGNORECASE)
+_AMOUNT = re.compile(r"[-+]?[$€£¥]? ?-?\d[\d., ]*[%$€£¥]?")
 
 
 @dataclass(kw_only=True, repr=False)
@@ -97,23 +99,25 @@ def open_features(data: Any, options: StorageOptions, mixed: bool) -> Source:
     if mixed and (isinstance(data, str | os.PathLike) or is_path_list(data)):
         return _from_files(data, options)
     data = frames.collected(data)
-    if mixed and any(are_categories := frames.are_categories(data)):
-        return _from_frame(data, are_categories)
+    if mixed:
+        _check_frame(data)
+        if any(are_categories := frames.are_categories(data)):
+            return _from_frame(data, are_categories)
     source = open_source(data, FEATURES, "features", options)
     return replace(source, columns=tuple(map(str, frames.column_names(data))) or source.columns)
+
+
+def _check_frame(frame: Any) -> None:
+    for place, (name, kind) in enumerate(frames.column_types(frame)):
+        if _TIMES.match(str(kind)):
+            raise _dates(name)
+        _check_texts(name, frames.first_texts(frame, place, _LOOKED_AT))
 
 
 def _from_frame(frame: Any, are_categories: list[bool]) -> Source:
     names = frames.column_names(frame)
     if len(set(map(str, names))) < len(names):
         raise InputError("X has two columns of one name. Rename one.")
-    frames.check_features(
-        frames.select(
-            frame,
-            [n for n, is_category in zip(names, are_categories, strict=True) if not is_category],
-        ),
-        FEATURES,
-    )
 
     def column(place: int) -> Source:
         purpose: Purpose = "labels" if are_categories[place] else "features"
@@ -148,14 +152,21 @@ def _from_files(paths: Any, options: StorageOptions) -> Source:
     return replace(source, sibling=lambda name: table.open(name, "labels"))
 
 
-def _first_rows(source: Source) -> Piece:
-    return source.read_rows((slice(0, min(_LOOKED_AT, source.shape[0])),), Absent())
+def _first_values(source: Source, are_gaps: Callable[[Piece], Array]) -> Piece:
+    """Its first rows or, while some column has only gaps, rows from ever further on."""
+    (n, *_), start, unseen = source.shape, 0, np.array(True)
+    while True:
+        piece = source.read_rows((slice(start, min(start + _LOOKED_AT, n)),), Absent())
+        unseen = unseen & are_gaps(piece).all(axis=0)
+        if start + _LOOKED_AT >= n or not unseen.any():
+            return piece
+        start = min(2 * start + _LOOKED_AT, n - _LOOKED_AT)
 
 
 def _tried(source: Source) -> Source:
     """Text in parts is parsed only as it is read."""
     if source.columns and source.shape[0]:
-        _first_rows(source)
+        _first_values(source, lambda own: np.isnan(dense(as_features(own, source.name, False))))
     return source
 
 
@@ -166,17 +177,34 @@ def _numbers_or_categories(table: TableColumns, name: str) -> tuple[Source, bool
         fault = error
     try:
         source = table.open(name, "labels")
-        labels = list(map(str, as_labels(_first_rows(source), source.name).in_order()))
-    except InputError:
-        raise fault from None
-    if source.categories:
-        return source, True
-    if 2 * sum(bool(_DATE.fullmatch(label)) for label in labels) > len(labels):
-        raise InputError(
-            f"The column {name!r} of X holds dates. Convert them to numbers, such as days, "
-            "or leave it out."
-        )
-    # A stray word among numbers must not make each number a category.
-    if table.is_text and 2 * sum(map(is_number, labels)) > len(labels):
-        raise InputError(f"{fault} If that column holds categories, put a letter before each.")
+        piece = _first_values(source, lambda own: as_labels(own, source.name).gaps)
+        labels = as_labels(piece, source.name)
+    except InputError as error:
+        raise (fault if table.is_text else error) from None
+    if not source.categories:
+        texts = list(map(str, labels.take(np.flatnonzero(~labels.gaps)).in_order()))
+        # The word among its numbers may come after the rows that were looked at.
+        if table.is_text and 2 * sum(map(is_number, texts)) > len(texts):
+            raise InputError(f"{fault} If that column holds categories, put a letter before each.")
+        _check_texts(name, texts)
     return source, True
+
+
+def _check_texts(name: Any, texts: Sequence[str]) -> None:
+    """Dates and amounts must not count as categories. Plain digits are codes, as postcodes are."""
+    if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts):
+        raise _dates(name)
+    amounts = [text for text in texts if _AMOUNT.fullmatch(text)]
+    odd = next((text for text in texts if not text.isdigit()), None)
+    if odd is not None and 2 * len(amounts) > len(texts):
+        raise InputError(
+            f"The column {name!r} of X holds text, such as {odd!r}, but looks like amounts. "
+            "Convert it to numbers or, if it holds categories, store it as a categorical."
+        )
+
+
+def _dates(name: Any) -> InputError:
+    return InputError(
+        f"The column {name!r} of X holds dates or times. Convert them to numbers, such as days, "
+        "or leave it out."
+    )

@@ -83,10 +83,6 @@ class Counts(ABC):
         )
 
     @staticmethod
-    def of_block(choice: RowChoice | None, block: Block) -> "Counts":
-        return Whole(table_of(choice(block) if choice else block))
-
-    @staticmethod
     def merge(max_cells: int, parts: Sequence["Counts"]) -> "Counts":
         """It gives up on the cells once there are too many."""
         tables = [part.table for part in parts if part.table is not None]
@@ -222,19 +218,30 @@ def _all(labels: Vocabulary) -> Array:
     return np.ones(len(labels), bool)
 
 
-def _count_block(choice: RowChoice | None, max_cells: int, n_rows: int, block: Block) -> Counts:
+def _count_block(
+    choice: RowChoice | None,
+    count: Callable[[Block], Table],
+    max_cells: int,
+    n_rows: int,
+    block: Block,
+) -> Counts:
     """A table that no merge could keep is given up at once, so that it never waits for one."""
-    counts = Counts.of_block(choice, block)
+    counts = Whole(count(choice(block) if choice else block))
     return counts if len(block.pred.keys) == n_rows else counts.within(max_cells)
 
 
-def counting(scope: Scope, most: int | None = None, choice: RowChoice | None = None) -> Reduction:
+def counting(
+    scope: Scope,
+    most: int | None = None,
+    choice: RowChoice | None = None,
+    count: Callable[[Block], Table] = table_of,
+) -> Reduction:
     """Its value is `Counts`, which are split past so many cells."""
     most = most or most_cells(scope)
     n_rows = math.prod(scope.inputs.shape)
     return Reduction(
         stage="contingency",
-        leaf=partial(_count_block, choice, most, n_rows),
+        leaf=partial(_count_block, choice, count, most, n_rows),
         merge=partial(Counts.merge, most),
         features=False,
         growth=min(n_rows, most) * CELL_BYTES,

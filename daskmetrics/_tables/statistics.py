@@ -11,6 +11,7 @@ from daskmetrics._core.columns import Columns
 from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._core.schema import BY, FEATURES
 from daskmetrics._core.table import Table
+from daskmetrics._core.weights import table_to_keep
 from daskmetrics._engine.grid import spans
 from daskmetrics._engine.memory import CELL_BYTES
 from daskmetrics._engine.passes.map import Map
@@ -104,7 +105,7 @@ def TABLE(scope: Scope) -> Recipe[Table]:
 @statistic
 def COUNTS_FOR_USER(scope: Scope) -> Recipe[Counts]:
     """Shards cannot stand in for these, so they may use the memory that shards leave free."""
-    counts: Counts = yield from run(counting(scope, 4 * most_cells(scope)))
+    counts: Counts = yield from run(counting(scope, 4 * most_cells(scope), count=table_to_keep))
     if counts.table is None:
         raise LimitError(f"Use evaluate for these labels: {counts.too_large}.")
     return counts

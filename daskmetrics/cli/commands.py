@@ -25,6 +25,7 @@ from daskmetrics.cli import output
 from daskmetrics.cli.flags import FORMAT, only_once, shared_flags
 from daskmetrics.cli.label_lists import typed_labels, typed_noise
 from daskmetrics.cli.listing import evaluate_with_shards, write_clusters
+from daskmetrics.cli.named_paths import name_length
 from daskmetrics.cli.scheduling import scheduling, workers_of
 from daskmetrics.cli.status import MISSED, Program, ending, exit_status, say, show
 from daskmetrics.errors import InputError
@@ -119,11 +120,8 @@ def _named(pairs: Sequence[tuple[str, str]], flag: str) -> dict[str, str]:
 
 
 def _split_name(text: str) -> tuple[str, str]:
-    """Paths may hold = too, as in runs/k=8, and names may, as in k=8=runs/a."""
-    head = text.partition("#")[0].partition("/")[0]
-    ends = [-1, *(place for place, character in enumerate(head) if character == "=")]
-    end = next((end for end in ends if Path(head[end + 1 :]).expanduser().exists()), ends[-1])
-    return (redact(text), text) if end < 0 else (text[:end], text[end + 1 :])
+    start = name_length(text)
+    return text[: start - 1] if start else redact(text), text[start:]
 
 
 def _listed(values: Sequence[str]) -> list[str]:

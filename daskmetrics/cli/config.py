@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from daskmetrics.cli.named_paths import name_length
 from daskmetrics.cli.status import ending
 
 _PATHS = {"PATH", "[NAME=]PATH", "PATH|AXIS", "FILE", "DIR"}
@@ -68,12 +69,6 @@ def _text(flag: click.Option, key: str, value: Any, folder: Path) -> str:
         )
     if not isinstance(value, str) or flag.metavar not in _PATHS or "://" in value:
         return str(value)
-    start = _name_length(value, folder) if flag.metavar == "[NAME=]PATH" else 0
+    start = name_length(value, folder) if flag.metavar == "[NAME=]PATH" else 0
     name, path = value[:start], value[start:]
     return name + (path if path.startswith(("/", "~")) else f"{folder}/{path}")
-
-
-def _name_length(text: str, folder: Path) -> int:
-    """That of NAME= before a path. A folder may be called k=8 too."""
-    head = text.partition("#")[0].partition("/")[0]
-    return 0 if (folder / head).exists() else head.rfind("=") + 1

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask.dataframe as dd
 import duckdb
 import numpy as np
 import pandas as pd
@@ -198,3 +199,26 @@ def test_the_command_with_weights_and_scaling():
     assert "What sets the clusters apart" in shown
     rows = read("new/rows.parquet")
     assert (rows.id[0], rows.silhouette.notna().tolist()) == (10, (TRUE > 0).tolist())
+
+
+def test_rows_that_a_dask_frame_reads_are_not_replaced():
+    dm.evaluate(X=X, labels_pred=PRED, rows_out="rows.parquet")
+    labels = dd.read_parquet("rows.parquet").cluster
+    with pytest.raises(dm.InputError, match="overlaps the input"):
+        dm.evaluate(X=X, labels_pred=labels, rows_out="rows.parquet")
+
+
+def test_clusters_have_the_names_of_the_listing_where_labels_restart():
+    given = {"by": np.arange(len(X)) % 2, "labels_restart": True}
+    report = dm.evaluate(X=X, labels_pred=PRED, rows_out="rows.parquet", **given)
+    assert read().cluster.value_counts().to_dict() == report.clusters()["size"].to_dict()
+
+
+def test_the_lines_follow_the_features_whatever_the_ids(small_blocks):
+    ids = [number.to_bytes(16) for number in range(200, 200 + len(X))]
+    pd.DataFrame({"doc": ids, "vector": list(X)}).to_parquet("X.parquet", row_group_size=90)
+    pd.DataFrame({"doc": ids, "pred": PRED})[:9:-1].to_parquet("labels.parquet", index=False)
+    given = {"X": "X.parquet#vector", "labels_pred": "labels.parquet#pred", "on": "doc"}
+    dm.evaluate(**given, unmatched="drop", rows_out="rows.parquet")
+    expected = np.append(np.full(10, np.nan), silhouette_samples(X[10:], PRED[10:]))
+    np.testing.assert_allclose(read().silhouette, expected, atol=1e-9)

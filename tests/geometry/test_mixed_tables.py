@@ -205,10 +205,15 @@ def test_what_gower_cannot_take_is_named(here, compiles):
     frame.assign(age=frame.age.astype(str).mask(frame.index == 30, "?")).to_csv(
         "typo.csv", index=False
     )
+    frame.assign(price="$1,300").to_csv("prices.csv", index=False)
     for X, message in (
         ("day.parquet#*", "'day' of X holds dates"),
         ("day.csv#*", "'day' of X holds dates"),
-        (frame.assign(day=pd.Timestamp("2026-01-02")), "'day'"),
+        (frame.assign(day=pd.Timestamp("2026-01-02")), "'day' of X holds dates"),
+        (frame.assign(day="3/15/2020"), "'day' of X holds dates"),
+        ("prices.csv#*", r"'\$1,300', but looks like amounts"),
+        (pd.read_csv("typo.csv"), "'age' .* looks like amounts"),
+        (pl.from_pandas(frame.assign(rate="1.3%")), "'rate' .* looks like amounts"),
         ("typo.csv#*", r"'age' holds '\?'"),
         (frame.assign(income=np.inf), "infinity in column 1"),
         (frame[["income", "region"]].mask(frame.age.eq(frame.age[7]), axis=0), "no common column"),
@@ -258,3 +263,16 @@ def test_standardize_with_sparse_features_and_several_clusterings():
     for distance, message in (("cosine", "cannot be centred"), ("gower", "scale of its own")):
         with pytest.raises(dm.InputError, match=message):
             dm.evaluate(X=X, labels_pred=labels["a"], standardize=True, distance=distance)
+
+
+def test_a_column_of_text_may_begin_with_a_part_of_gaps(here):
+    X, labels, _ = clustered(3000, 2, 3)
+    plans = np.where(np.arange(3000) < 2500, None, np.array(["a", "b", "c"])[labels])
+    frame = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "plan": plans})
+    for number, part in enumerate((frame[:2400], frame[2400:])):
+        part.to_csv(f"part{number}.csv", index=False)
+        pd.read_csv(f"part{number}.csv").to_parquet(f"part{number}.parquet")
+    score = dm.silhouette_score("part?.csv#*", labels, metric="gower")
+    assert score == pytest.approx(dm.silhouette_score(frame, labels, metric="gower"))
+    with pytest.raises(dm.InputError, match="plan has different types in different files"):
+        dm.silhouette_score("part?.parquet#*", labels, metric="gower")

@@ -173,3 +173,13 @@ def test_a_metric_that_cannot_take_them_says_so(name):
     with pytest.raises(dm.InputError, match="takes no weights"):
         getattr(dm, name)(X, PRED, sample_weight=WHOLE)
     assert "takes no weights" in dm.evaluate(**given, metrics="all").notes[name]
+
+
+def test_weights_that_make_rows_their_own_neighbours_get_a_warning(recwarn):
+    X, labels, _ = clustered(600, 3, 3)
+    tokens, pairs = np.full(600, 1000), np.arange(600) // 2
+    dm.evaluate(X=X, labels_pred=labels, sample_weight=tokens)
+    dm.evaluate(X=X, labels_pred=pairs, sample_weight=tokens / 1000)
+    assert not [own for own in recwarn if own.category is dm.DataWarning]
+    with pytest.warns(dm.DataWarning, match="50% of a row's cluster is its own copies"):
+        dm.evaluate(X=X, labels_pred=pairs, sample_weight=tokens)

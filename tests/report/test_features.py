@@ -75,3 +75,13 @@ def test_without_the_means_the_central_row_is_the_medoid():
         metrics="SI",
     )
     assert report.clusters().central_row.tolist() == [1, 4]
+
+
+def test_many_pieces_of_one_cluster_overlap_more_than_two_real_neighbours():
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(4000, 32)), np.repeat([0, 1, 2], [3000, 500, 500])
+    X[labels > 0, 0] += 30
+    X[labels == 2, 1] += 6
+    labels[:3000] = 10 + X[:3000, :6].argmax(axis=1)
+    overlap = dm.evaluate(X=X, labels_pred=labels).clusters().overlap
+    assert overlap.loc[10:].min() > overlap.loc[:2].max()

@@ -59,6 +59,13 @@ def test_saving_and_loading(tmp_path, labels):
     assert [path.name for path in tmp_path.iterdir()] == ["table"]
 
 
+def test_format_3_opens_with_its_fractions():
+    table = dm.Contingency.load(ROOT / "tests/formats/contingency-3.npz")
+    assert table.to_sparse().toarray().tolist() == [[0.75, 0], [2, 1.5]]
+    # (0.75² + 2² + 1.5² − (0.5² + 0.25² + 2 + 1.5)) / 2
+    assert table.pair_counts().yy == 1.5
+
+
 def test_format_2_opens_with_its_unmatched_rows():
     table = dm.Contingency.load(ROOT / "tests/formats/contingency-2.npz")
     assert table.pred_labels.tolist() == ["(unmatched) 1", "(unmatched) 2", "x"]

@@ -302,3 +302,11 @@ def test_a_checkpoint_tells_weights_apart(tmp_path, small_blocks):
             TRUE, NOISY_PRED, sample_weight=weights, checkpoint=tmp_path, intervals=True
         )
         assert dict(resumed) == same(scores(TRUE, NOISY_PRED, sample_weight=weights))
+
+
+@pytest.mark.parametrize("route", ["whole", "blocks"])
+def test_a_table_of_fractions_learns_of_its_noise_later(route):
+    with configured(**ROUTES[route]):
+        table = dm.contingency(NOISY_TRUE, NOISY_PRED, sample_weight=FRACTIONS)
+    expected = scores(NOISY_TRUE, NOISY_PRED, sample_weight=FRACTIONS)
+    assert dict(dm.evaluate(contingency=table, metrics="all")) == same(expected)

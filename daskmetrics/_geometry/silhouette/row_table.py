@@ -33,7 +33,7 @@ def write_rows(
         np.full(n, np.nan),
         Labels(np.zeros(n, np.int32), None, np.ones(n, bool)),
     )
-    pred = (block.as_given or block).pred
+    pred = block.pred
     columns = {
         "id" if IDS in block.columns else "row": block.columns.get(IDS)
         or Labels(block.all_positions()),

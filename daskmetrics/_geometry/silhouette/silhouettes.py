@@ -74,6 +74,14 @@ class Silhouettes(Describes):
         mean = self.profile.sums.sum() / self.profile.counts.sum()
         return self._clustered_share * _clipped(mean + self.verdict.by_row.shift)
 
+    @property
+    def copies_share(self) -> float:
+        """At least this share of a row's distances within its cluster are to its own copies."""
+        sizes, peers = self.census.sizes, self.census.peers
+        heavy = peers > sizes
+        shares = (peers[heavy] / sizes[heavy] - 1) / (peers[heavy] - 1)
+        return float(peers[heavy] @ shares / self.census.masses.sum())
+
     def shifts(self) -> list[float] | None:
         """Estimates what leaving out each fold of rows adds to the mean."""
         shifts = self.profile.shifts()
@@ -120,7 +128,9 @@ class Silhouettes(Describes):
             SILHOUETTE: self.cluster_means,
             NEGATIVE: np.minimum(negative / counts, 1),
             NEAREST_CLUSTER: neighbours,
-            OVERLAP: np.minimum(np.append(portraits.blending.counts, 0)[cells] / counts, 1),
+            OVERLAP: np.append(np.minimum(portraits.blending.counts / near.counts, 1), np.nan)[
+                cells
+            ],
         }
         if portraits.central:
             values[CENTRAL_ROW] = portraits.central.shown()

@@ -38,10 +38,13 @@ class LazyArray(Source):
         return self.array[region].compute()
 
     def marks(self) -> list[str | None]:
-        return [str(marks()) for marks in self._watched]
+        return [str(marks()) for marks in self._watched.values()]
+
+    def paths(self) -> list[str]:
+        return [self.name, *(name for name in self._watched if name.startswith("/"))]
 
     @cached_property
-    def _watched(self) -> list[Callable[[], object]]:
+    def _watched(self) -> dict[str, Callable[[], object]]:
         """The stores behind the array are found once, since running the tasks may open more."""
         return watch_behind(self.array)
 

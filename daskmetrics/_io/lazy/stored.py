@@ -22,8 +22,8 @@ def mapped_file(array: Any) -> str | None:
     return str(array.filename) if isinstance(array, np.memmap) else None
 
 
-def watch_behind(array: Any) -> list[Callable[[], object]]:
-    """A function for each Zarr array and local file that it reads, which gives their marks."""
+def watch_behind(array: Any) -> dict[str, Callable[[], object]]:
+    """For each Zarr array and local file that it reads, a function that gives its marks."""
     found: dict[str, Callable[[], object]] = {}
     for item in walk(array.__dask_graph__()):
         if library(item) == "zarr" and hasattr(item, "nchunks"):
@@ -34,7 +34,7 @@ def watch_behind(array: Any) -> list[Callable[[], object]]:
                 found[name] = source.marks
         elif (file := _file(item)) and file not in found and Path(file).is_file():
             found[file] = partial(marks, Location.parse(file))
-    return [found[name] for name in sorted(found)]
+    return {name: found[name] for name in sorted(found)}
 
 
 def _file(item: Any) -> str | None:
