@@ -14,8 +14,7 @@ from daskmetrics._core.block import Block, Features
 from daskmetrics._core.features import is_dense
 from daskmetrics._core.labels import Labels
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.moments import group_rows
-from daskmetrics._kernels.sorting import sort_rows
+from daskmetrics._kernels.moments import group_rows, sort_rows
 
 _NARROW_BYTES = 64
 """Wider rows are picked for one part at a time, which then stay in the cache while it is scored."""

@@ -53,6 +53,7 @@ def test_after_kill_9_only_unfinished_parts_are_redone(tmp_path, internals):
     command = sys.executable, "-c", KILLED_AFTER_THREE_PARTS_OF_THE_SECOND_PASS, "evaluate"
     flags = *as_flags(given), "--metrics", "SI", "--checkpoint", folder
     environment = os.environ | {"DASK_DASKMETRICS__BLOCK_SIZE": "4096"}
+    environment["DASK_DASKMETRICS__COMPILE"] = "True"
     with running([*command, *flags], env=environment) as process:
         assert process.wait() == -signal.SIGKILL, process.stderr.read()
     begun = internals.calls("begin_panel")
@@ -159,7 +160,7 @@ def test_parts_from_other_code_are_computed_again(tmp_path):
     given, ignore = stored_run(tmp_path), shutil.ignore_patterns("__pycache__")
     other = shutil.copytree(Path(dm.__file__).parent, tmp_path / "daskmetrics", ignore=ignore)
     formula = other / "_geometry/means/centroids.py"
-    formula.write_text(formula.read_text().replace("np.sqrt(moments.", "np.square(moments."))
+    formula.write_text(formula.read_text().replace("np.sqrt(lengths", "np.square(lengths"))
     flags = *as_flags(given), "--metrics=DBI", "--format=json", "--checkpoint", tmp_path / "parts"
 
     def score(folder):

@@ -181,7 +181,7 @@ def test_a_task_refuses_a_worker_of_another_version():
     from daskmetrics._engine.worker import run_sealed
 
     with pytest.raises(dm.ClusterError, match=r"the client has 0\.0\.1"):
-        run_sealed("0.0.1", False, None, "leaf")
+        run_sealed("0.0.1", False, False, None, "leaf")
 
 
 def test_repeated_deaths_for_lack_of_memory():

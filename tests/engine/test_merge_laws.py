@@ -35,6 +35,7 @@ EXEMPT = {
     "reduction.ReductionPass.merge": "It calls the merge of each request that has room in a turn.",
     "resuming._hash_all": "A fingerprint follows the fixed tree, as a hash of hashes.",
     "routes.Collector.merge": "It is a protocol's, and has no body.",
+    "row_table._Writing.merge": "It calls another merge, and lists files whose names are random.",
     "staging.Staging.join": "It only passes the cuts of one block to cutting.join.",
     "table._merge_cells": "It is a step of merge_tables, on bare arrays.",
     "table.merge_cells": "It is a step of merge_tables and Layers.merge, on bare arrays.",
@@ -58,7 +59,7 @@ HEAVY_LABELS = r"<Split>\.heavy_(true|pred)$"
 FOLLOW_THE_CUT = {
     HEAVY_LABELS: "They are judged part by part.",
     r"<ShardSummary>": "It keeps the heavy labels apart from the rest.",
-    r"<Moments>\.block_sizes$": "It lists the blocks.",
+    r"<Moments>\.block_(sizes|weights)$": "It lists the blocks.",
     r"<Workload>\.densest$": "It is of runs of rows, which begin anew in each block.",
 }
 FOUND = find_merges()
@@ -100,6 +101,17 @@ def split_tables(folder):
     with configured(max_cells=150):
         yield dm.evaluate(**SMALL_CLASSES, metrics="all")
         yield dm.evaluate(labels_true=RECORDS % 3, labels_pred=RECORDS // 4, metrics="ARI")
+
+
+def fractional_weights(folder):
+    with configured(max_cells=150):
+        yield dm.evaluate(**SMALL_CLASSES, sample_weight=(RECORDS % 7 + 1) / 4)
+
+
+def tables(folder):
+    frame = pd.DataFrame({"x": np.where(ROWS % 9, X[:, 0], np.nan), "kind": TRUE.astype(str)})
+    yield dm.evaluate(X=frame, labels_pred=PRED, distance="gower")
+    yield dm.evaluate(**POINTS, standardize=True, sample_weight=(ROWS % 7 + 1) / 8)
 
 
 def objects(folder):
@@ -203,6 +215,8 @@ SCENARIOS = [
     noise_and_gaps,
     many_texts,
     split_tables,
+    fractional_weights,
+    tables,
     objects,
     truth_sample,
     added_tables,

@@ -112,8 +112,9 @@ def test_gaps_between_means_are_those_of_brute_force(name, internals):
     lengths = np.linalg.norm(offsets, axis=1)
     radii = np.bincount(labels, lengths) / np.bincount(labels)
     ratios = (radii[:, None] + radii) / np.where(gaps > 0, gaps, np.inf)
-    for byte in {greatest_byte(), min(127, greatest_byte()), 0}:
-        internals.set(greatest_byte=byte)
+    in_kernels = {(byte, 0) for byte in (greatest_byte(), min(127, greatest_byte()), 0)}
+    for byte, in_numpy in {*in_kernels, (0, np.inf)}:
+        internals.set(greatest_byte=byte, gap_products_in_numpy=in_numpy)
         assert dm.davies_bouldin_score(X, labels) == pytest.approx(ratios.max(axis=1).mean(), 1e-10)
         if gaps.min() > 0:
             expected = np.mean(lengths**2) / gaps.min() ** 2

@@ -16,6 +16,12 @@ from tests.support import clustered, configured, counted, reads, store
 X, LABELS, _ = clustered(12_000, 8, 4, spread=1)
 
 
+@pytest.fixture
+def no_sorting(internals):
+    """Sorting gives exact Manhattan distances sooner, unless the rows fill many tiles."""
+    internals.set(sorting_cost=1e12)
+
+
 def estimate(**arguments):
     given = {"X": X, "labels_pred": LABELS, "metrics": ["SI", "SWI"], "tolerance": 1e-3}
     return dm.evaluate(**given | {"random_state": 0} | arguments)
@@ -51,6 +57,7 @@ def test_the_interval_and_the_row_error_are_true(kind, internals):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev", "seuclidean"])
+@pytest.mark.usefixtures("no_sorting")
 def test_rows_meet_their_tolerance_against_brute_force(metric):
     tolerance, rows = 5e-4 if metric == "euclidean" else 0.03, np.arange(0, len(X), 20)
     values, nearest = dm.silhouette_samples(
@@ -102,6 +109,7 @@ def test_the_result_is_exact_where_that_is_no_dearer(choices):
 
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+@pytest.mark.usefixtures("no_sorting")
 def test_a_seed_gives_one_result_whatever_the_chunks(tmp_path, distance):
     choices = {"distance": distance, "ignore_pred": [2], "tolerance": 5e-3}
     expected = estimate(**choices)
@@ -183,6 +191,7 @@ def test_the_default_may_be_spelt_out_beside_any_callable():
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+@pytest.mark.usefixtures("no_sorting")
 def test_outliers_do_not_shift_the_listing_of_clusters(distance):
     wild = np.r_[1e4 * np.random.default_rng(0).normal(size=(8, 8)), X[8:]]
     found, exact = (estimate(X=wild, distance=distance, tolerance=t) for t in (5e-3, None))

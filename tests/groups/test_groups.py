@@ -50,8 +50,10 @@ def test_each_group_scores_as_its_rows_alone(internals, longest, choices):
         expected, scores = alone(group == BY, X, **choices)
         assert dict(own) == same(scores)
         assert (own.n_rows, own.n_dropped) == (expected.n_rows, expected.n_dropped)
-        pd.testing.assert_frame_equal(own.clusters(), expected.clusters())
-        positions = np.flatnonzero(group == BY)[expected.worst_rows().index[:5]]
+        rows, clusters = np.flatnonzero(group == BY), expected.clusters()
+        clusters["central_row"] = rows[clusters["central_row"]]
+        pd.testing.assert_frame_equal(own.clusters(), clusters)
+        positions = rows[expected.worst_rows().index[:5]]
         assert own.worst_rows().index[:5].tolist() == positions.tolist()
 
 

@@ -141,7 +141,7 @@ def test_a_mixed_frame_names_its_column(kind, odd):
         dm.silhouette_score(kind(frame), TRUE)
 
 
-@pytest.mark.parametrize("name", ["on", "sample_weight", "distance", "labels_true"])
+@pytest.mark.parametrize("name", ["on", "standardize", "distance", "labels_true"])
 @pytest.mark.parametrize("metric", ["euclidean", "chebyshev"])
 def test_an_argument_that_a_function_lacks(name, metric):
     with pytest.raises(dm.InputError, match=f"^{name} is neither an argument.*evaluate"):

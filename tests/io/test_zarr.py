@@ -132,7 +132,7 @@ def test_a_zip_that_holds_the_folder_of_a_store(tmp_path):
         assert dm.contingency(f"{zipped}/{path}", PRED) == dm.contingency(TRUE, PRED)
 
 
-@pytest.mark.parametrize("name", ["rows.parquet", "rows.CSV", "rows.csv.gz", "a.npy", "a.h5#s"])
+@pytest.mark.parametrize("name", ["rows.feather", "rows.CSV", "rows.csv.gz", "a.npy", "a.h5#s"])
 @pytest.mark.parametrize("argument", ["out", "nearest_out"])
 def test_an_output_named_as_another_format_is_refused(tmp_path, name, argument):
     with pytest.raises(dm.InputError, match="only as a Zarr array"):

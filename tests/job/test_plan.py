@@ -12,10 +12,11 @@ from scipy.spatial.distance import cdist
 import daskmetrics as dm
 from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options, Statistic
+from daskmetrics._evaluate.selection import UNWEIGHTED
 from daskmetrics._geometry.batches.batch_silhouette import MIXED
 from daskmetrics._geometry.dbcv.statistics import DENSITIES
 from daskmetrics._geometry.silhouette.row_values import row_values
-from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES, WRITTEN_ROWS
 from daskmetrics._job.job import compute
 from daskmetrics._job.opening import open_inputs
 from daskmetrics._job.planning import forecast
@@ -72,7 +73,9 @@ def every_statistic():
     found = {value for value in values if isinstance(value, Statistic)}
     assert {metric.statistic for metric in DEFINITIONS.values()} <= found
     # DBCV's last pass follows the data, and MIXED is only for the rows of one label.
-    return sorted({*found, row_values()} - {DENSITIES, MIXED}, key=lambda statistic: statistic.name)
+    # UNWEIGHTED takes no pass, and WRITTEN_ROWS takes those of SILHOUETTES.
+    found -= {DENSITIES, MIXED, UNWEIGHTED, WRITTEN_ROWS}
+    return sorted({*found, row_values()}, key=lambda statistic: statistic.name)
 
 
 def check_agreement(given, statistics, graphs, options=None):
@@ -96,7 +99,7 @@ def hundred_clusters(tmp_path_factory):
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("statistic", every_statistic(), ids=lambda statistic: statistic.name)
 def test_plan_and_run_agree_for_every_statistic(hundred_clusters, statistic, graphs):
-    with configured(block_size=60_000):
+    with configured(block_size=60_000, compile=True):
         check_agreement(hundred_clusters, [statistic], graphs)
 
 
@@ -114,7 +117,7 @@ def test_a_plan_says_where_it_stops(hundred_clusters):
 def test_plan_and_run_agree_for_all_at_once(hundred_clusters, distance, sample_size, graphs):
     given = hundred_clusters | {"another": np.arange(3000) % 100}
     given["X"] = da.from_zarr(given["X"]) + 1
-    with configured(block_size=100_000):
+    with configured(block_size=100_000, compile=True):
         check_agreement(
             given, every_statistic(), graphs, Options(parse_distance(distance, {}), sample_size)
         )

@@ -85,7 +85,7 @@ def test_a_join_scores_like_a_merge(tmp_path, unmatched, features, text):
     assert dm.Report.from_json(found.to_json()).n_unmatched == found.n_unmatched
     if features:
         worst = found.worst_rows().index[0]
-        assert frames[2]["id"].iloc[worst] == merged.index[expected.worst_rows().index[0]]
+        assert worst == merged.index[expected.worst_rows().index[0]]
 
 
 def in_zarr(frame, path):

@@ -46,6 +46,8 @@ def test_each_cluster_against_brute_force(report):
         inside = label == CLUSTERS
         classes, others = Counter(CLASSES[inside]), frame.index.drop(label)
         nearest = np.argmin([D[inside][:, j == CLUSTERS].mean(axis=1) for j in others], axis=0)
+        facing = nearest == np.bincount(nearest).argmax()
+        to_centre = ((X[inside] - X[inside].mean(axis=0)) ** 2).sum(axis=1)
         first, second = sorted([0, *classes.values()], reverse=True)[:2]
         assert (classes[row.pop("best_class")], classes[row.pop("second_class")]) == (first, second)
         assert row.to_dict() == pytest.approx(
@@ -59,6 +61,8 @@ def test_each_cluster_against_brute_force(report):
                 "silhouette": values[inside].mean(),
                 "negative": (values[inside] < 0).mean(),
                 "nearest_cluster": others[np.bincount(nearest).argmax()],
+                "overlap": np.minimum(1 - values[inside][facing], 1).mean(),
+                "central_row": np.flatnonzero(inside)[to_centre.argmin()],
             }
         )
 

@@ -27,6 +27,7 @@ class CentralRows:
 
     @classmethod
     def of(cls, k: int, own: Array, distances: Array, block: Block) -> Self:
+        distances = _rounded(distances)
         rows = _nearest(k, own, distances)
         return cls(own[rows], distances[rows], block.names_at(rows))
 
@@ -47,3 +48,10 @@ def _nearest(k: int, own: Array, distances: Array) -> Array:
     np.minimum.at(least := np.full(k, np.inf), own, distances)
     rows = np.flatnonzero(distances == least.take(own))
     return rows[np.unique(own[rows], return_index=True)[1]]
+
+
+def _rounded(distances: Array) -> Array:
+    """To nine digits, so that rounding breaks no tie, as that between the two rows of a pair."""
+    bits = np.ascontiguousarray(distances, np.float64).view(np.int64) + 2**21
+    bits &= -(2**22)
+    return bits.view(np.float64)
