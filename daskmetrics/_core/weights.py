@@ -47,20 +47,10 @@ def weigh(
     if weights is None:
         return tabulate(true, pred, keep)
     kept = ... if keep is None else keep
-    is_whole = _are_whole(weights[:64][... if keep is None else keep[:64]]) and _are_whole(
-        weights[kept]
-    )
-    needs_parts = not is_whole and alone is not None and alone[kept].any()
-    if (
-        len(weights) >= SMALL
-        and not needs_parts
-        and (table := _weigh_dense(true, pred, keep, weights))
-    ):
-        if not is_whole:
-            return table
-        if table.counts.max() < HEAVIEST:
-            check_total(float(table.counts.sum()))
-            return replace(table, counts=table.counts.astype(np.int64))
+    needs_parts = alone is not None and alone[kept].any() and not _are_whole(weights[kept])
+    is_large = len(weights) >= SMALL
+    if is_large and not needs_parts and (table := _weigh_dense(true, pred, keep, weights)):
+        return table
     (true_labels, rows), (pred_labels, columns) = true.encode(keep), pred.encode(keep)
     places, weights = rows.astype(np.int64) * len(pred_labels) + columns, weights[kept]
     used, places = encode(places)
@@ -73,7 +63,7 @@ def weigh(
         makeup[:, SURPRISE] = np.bincount(own, -weights[single] * np.log(parts), len(used))
         makeup[own, LARGEST] = 0
         np.maximum.at(makeup[:, LARGEST], own, parts)
-    if is_whole:
+    if is_whole := _are_whole(weights):
         check_total(float(weights.sum()))
     counts = total_by(places, weights.astype(np.int64) if is_whole else weights, len(used))
     cells = pack(*np.divmod(used, max(1, len(pred_labels))))
@@ -87,14 +77,14 @@ def _are_whole(weights: Array) -> bool:
 
 
 def _weigh_dense(true: Labels, pred: Labels, keep: Array | None, weights: Array) -> Table | None:
-    sums = np.empty(0)
+    sums, fractions = np.empty(0), np.zeros(1, np.int64)
 
     def count(
         true: Array, pred: Array, true_low: int, pred_low: int, keep: Array | None, rows: Array
     ) -> bool:
         nonlocal sums
         sums = np.zeros((*rows.shape, 3))
-        fits = counting.weigh_dense(true, pred, true_low, pred_low, keep, weights, sums)
+        fits = counting.weigh_dense(true, pred, true_low, pred_low, keep, weights, sums, fractions)
         rows[:] = sums[..., 0]
         return fits
 
@@ -103,4 +93,9 @@ def _weigh_dense(true: Labels, pred: Labels, keep: Array | None, weights: Array)
     dense, (true_labels, pred_labels) = counted
     n_rows, counts, selves = sums[sums[..., 0] > 0].T.copy()
     makeup = np.stack([n_rows, selves, np.zeros(len(counts)), np.ones(len(counts))], axis=1)
+    if not fractions[0]:
+        if counts.max() >= HEAVIEST:
+            return None
+        check_total(float(counts.sum()))
+        counts = counts.astype(np.int64)
     return Table(true_labels, pred_labels, pack(*np.nonzero(dense)), counts, makeup=makeup)

@@ -45,8 +45,13 @@ def weigh_dense(
     keep: Array | None,
     weights: Array,
     table: Array,
+    fractions: Array,
 ) -> bool:
-    """Do as `count_dense` does, with three sums in each cell: of 1, of w and of w·min(w, 1)."""
+    """Do as `count_dense` does, with three sums in each cell: of 1, of w and of w·min(w, 1).
+
+    The one entry of `fractions` gets the number of weights that are not whole.
+    """
+    n_fractions = 0
     height, width = np.uint64(table.shape[0]), np.uint64(table.shape[1])
     for i in range(len(true)):
         kept = np.uint64(1) if keep is None else np.uint64(keep[i])
@@ -58,6 +63,8 @@ def weigh_dense(
         table[row, column, 0] += kept
         table[row, column, 1] += weight
         table[row, column, 2] += weight * min(weight, 1.0)
+        n_fractions += weight != np.floor(weight)
+    fractions[0] = n_fractions
     return True
 
 

@@ -5,9 +5,20 @@ belongs to a set, and `sums` has a row for each query and a column for each set 
 """
 
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.compiler import filling_kernel
+from daskmetrics._kernels.compiler import filling_kernel, helper
+from daskmetrics._kernels.lanes import prefetch
 
 Column = tuple[Array, Array]
+_AHEAD = 16
+
+
+@helper
+def _fetch_ahead(order: Array, at: int, values: Array, sums: Array) -> None:
+    """Sorted queries lie all over the sums, which are larger than the caches."""
+    query, n_sets = order[min(at + _AHEAD, len(order) - 1)], sums.shape[1]
+    prefetch(values, query)
+    for own in range(0, n_sets + 7, 8):
+        prefetch(sums, query * n_sets + min(own, n_sets - 1))
 
 
 @filling_kernel
@@ -42,6 +53,7 @@ def add_differences(
     for at in range(len(x_order)):
         query = x_order[at]
         x = xs[query]
+        _fetch_ahead(x_order, at, xs, sums)
         while passed < len(y_order) and ys[y_order[passed]] < x:
             member = y_order[passed]
             passed += 1
@@ -75,6 +87,7 @@ def add_mismatches(
     passed = 0
     for at in range(len(x_order)):
         query = x_order[at]
+        _fetch_ahead(x_order, at, xs, sums)
         if at == 0 or xs[query] != xs[x_order[at - 1]]:
             for own in range(n_sets):
                 equal[own] = 0

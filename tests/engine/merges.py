@@ -220,6 +220,8 @@ def _moments(moments, values):
     """A mean is a centre plus a residual. Blocks without rows may be listed or not."""
     values["centres"] = values["centres"] + values.pop("residuals")
     values["block_sizes"] = moments.block_sizes[moments.block_sizes > 0]
+    if moments.block_weights is not None:
+        values["block_weights"] = moments.block_weights[moments.block_sizes > 0]
     return values
 
 

@@ -12,6 +12,17 @@ from daskmetrics._core.memo import unlocked_property
 from daskmetrics._kernels import Array
 
 
+def _order(values: Array) -> Array:
+    """A float32 fits in one integer with its place, and those sort several times as fast."""
+    if values.dtype != np.float32:
+        return values.argsort()
+    bits = values.view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
+    keys |= np.arange(len(keys))
+    keys.sort()
+    return keys.astype(np.int32)
+
+
 @dataclass(frozen=True)
 class Queries:
     X: Features
@@ -53,9 +64,9 @@ class Queries:
         columns = []
         for values in np.ascontiguousarray(self.X.T):
             if (gaps := np.isnan(values)).any():  # NumPy sorts several times slower with them
-                order = np.flatnonzero(~gaps)[values[~gaps].argsort()]
+                order = np.flatnonzero(~gaps)[_order(values[~gaps])]
             else:
-                order = values.argsort()
+                order = _order(values)
             columns.append((values, order.astype(np.int32)))
         return columns
 
