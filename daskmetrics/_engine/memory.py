@@ -105,12 +105,11 @@ class Resources:
     @property
     def sorting_bytes(self) -> int:
         """What a task takes that sorts columns. The longer they are, the fewer tasks there are."""
-        fixed = size("block-size")
-        return (
-            _BLOCKS_PER_THREAD * fixed
-            if fixed
-            else _power_of_two_below(self.thread_memory * 3 // 5)
-        )
+        if fixed := size("block-size"):
+            return _BLOCKS_PER_THREAD * fixed
+        free = self.thread_memory - _USUAL_INTERPRETER_BYTES // self.process_threads
+        room = max(free * 3 // 5, self.thread_memory // 8)
+        return room - room % max(1, _power_of_two_below(room) // 4)  # alike on similar workers
 
     @property
     def leaf_bytes(self) -> int:

@@ -41,10 +41,9 @@ def add_differences(
     origins, slopes, bases = room[0], room[1], room[2]
     for own in range(n_sets):
         origins[own] = slopes[own] = bases[own] = 0
-    for at in range(len(y_order)):
-        member = y_order[at]
+    for member in range(len(ys)):
         own = sets[member] - first
-        if 0 <= own < n_sets:
+        if 0 <= own < n_sets and ys[member] == ys[member]:
             if slopes[own] == 0:
                 origins[own] = ys[member]
             slopes[own] -= weights[member]
@@ -57,6 +56,10 @@ def add_differences(
         while passed < len(y_order) and ys[y_order[passed]] < x:
             member = y_order[passed]
             passed += 1
+            later = y_order[min(passed + _AHEAD, len(y_order) - 1)]
+            prefetch(ys, later)
+            prefetch(sets, later)
+            prefetch(weights, later)
             own = sets[member] - first
             if 0 <= own < n_sets:
                 slopes[own] += 2 * weights[member]

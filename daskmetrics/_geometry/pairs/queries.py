@@ -58,17 +58,18 @@ class Queries:
         """How many rows each stands for."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def column(self, place: int) -> tuple[Array, Array]:
+        """A feature's values, and the order of those that are not NaN."""
+        values = np.ascontiguousarray(self.X[:, place])
+        if (gaps := np.isnan(values)).any():  # NumPy sorts several times slower with them
+            order = np.flatnonzero(~gaps)[_order(values[~gaps])]
+        else:
+            order = _order(values)
+        return values, order.astype(np.int32, copy=False)
+
     @unlocked_property
     def columns(self) -> list[tuple[Array, Array]]:
-        """Each feature's values, and the order of those that are not NaN."""
-        columns = []
-        for values in np.ascontiguousarray(self.X.T):
-            if (gaps := np.isnan(values)).any():  # NumPy sorts several times slower with them
-                order = np.flatnonzero(~gaps)[_order(values[~gaps])]
-            else:
-                order = _order(values)
-            columns.append((values, order.astype(np.int32)))
-        return columns
+        return [self.column(place) for place in range(self.X.shape[1])]
 
     def draws(self, seed: int | None, stream: int) -> Array:
         """A uniform random number for each row, from its position alone, by SplitMix64."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from daskmetrics._core.features import slabs
+from daskmetrics._core.features import CACHED_VALUES, slabs
 from daskmetrics._core.labels import encode
 from daskmetrics._core.table import pack
 from daskmetrics._distances.base import ByColumns
@@ -57,10 +57,12 @@ def add_by_sorting(
     asking, asked = (_Patterns.of(side.X, rule.averages) for side in (queries, members))
     cells, sets = encode(pack(members.own, asked.of_rows))
     room = np.empty((3, _SETS_AT_ONCE))
+    reuses = members is queries or len(cells) > _SETS_AT_ONCE  # else keeping them wastes memory
+    column = members.columns.__getitem__ if reuses else members.column
     for some in tracked(list(slabs(len(cells), 1, _SETS_AT_ONCE))):
         found = np.zeros((len(queries), some.stop - some.start))
         for place in tracked(range(len(rule.scales))):
-            sides = queries.columns[place], members.columns[place], sets, weights, some.start
+            sides = queries.columns[place], column(place), sets, weights, some.start
             if place in rule.categorical:
                 add_mismatches(*sides, room, found)
             else:
@@ -77,6 +79,7 @@ def add_by_sorting(
                 raise no_shared_column(queries.positions[row], members.positions[other])
             found /= shared if len(shared) == 1 else shared[asking.of_rows]
         clusters, starts = np.unique(cells[some] >> 32, return_index=True)
-        sums[clusters] += (
-            found if len(starts) == found.shape[1] else np.add.reduceat(found, starts, axis=1)
-        ).T
+        if len(starts) < found.shape[1]:
+            found = np.add.reduceat(found, starts, axis=1)
+        for rows in slabs(len(found), len(clusters), CACHED_VALUES):
+            sums[clusters, rows] += found[rows].T
