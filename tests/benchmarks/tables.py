@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import zarr
 from scipy.spatial.distance import cdist
 from sklearn import metrics as sklearn
 
@@ -21,6 +22,14 @@ def _write_weights(path, n, chunk_rows):
         return whole, (whole / 3).astype(np.float32)
 
     return data.write(path, ["whole", "fractional"], n, chunk_rows, make)
+
+
+def _check_against_repeats(given, whole, n=20_000):
+    counts, options = zarr.open(whole)[:n], {"distance": given.get("distance", "euclidean")}
+    rows = {name: zarr.open(path)[:n] for name, path in given.items() if name not in options}
+    weighted = dm.evaluate(**rows, **options, sample_weight=counts)
+    repeated = dm.evaluate(**{name: own.repeat(counts, 0) for name, own in rows.items()}, **options)
+    agree(list(weighted.values()), list(repeated.values()), 1e-5)
 
 
 def weights(bench):
@@ -43,10 +52,10 @@ def weights(bench):
         ),
     }
     for work, (given, columns) in cases.items():
+        _check_against_repeats(given, columns[0])
         calls = (partial(dm.evaluate, **given, sample_weight=own) for own in (None, *columns))
         plain, *weighted = bench.race(*calls, rounds=3)
         for kind, run in zip(("whole", "fractional"), weighted, strict=True):
-            agree(*(next(iter(own.value.values())) for own in (run, plain)), 0.05)
             yield time_ratio(f"{work}, {kind} weights", run, plain, "none", most=1.5)
 
 
