@@ -16,15 +16,17 @@ HEAVIEST = 2.0**53
 
 def table_of(block: Block) -> Table:
     """Its classes against its clusters."""
-    assert block.true is not None
-    table = weigh(block.true, block.pred, block.keep, block.all_weights, are_alone(block))
-    return replace(table, singletons=block.singletons)
+    return _table(block, are_alone(block))
 
 
 def table_to_keep(block: Block) -> Table:
     """Any of its labels may later be named as singletons, so each cell keeps what those need."""
+    weights = block.all_weights
+    return _table(block, None if weights is None else np.ones(len(weights), bool))
+
+
+def _table(block: Block, alone: Array | None) -> Table:
     assert block.true is not None
-    alone = None if block.all_weights is None else np.ones(len(block.all_weights), bool)
     table = weigh(block.true, block.pred, block.keep, block.all_weights, alone)
     return replace(table, singletons=block.singletons)
 
