@@ -38,7 +38,7 @@ def sum_about_first(
 ) -> None:
     """Weigh each cluster's rows, keep its first, and add up offsets and squares from that row.
 
-    The squares are summed by cluster, and also by feature.
+    The squares are summed by cluster, and also by feature unless that array is empty.
     """
     (totals, anchors, offsets, squares, by_feature), d = sums, X.shape[1]
     for row in range(len(X)):
@@ -51,7 +51,8 @@ def sum_about_first(
         for f in range(d):
             offset = X[row, f] - anchors[cluster, f]
             offsets[cluster, f] += weight * offset
-            by_feature[f] += weight * offset * offset
+            if len(by_feature):
+                by_feature[f] += weight * offset * offset
             square += offset * offset
         squares[cluster] += weight * square
 

@@ -51,7 +51,8 @@ def sum_about_first(
     totals += np.bincount(codes, weights, len(totals))
     offsets[present] += np.add.reduceat(weighed, firsts[present])
     squares[present] += np.add.reduceat(np.einsum("ij,ij->i", weighed, gaps), firsts[present])
-    by_feature += np.einsum("ij,ij->j", weighed, gaps)
+    if len(by_feature):
+        by_feature += np.einsum("ij,ij->j", weighed, gaps)
 
 
 def pool_means(

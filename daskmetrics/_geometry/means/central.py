@@ -27,9 +27,12 @@ class CentralRows:
 
     @classmethod
     def of(cls, k: int, own: Array, distances: Array, block: Block) -> Self:
-        distances = _rounded(distances)
-        rows = _nearest(k, own, distances)
-        return cls(own[rows], distances[rows], block.names_at(rows))
+        least = _least(k, own, distances)
+        # One bound for all clusters rules out most rows, far quicker than one for each.
+        bound = np.abs(least[least < np.inf]).max(initial=0) * (1 + 1e-8)
+        rows = np.flatnonzero(distances <= bound)
+        rows = rows[_nearest(k, own[rows], _rounded(distances[rows]))]
+        return cls(own[rows], _rounded(distances[rows]), block.names_at(rows))
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -44,9 +47,13 @@ class CentralRows:
         return vocabulary(self.names.tolist())
 
 
-def _nearest(k: int, own: Array, distances: Array) -> Array:
+def _least(k: int, own: Array, distances: Array) -> Array:
     np.minimum.at(least := np.full(k, np.inf), own, distances)
-    rows = np.flatnonzero(distances == least.take(own))
+    return least
+
+
+def _nearest(k: int, own: Array, distances: Array) -> Array:
+    rows = np.flatnonzero(distances == _least(k, own, distances).take(own))
     return rows[np.unique(own[rows], return_index=True)[1]]
 
 

@@ -55,7 +55,7 @@ class Moments(Describes):
     """The weight of further rows that are in no cluster."""
     are_of_unit_rows: bool = False
     feature_scatters: Array | None = None
-    """The scatter within the clusters along each feature."""
+    """The scatter within the clusters along each feature, where a report will need it."""
     weights: Array | None = None
     block_weights: Array | None = None
     """If rows have weights, their sums by cluster and by block."""
@@ -170,15 +170,19 @@ class Moments(Describes):
             raise out_of_range()
 
 
-def block_moments(unit: bool, block: Block) -> Moments:
+def block_moments(unit: bool, block: Block, *, by_feature: bool = False) -> Moments:
     """The moments of one block, or of its rows scaled to length 1. Checks that X is finite."""
     labels, codes = block.clusters
     X, k, weights = block.X, len(labels), block.weights
     with np.errstate(all="ignore"):
-        summed = (_dense_sums if is_dense(X) else _sparse_sums)(X, codes, weights, k, unit)
-        masses, anchors, offsets, squares, by_feature = summed
+        masses, anchors, offsets, squares, of_features = (
+            _dense_sums(X, codes, weights, k, unit, by_feature)
+            if is_dense(X)
+            else _sparse_sums(X, codes, weights, k, unit)
+        )
         scatters = np.maximum(squares - masses * squared_norms(offsets), 0)
-        by_feature -= np.einsum("i,ij,ij->j", masses, offsets, offsets)
+        if by_feature:
+            of_features -= np.einsum("i,ij,ij->j", masses, offsets, offsets)
     if not np.isfinite(scatters).all():
         raise not_finite(block.X, block.positions)
     zero = are_zero(X) if unit else slice(0)
@@ -195,28 +199,30 @@ def block_moments(unit: bool, block: Block) -> Moments:
         block_sizes=np.array([len(codes)]),
         n_noise=block.noise_weight,
         are_of_unit_rows=unit,
-        feature_scatters=by_feature,
+        feature_scatters=of_features if by_feature else None,
         weights=None if weights is None else masses,
         block_weights=None if weights is None else weights.sum(keepdims=True),
     )
 
 
-def moments_with_nan(unit: bool, block: Block) -> Moments:
+def moments_with_nan(unit: bool, block: Block, *, by_feature: bool = False) -> Moments:
     """A cluster with values that are not finite gets a scatter of NaN."""
     X = block.features
     if not is_dense(X) or (finite := np.isfinite(X)).all():
-        return block_moments(unit, block)
-    moments = block_moments(unit, replace(block, features=np.where(finite, X, 0)))
+        return block_moments(unit, block, by_feature=by_feature)
+    moments = block_moments(
+        unit, replace(block, features=np.where(finite, X, 0)), by_feature=by_feature
+    )
     moments.scatters[block.clusters[1][~np.isfinite(block.X).all(axis=1)]] = np.nan
     return moments
 
 
 def _dense_sums(
-    X: Array, codes: Array, weights: Array | None, k: int, unit: bool
+    X: Array, codes: Array, weights: Array | None, k: int, unit: bool, by_feature: bool
 ) -> tuple[Array, ...]:
     """Each cluster's weight, anchor, mean offset and squares, and the squares of each feature."""
     masses, (anchors, offsets) = np.zeros(k), np.zeros((2, k, X.shape[1]))
-    sums = masses, anchors, offsets, np.zeros(k), np.zeros(X.shape[1])
+    sums = masses, anchors, offsets, np.zeros(k), np.zeros(X.shape[1] if by_feature else 0)
     for slab in slabs(len(X), X.shape[1], CACHED_VALUES):
         rows = unit_rows(X[slab]) if unit else X[slab]
         kernels.sum_about_first(rows, codes[slab], None if weights is None else weights[slab], sums)

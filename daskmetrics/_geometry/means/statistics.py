@@ -56,7 +56,8 @@ def _moments(
     resources, (n, d) = scope.resources, scope.inputs.sources[FEATURES].shape
     most, held = resources.max_mean_values, resources.held_mean_values
     check_size_of_means(1, d, most)
-    summing = Summing(partial(leaf, unit), d, max(1, resources.merged_mean_values // d), held)
+    of_block = partial(leaf, unit, by_feature=scope.options.lists)
+    summing = Summing(of_block, d, max(1, resources.merged_mean_values // d), held)
     reduction = Reduction(
         stage="moments",
         leaf=summing.leaf,

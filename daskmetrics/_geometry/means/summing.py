@@ -67,14 +67,13 @@ class Summing:
 
 
 def join_ranges(counted: Moments, ranges: Sequence[Moments]) -> Moments:
+    of_features = [part.feature_scatters for part in ranges if part.feature_scatters is not None]
     return replace(
         counted,
         centres=np.concatenate([part.centres for part in ranges]),
         residuals=np.concatenate([part.residuals for part in ranges]),
         scatters=np.concatenate([part.scatters for part in ranges]),
         zero_rows=np.concatenate([part.zero_rows for part in ranges]),
-        feature_scatters=np.sum(
-            [part.feature_scatters for part in ranges if part.feature_scatters is not None], axis=0
-        ),
+        feature_scatters=np.sum(of_features, axis=0) if of_features else None,
         are_of_unit_rows=ranges[0].are_of_unit_rows,
     )
