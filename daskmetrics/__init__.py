@@ -30,7 +30,9 @@ from daskmetrics.metrics.binary import *
 from daskmetrics.metrics.centroid import *
 from daskmetrics.metrics.density import *
 from daskmetrics.metrics.distance import *
+from daskmetrics.metrics.graphs import *
 from daskmetrics.metrics.information import *
+from daskmetrics.metrics.neighbours import *
 from daskmetrics.metrics.objects import *
 from daskmetrics.metrics.pair_counting import *
 from daskmetrics.metrics.scatter import *
@@ -79,7 +81,9 @@ __all__ += metrics.binary.__all__
 __all__ += metrics.centroid.__all__
 __all__ += metrics.density.__all__
 __all__ += metrics.distance.__all__
+__all__ += metrics.graphs.__all__
 __all__ += metrics.information.__all__
+__all__ += metrics.neighbours.__all__
 __all__ += metrics.objects.__all__
 __all__ += metrics.pair_counting.__all__
 __all__ += metrics.scatter.__all__

@@ -66,6 +66,7 @@ STEPS = {
     "compare_ids": ["_joins.alignment:_tally"],
     "evaluate_for_command": ["_evaluate.api:evaluate"],
     "hash_texts": ["_core.texts:hash_texts"],
+    "narrow_panel": ["_geometry.neighbours.panel:Panel.narrowed"],
     "open_source": ["_job.opening:open_column", "_joins.id_columns:open_column"],
     "p2p_barrier": ["_engine.passes.shuffles:p2p_barrier"],
     "p2p_receive": ["_engine.passes.shuffles:p2p_receive"],

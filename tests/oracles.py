@@ -8,8 +8,9 @@ from itertools import combinations, permutations
 from statistics import fmean
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.special import logsumexp
+from scipy.optimize import brentq, linear_sum_assignment
+from scipy.special import entr, logsumexp, softmax
+from scipy.stats import chisquare
 
 
 def entropy(labels):
@@ -284,6 +285,49 @@ def dbcv(D, labels, d, noise=-1):
     return sum(v * (labels == x).mean() for x, v in validities(D, labels, d, noise).items())
 
 
+def gaussian_weights(distances, perplexity):
+    gaps = distances - distances.min()
+    if (gaps == 0).sum() >= perplexity:  # the limit of ever narrower kernels
+        return (gaps == 0) / (gaps == 0).sum()
+
+    def weights(log_beta):
+        return softmax(-math.exp(log_beta) * gaps / gaps.max())
+
+    return weights(brentq(lambda at: entr(weights(at)).sum() - math.log(perplexity), -30, 90))
+
+
+def connectivity(leads, labels):
+    """`leads` says which rows lead to which."""
+    shares = []
+    for mask in (labels == label for label in np.unique(labels)):
+        reach = leads[mask][:, mask] | np.eye(mask.sum(), dtype=bool)
+        for _ in range(len(reach).bit_length()):
+            reach = reach.astype(float) @ reach > 0
+        shares.append((reach & reach.T).sum(axis=1).max() / mask.sum())
+    return fmean(shares)
+
+
+class Graph:
+    """A method for each metric on a graph, which is given as a matrix."""
+
+    def __init__(self, matrix, labels):
+        matrix = matrix.toarray()
+        self.A = (matrix + matrix.T) / 2 + np.diag(matrix.diagonal())  # a loop has two ends
+        self.labels = np.asarray(labels)
+
+    def modularity_score(self, resolution=1):
+        degrees, total = self.A.sum(axis=1), self.A.sum()
+        excess = self.A - resolution * np.outer(degrees, degrees) / total
+        return excess[self.labels[:, None] == self.labels].sum() / total
+
+    def conductances(self):
+        masks = (self.labels == label for label in np.unique(self.labels))
+        return [self.A[m][:, ~m].sum() / min(self.A[m].sum(), self.A[~m].sum()) for m in masks]
+
+    def graph_connectivity_score(self):
+        return connectivity(self.A > 0, self.labels)
+
+
 class Internal:
     """A method for each metric on features."""
 
@@ -317,6 +361,48 @@ class Internal:
 
     def dbcv_score(self, noise=-1, dimension=None):
         return dbcv(self.D**2, self.labels, dimension or self.X.shape[1], noise)
+
+    def neighbours(self, n_neighbors, among=None):
+        """Each row, and then the nearest others. Of equally near ones the earlier is first."""
+        rows = np.arange(self.n) if among is None else np.flatnonzero(among)
+        lines = rows[np.argsort(self.D[rows][:, rows], axis=1, kind="stable")]
+        return [
+            [row, *line[line != row][: n_neighbors - 1]]
+            for row, line in zip(rows, lines, strict=True)
+        ]
+
+    def lisis(self, kinds, n_neighbors=90):
+        kinds, found = np.asarray(kinds), []
+        for row, *others in self.neighbours(n_neighbors):
+            weights = gaussian_weights(self.D[row, others], max(1, (len(others) + 1) // 3))
+            found.append(
+                1 / sum(weights[kinds[others] == kind].sum() ** 2 for kind in set(kinds[others]))
+            )
+        return np.array(found)
+
+    def ilisi_score(self, batch, n_neighbors=90):
+        return (np.median(self.lisis(batch, n_neighbors)) - 1) / (len(set(batch)) - 1)
+
+    def clisi_score(self, n_neighbors=90):
+        return (self.k - np.median(self.lisis(self.labels, n_neighbors))) / (self.k - 1)
+
+    def kbet_of_labels(self, batch, n_neighbors=50, alpha=0.05):
+        batch, found = np.asarray(batch), {}
+        for label, mask in zip(np.unique(self.labels).tolist(), self.masks, strict=True):
+            kinds, counts = np.unique(batch[mask], return_counts=True)
+            if len(kinds) > 1 and mask.sum() > n_neighbors:
+                seen = (batch[self.neighbours(n_neighbors, mask)][..., None] == kinds).sum(axis=1)
+                chances = chisquare(seen, n_neighbors * counts / mask.sum(), axis=1).pvalue
+                found[label] = fmean(chances >= alpha)
+        return found
+
+    def kbet_score(self, batch, **options):
+        return fmean(self.kbet_of_labels(batch, **options).values())
+
+    def graph_connectivity_score(self, n_neighbors=15):
+        leads = np.zeros((self.n, self.n), bool)
+        np.put_along_axis(leads, np.array(self.neighbours(n_neighbors)), True, axis=1)
+        return connectivity(leads, self.labels)
 
     def bras_of_labels(self, batch):
         lengths = np.linalg.norm(self.X, axis=1, keepdims=True)

@@ -13,6 +13,8 @@ import dask
 import numpy as np
 import pytest
 import zarr
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 from zarr.storage import LocalStore, WrapperStore
 
 import daskmetrics as dm
@@ -26,7 +28,11 @@ OBJECTS = [name for name, m in METRICS.items() if m.family == "objects"]
 EXTERNAL = [
     name for name, m in METRICS.items() if m.external and m.family not in ("binary", "objects")
 ]
-INTERNAL = [name for name, m in METRICS.items() if not m.external and m.family != "batch"]
+INTERNAL = [
+    name
+    for name, m in METRICS.items()
+    if not m.external and m.family not in ("batch", "neighbours", "graphs")
+]
 
 
 def configured(**settings):
@@ -39,6 +45,13 @@ def clustered(n=200, d=3, k=4, seed=0, spread=3.0):
     true = rng.permutation(np.arange(n) % k)
     X = spread * rng.standard_normal((k, d))[true] + rng.standard_normal((n, d))
     return X, true, np.where(rng.random(n) < 0.25, rng.integers(k + 1, size=n), true)
+
+
+def graph_of(X, n_neighbors=5):
+    """Each row's weights for its nearest rows, itself among them. It is not symmetric."""
+    squares = cdist(X, X, "sqeuclidean")
+    ranks = squares.argsort(axis=1).argsort(axis=1)
+    return csr_array(np.where(ranks < n_neighbors, 1 / (1 + ranks), 0))
 
 
 def store(path, values, rows=50, **options):

@@ -292,7 +292,7 @@ def locate(labels: Vocabulary, known: Vocabulary) -> Array:
 
 def _locate_texts(labels: Texts, known: Vocabulary) -> Array:
     places = np.arange(len(known), dtype=np.int32)
-    if isinstance(known, Texts) and 16 * len(labels) < len(known):  # only these can be equal
+    if isinstance(known, Texts) and 2 * len(labels) < len(known):  # only these can be equal
         first, end = (np.searchsorted(known.hashes, labels.hashes, s) for s in ("left", "right"))
         steps = np.arange((end - first).max())
         places = np.unique((first[:, None] + steps)[steps < (end - first)[:, None]])

@@ -54,6 +54,8 @@ ROLES = {
 EXTRA = tuple(role.name for role in ROLES.values() if role.kind == "extra")
 IDS = "row ids"
 """A further column, which no argument gives. A join adds it for the passes that name rows."""
+GRAPH = "graph"
+"""The argument that gives edges between the rows. It is no column."""
 SHARED = (TRUE, FEATURES, *EXTRA, IDS)
 """The keys of the inputs that all clusterings of a call share."""
 

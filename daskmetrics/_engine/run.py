@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from daskmetrics._engine.feeding import Feeder
 from daskmetrics._engine.graph import Graph, Immediate, Outline, Ref
 from daskmetrics._engine.memory import Resources
 from daskmetrics._engine.outcome import POSTPONED, Outcome
-from daskmetrics._engine.passes.base import Asked, Pass, Request
+from daskmetrics._engine.passes.base import Asked, Pass, Request, pass_for
 from daskmetrics._engine.progress import Progress, Stage
 from daskmetrics._engine.schedulers.base import Fetch, Scheduler
 from daskmetrics._io.source import Absent
@@ -47,12 +48,13 @@ class Runner:
 
     def serve(self, asked: Asked[Request]) -> list[Any]:
         """The values of requests that share a pass."""
-        work = asked[0][1].make_pass(asked, self.inputs, self.scheduler.resources)
+        work, inputs = pass_for(asked, self.inputs, self.scheduler.resources)
         title, started = ", ".join(work.stages), time.perf_counter()
         with self._progress.stage(title, sum(map(work.n_steps, work.rounds))) as stage:
-            runner = self
+            runner = copy(self)
+            runner.inputs = inputs
             if any(request.writes for _, request in asked):
-                runner = Runner(self.inputs, self.scheduler, self._progress)  # without checkpoint
+                runner.checkpoint = None
             outcome = (runner._run_keeping if work.keeps else runner._run_saving)(work, stage)
         self.timings.append((title, time.perf_counter() - started))
         self.omissions = outcome.omissions | self.omissions

@@ -39,7 +39,9 @@ class Options:
     lists: bool = False
     """Whether a report will list the clusters, and not only give the scores."""
     rows_out: RowFiles | None = None
-    """Where the silhouette writes each row's result."""
+    """Where each row's results are written."""
+    row_statistics: "tuple[Statistic[Any], ...]" = ()
+    """Those that add a column there, beside the silhouette's."""
 
     @classmethod
     def parse(cls, distance: Distance, sample_size: Any, random_state: Any, tolerance: Any) -> Self:
@@ -153,6 +155,10 @@ class Statistic(Generic[T]):
     """Whether a statistic of the features follows the rows' weights. All tables do."""
     pair_cost: tuple[str, PairSeconds] | None = field(default=None, compare=False)
     """The stage whose time is quadratic in the rows, if there is one, and its time for a pair."""
+    of_groups: Callable[[Scope], Recipe[Mapping[Any, T]]] | None = field(
+        default=None, compare=False
+    )
+    """Its value for each group, if there is a graph. A group's own task has no edges."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """One that a module declares must stay the same object in a worker."""
@@ -228,6 +234,13 @@ def weighted_statistic(recipe: Callable[..., Recipe[T]]) -> Statistic[T]:
 def quadratic(stage: str, seconds: PairSeconds) -> Callable[[Statistic[T]], Statistic[T]]:
     """Declares a statistic's `pair_cost`, by which groups are packed and their progress weighed."""
     return lambda statistic: replace(statistic, pair_cost=(stage, seconds))
+
+
+def with_groups(
+    recipe: Callable[[Scope], Recipe[Mapping[Any, T]]],
+) -> Callable[[Statistic[T]], Statistic[T]]:
+    """Declares a statistic's `of_groups`."""
+    return lambda statistic: replace(statistic, of_groups=recipe)
 
 
 def run(request: Request, guess: Callable[[], Any] | None = None) -> Recipe[Any]:

@@ -18,6 +18,7 @@ _LONGEST_TILE = 2.0**29  # in distances that are computed, about a second's wort
 USUAL_CANDIDATES = 3  # the clusters that bounds usually leave a row
 _SORTED_COPIES = 6  # each side as it was read, by columns, and their orders
 _SORTING_BYTES = 256  # a row's sums for the sets of members that are taken at a time
+SEARCHING_QUERIES = 16_384  # the most in a panel
 _LEAST_SHARE = 1 / 32
 _FEWEST_MEMBERS = 128  # of a cluster in a stripe, below which many lanes of a vector idle
 
@@ -39,6 +40,8 @@ class Demand:
     """The share of the pairs whose rows are both scored, which for one group is small."""
     sorts: bool = False
     """Whether a tile costs in proportion to its sides, so that the largest tiles are best."""
+    narrows: bool = False
+    """Whether what a panel has found spares it work, so that it should meet all members in turn."""
 
     @classmethod
     def together(cls, demands: Sequence[Self]) -> Self:
@@ -50,6 +53,7 @@ class Demand:
             entries=sum(demand.entries for demand in demands),
             n_queries=demands[0].n_queries,
             sorts=all(demand.sorts for demand in demands),
+            narrows=all(demand.narrows for demand in demands),
         )
 
     def held_bytes(self, inputs: Inputs, copies: int) -> int:
@@ -82,6 +86,11 @@ class Tiling:
                 Grid((m,), (-(-m // -(-m // most)),)) for m in (n, demand.n_queries or n)
             )
             return cls(panels, members, min(len(members), -(-_ENOUGH_TILES // 8 // len(panels))))
+        if demand.narrows and demand.n_queries is None:
+            members = aligned_grid(
+                inputs, resources, features=True, pieces=1, budget=resources.block_bytes
+            )
+            return cls(_searching_panels(inputs, resources, demand), members, n_stripes=1)
         n_queries, block_rows = demand.n_queries or n, max(1, resources.block_bytes // per_row)
         n_tiles = _count_tiles(float(n) * n_queries, demand)
         most_entries = resources.result_bytes / memory.ENTRY_BYTES
@@ -105,6 +114,16 @@ class Tiling:
         if len(members) % n_stripes and len(members) < 4 * n_stripes:
             n_stripes = len(members)
         return cls(panels if demand.n_queries else evened(panels, inputs), members, n_stripes)
+
+
+def _searching_panels(inputs: Inputs, resources: Resources, demand: Demand) -> Grid:
+    """Each reads and lays out all members, which only some thousands of queries repay."""
+    (n,), per_row = inputs.shape, memory.row_bytes(inputs, features=True)
+    fewest = min(SEARCHING_QUERIES // 2, max(SEARCHING_QUERIES // 16, n / 12))
+    rows = min(SEARCHING_QUERIES, max(fewest, n / 128)) / math.sqrt(demand.density)
+    fitting = resources.result_bytes / (per_row + demand.entries * memory.ENTRY_BYTES)
+    n_panels = math.ceil(n / max(1, min(rows, fitting, resources.block_bytes // per_row)))
+    return evened(Grid((n,), (-(-n // n_panels),)), inputs)
 
 
 def sorted_rows(inputs: Inputs, resources: Resources, entries: float) -> int:

@@ -26,8 +26,9 @@ from daskmetrics.report.report import Report
 def evaluate(given: Arguments) -> Report:
     """Score a clustering by many metrics, which share their passes over the data.
 
-    Pass `labels_pred` with `labels_true`, `X` or both. Their rows are paired by position, unless
-    `on` is given. All arguments are keywords, since swapped labels change asymmetric scores.
+    Pass `labels_pred` with `labels_true`, `X`, a `graph` or several. Their rows are paired by
+    position, unless `on` is given. All arguments are keywords, since swapped labels change
+    asymmetric scores.
 
     Returns
     -------
@@ -58,6 +59,7 @@ def _evaluate_table(contingency: Contingency, given: Arguments) -> Report:
         given.labels_true,
         given.labels_pred,
         given.X,
+        given.graph,
         given.on or None,
         given.truth_sample,
         given.by,
@@ -98,6 +100,8 @@ def compare(given: Arguments) -> Comparison:
         for all of them.
     X : array-like, path, URL or mapping
         The features, of shape (rows, features), or such features for each name.
+    graph : sparse matrix, table, path, URL or mapping
+        The edges between the rows, or such a graph for each name.
     contingency
         Refused, since a table holds only one clustering. Pass it to `evaluate`.
 

@@ -22,6 +22,7 @@ class Arguments:
     labels_true: Any = None
     labels_pred: Any = None
     X: Any = None
+    graph: Any = None
     on: Any = None
     unmatched: str = "raise"
     truth_sample: str | None = None

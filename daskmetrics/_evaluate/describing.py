@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core import reserved
-from daskmetrics._core.schema import BY, FEATURES, SHARED, role_of
+from daskmetrics._core.schema import BY, FEATURES, GRAPH, SHARED, role_of
 from daskmetrics._engine.statistic import Options
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.parsing import LABEL_LISTS
@@ -18,7 +18,7 @@ from daskmetrics._rows.inputs import Inputs
 
 
 def describe_inputs(inputs: Inputs, clustering: str) -> dict[str, Any]:
-    return {
+    described = {
         role_of(key).name: {
             "name": None if source.name == key else source.name,
             "shape": list(source.shape),
@@ -27,6 +27,15 @@ def describe_inputs(inputs: Inputs, clustering: str) -> dict[str, Any]:
         for key, source in inputs.sources.items()
         if key in (clustering, *SHARED)
     }
+    if inputs.graph is not None:
+        first, *others = inputs.graph.sources.values()
+        name = ",".join([first.name, *(other.name.rpartition("#")[2] for other in others)])
+        described[GRAPH] = {
+            "name": None if first.name == GRAPH else name,
+            "shape": [*first.shape, 1 + len(others)] if others else list(first.shape),
+            "dtype": "text" if others and _is_text(first) else str(first.dtype),
+        }
+    return described
 
 
 def describe_options(
@@ -56,6 +65,7 @@ def describe_options(
         and any(m.offers.of_objects for m in selection.metrics),
         "intervals": options.intervals,
         "examples": int(given.examples or 0),
+        **({GRAPH: True} if inputs.graph else {}),
     }
     plain: dict[str, Any] = json.loads(json.dumps(stated, default=plain_option), parse_constant=str)
     return plain

@@ -13,6 +13,7 @@ from daskmetrics._core.schema import (
     BY,
     EXTRA,
     FEATURES,
+    GRAPH,
     PRED,
     ROLES,
     TRUE,
@@ -35,10 +36,9 @@ from daskmetrics._evaluate.parsing import (
 )
 from daskmetrics._evaluate.remembering import Memory
 from daskmetrics._evaluate.reporting import Reporter, scored_groups
-from daskmetrics._evaluate.rows_out import rows_target
+from daskmetrics._evaluate.rows_out import rows_target, written_rows
 from daskmetrics._evaluate.selection import Selection
 from daskmetrics._geometry.features.tables import TABLE_FEATURES
-from daskmetrics._geometry.silhouette.statistics import WRITTEN_ROWS
 from daskmetrics._io.files import Location
 from daskmetrics._io.row_files import row_files
 from daskmetrics._io.versions import one_version
@@ -61,6 +61,7 @@ class Clustering(NamedTuple):
     """A single clustering has none."""
     labels: Any
     X: Any
+    graph: Any
 
 
 @dataclass(frozen=True)
@@ -87,20 +88,20 @@ class Evaluation:
     @one_version()
     def open(cls, given: Arguments, clusterings: Sequence[Clustering] = ()) -> Self:
         """Without `clusterings`, the arguments hold a single one."""
-        clusterings = clusterings or [Clustering(None, given.labels_pred, given.X)]
+        clusterings = clusterings or [Clustering(None, given.labels_pred, given.X, given.graph)]
         if given.contingency is None and any(own.labels is None for own in clusterings):
             raise InputError("Pass the clustering to score as labels_pred.")
         distance = parse_distance(given.distance, given.distance_options or {})
         options = Options.parse(distance, given.sample_size, given.random_state, given.tolerance)
-        check_choices(given, has_truth=TRUE in _roles(given, None))
+        check_choices(given, has_truth=TRUE in _roles(given, clusterings[0]))
         conditions, memory = parse_conditions(given.require), Memory.parse(given)
         scorings: dict[str, _Scoring] = {}
-        for _, sharing in groupby(clusterings, lambda own: id(own.X)):
+        for _, sharing in groupby(clusterings, lambda own: (id(own.X), id(own.graph))):
             members = list(sharing)
             selection = Selection.parse(
                 given.metrics,
                 given.options,
-                given=_roles(given, members[0].X),
+                given=_roles(given, members[0]),
                 distance=distance,
                 sampled=given.truth_sample is not None,
                 required=[each.metric for each in conditions if each.metric not in COUNTS],
@@ -111,13 +112,16 @@ class Evaluation:
             scoring = _Scoring(inputs, selection.suited_to(inputs, distance))
             scorings |= {clustering_key(own.name): scoring for own in members}
         metrics = (metric for scoring in scorings.values() for metric in scoring.selection.metrics)
-        if options.is_random and not any(metric.takes_estimates for metric in metrics):
-            unused = "tolerance" if options.tolerance else "sample_size"
-            warn(f"{unused} applies only to silhouettes, and none is asked for. Scores are exact.")
+        unused = "tolerance" if options.tolerance else "sample_size"
+        if options.is_random and not any(unused in metric.estimated_by for metric in metrics):
+            warn(f"{unused} applies to none of the metrics that are asked for. Scores are exact.")
         examples = examples_of(int(given.examples)) if given.examples else None
         options = replace(options, intervals=bool(given.intervals), lists=True)
         names = [own.name for own in clusterings]
-        rows_out = rows_target(given, options, names, inputs, selection)
+        rows_out = rows_target(given, options, names, inputs, scoring.selection)
+        if rows_out:
+            of_rows = (m.statistic for m in scoring.selection.metrics if m.offers.of_each_row)
+            options = replace(options, row_statistics=tuple(of_rows))
         work = cls(given, options, scorings, examples, memory, names, rows_out)
         baseline = open_baseline(given.baseline, given.storage_options)
         for name in names if conditions or baseline is not None else ():
@@ -131,7 +135,7 @@ class Evaluation:
         for scoring in {id(scoring): scoring for scoring in self.scorings.values()}.values():
             inputs, asked = scoring.inputs, scoring.selection.statistics
             groups = scored_groups(inputs, scoring.selection) if BY in inputs.sources else None
-            if self.options.distance.takes_tables and _reads_features(scoring.selection):
+            if self.options.distance.takes_tables and _reads_features(scoring.selection, inputs):
                 asked = [*asked, TABLE_FEATURES]
             orders.append(Order(inputs, [*asked, *extra], self.options, groups))
         return Job(orders, parse_run_options(self.given))
@@ -152,12 +156,13 @@ class Evaluation:
         self.prepare_history()
         with row_files(self.rows_out) if self.rows_out else nullcontext() as files:
             work = replace(self, options=replace(self.options, rows_out=files))
-            found = work.job(*more, *([WRITTEN_ROWS] if files else [])).run()
+            written = written_rows(self.scorings[PRED].selection)
+            found = work.job(*more, *([written] if files else [])).run()
             if not self._has_anything(PRED, found[PRED]):
                 raise _no_rows(found)
             report = self.report(PRED, found[PRED])
             if files:
-                files.publish(found[PRED][WRITTEN_ROWS])
+                files.publish(found[PRED][written])
         self.remember([report])
         return report, found[PRED]
 
@@ -215,13 +220,13 @@ def _no_rows(found: Mapping[str, Findings]) -> NoRows:
     )
 
 
-def _reads_features(selection: Selection) -> bool:
-    return not all(metric.external for metric in selection.metrics)
+def _reads_features(selection: Selection, inputs: Inputs) -> bool:
+    return any(metric.reads_features(inputs.graph is not None) for metric in selection.metrics)
 
 
-def _roles(given: Arguments, X: Any) -> set[str]:
-    """The names of the roles that there is data for, with a clustering's own features."""
-    data = {name: getattr(given, name) for name in ROLES} | {FEATURES: X}
+def _roles(given: Arguments, own: Clustering) -> set[str]:
+    """The names of the roles that there is data for, with a clustering's own features and graph."""
+    data = {name: getattr(given, name) for name in ROLES} | {FEATURES: own.X, GRAPH: own.graph}
     roles = {name for name, value in data.items() if value is not None}
     return roles if given.contingency is None else roles | {TRUE}
 
@@ -248,14 +253,17 @@ def _open_inputs(
         unmatched=given.unmatched,
         restart=given.labels_restart,
         mixed=distance.takes_tables,
+        graph=clusterings[0].graph,
     )
     if not math.prod(inputs.shape):
         raise InputError("The labels are empty. Pass a label per row.")
     if all(metric.offers.of_objects for metric in selection.metrics):  # so the listings follow
         inputs = replace(inputs, restart=inputs.objects_restart)
-    reads_features = _reads_features(selection)
+    reads_features = _reads_features(selection, inputs)
     if inputs.join:
         needs_ids = bool(may_differ or given.intervals or given.examples or reads_features)
-        join = replace(inputs.join, keeps_ids=needs_ids, reads_features=reads_features)
+        join = replace(
+            inputs.join, keeps_ids=needs_ids or inputs.join.keeps_ids, reads_features=reads_features
+        )
         return replace(inputs, join=join)
     return inputs if reads_features else inputs.only(k for k in inputs.sources if k != FEATURES)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from daskmetrics._core.schema import FEATURES, GRAPH
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.evaluation import Clustering
 from daskmetrics._io import frames
@@ -26,9 +27,10 @@ def of_pattern(path: str, on: Any, options: StorageOptions) -> dict[str, str]:
     }
 
 
-def _has_named_features(given: Arguments) -> bool:
-    """An HDF5 group is a mapping too, but holds one sparse matrix."""
-    return isinstance(given.X, Mapping) and not hasattr(given.X, "attrs")
+def _by_names(given: Arguments) -> dict[str, Mapping[Any, Any]]:
+    """Which of X and graph have names. An HDF5 group is a mapping too, but holds one matrix."""
+    own = {FEATURES: given.X, GRAPH: given.graph}
+    return {k: v for k, v in own.items() if isinstance(v, Mapping) and not hasattr(v, "attrs")}
 
 
 def _pairs(given: Arguments) -> list[tuple[Any, Any]] | None:
@@ -43,7 +45,7 @@ def _pairs(given: Arguments) -> list[tuple[Any, Any]] | None:
         return [(n, frames.select(named, [*ids, n]) if ids else named[n]) for n in rest]
     elif hasattr(named, "keys") and getattr(named, "ndim", 2) == 2:  # but not a series
         return [(n, named[n]) for n in named if isinstance(named, dict) or n not in ids]
-    return [(name, named) for name in given.X] if _has_named_features(given) else None
+    return next(([(name, named) for name in own] for own in _by_names(given).values()), None)
 
 
 def by_name(given: Arguments, needed: bool = True) -> dict[Any, Any]:
@@ -65,11 +67,17 @@ def _spelt(name: Any) -> str:
 
 
 def clusterings(named: Mapping[Any, Any], given: Arguments) -> list[Clustering]:
-    if not _has_named_features(given):
-        return [Clustering(_spelt(name), labels, given.X) for name, labels in named.items()]
-    if lonely := sorted(map(_spelt, named.keys() ^ given.X.keys())):
-        raise InputError(
-            f"Only one of X and labels_pred has {listing(lonely)}. Give them the same names, "
-            "or pass one of them without names."
-        )
-    return [Clustering(_spelt(name), labels, given.X[name]) for name, labels in named.items()]
+    if not named:
+        return []
+    data = {FEATURES: dict.fromkeys(named, given.X), GRAPH: dict.fromkeys(named, given.graph)}
+    for argument, own in _by_names(given).items():
+        if lonely := sorted(map(_spelt, named.keys() ^ own.keys())):
+            raise InputError(
+                f"Only one of {argument} and labels_pred has {listing(lonely)}. Give them the same "
+                "names, or pass one of them without names."
+            )
+        data[argument] = dict(own)
+    return [
+        Clustering(_spelt(name), labels, data[FEATURES][name], data[GRAPH][name])
+        for name, labels in named.items()
+    ]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from numbers import Integral
 
-from daskmetrics._core.schema import FEATURES, ROLES
+from daskmetrics._core.schema import FEATURES, GRAPH, ROLES
 from daskmetrics._distances.base import Distance
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._io.files import Location
@@ -24,10 +24,10 @@ def parse_filter(given: Arguments) -> RowFilter:
 
 def parse_run_options(given: Arguments) -> RunOptions:
     gaps = [given.allow_absent] if isinstance(given.allow_absent, str) else given.allow_absent
-    if not isinstance(gaps, Collection) or not set(gaps) <= ROLES.keys():
+    if not isinstance(gaps, Collection) or not set(gaps) <= {*ROLES, GRAPH}:
         raise InputError(
-            f"allow_absent is {gaps!r}. Name labels_true, labels_pred, X, by, batch "
-            "or sample_weight."
+            f"allow_absent is {gaps!r}. Name labels_true, labels_pred, X, by, batch, "
+            "sample_weight or graph."
         )
     path = given.checkpoint
     checkpoint = None if path is None else Location.parse(path, given.storage_options)

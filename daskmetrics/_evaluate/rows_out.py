@@ -1,15 +1,19 @@
-"""`rows_out`: each row's result, which is written as the silhouette is computed."""
+"""`rows_out`: each row's result, which workers write beside its id."""
 
 from collections.abc import Sequence
 
-from daskmetrics._engine.statistic import Options
+from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._geometry.silhouette.statistics import SILHOUETTES
+from daskmetrics._geometry.silhouette.statistics import SILHOUETTES, WRITTEN_ROWS
 from daskmetrics._io.files import Location, check_apart
-from daskmetrics._io.row_files import check_target
+from daskmetrics._io.row_files import Part, check_target
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics.errors import InputError
+
+
+def written_rows(selection: Selection) -> Statistic[Sequence[Part]]:
+    return WRITTEN_ROWS.given(with_silhouettes=SILHOUETTES in selection.statistics)
 
 
 def rows_target(
@@ -26,9 +30,10 @@ def rows_target(
         raise InputError(
             "rows_out is for one clustering. Call evaluate for the one that you choose."
         )
-    if SILHOUETTES not in selection.statistics:
+    if not any(m.statistic == SILHOUETTES or m.offers.of_each_row for m in selection.metrics):
         raise InputError(
-            "rows_out holds each row's silhouette. Pass X, and ask for silhouette_score."
+            "rows_out holds each row's silhouette and LISIs. Pass X, and ask for silhouette_score, "
+            "ilisi_score or clisi_score."
         )
     if options.sample_size:
         raise InputError(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from daskmetrics._core.schema import ROLES
+from daskmetrics._core.schema import GRAPH, ROLES
 from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._evaluate.api import evaluate
 from daskmetrics._evaluate.arguments import Arguments
@@ -17,7 +17,7 @@ from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import find
 
-_OF_THE_DATA = {*ROLES, "metrics", "contingency", "on"}
+_OF_THE_DATA = {*ROLES, GRAPH, "metrics", "contingency", "on"}
 
 
 def scorer(metric: str, /, **arguments: Any) -> Callable[..., float]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from daskmetrics._core.degenerate import Ambiguous, Unavailable
-from daskmetrics._core.schema import FEATURES, ROLES, TRUE, WEIGHTS
+from daskmetrics._core.schema import FEATURES, GRAPH, ROLES, TRUE, WEIGHTS
 from daskmetrics._distances.base import Distance
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Recipe, Scope, Statistic, statistic
@@ -59,16 +59,20 @@ class Selection:
         def obstacle(metric: Definition) -> str | None:
             if metric.external:
                 return None if TRUE in given else "needs true labels. Pass labels_true (--true)"
+            if metric.offers.graph and GRAPH in given:
+                return None
+            if metric.offers.graph == "needed":
+                return "needs a graph. Pass graph (--graph)"
             if FEATURES not in given:
                 return "needs features. Pass X (--features)"
             for name in (name for name in metric.offers.needs if name not in given):
                 return f"needs each row's {name}. Pass {name} (--{ROLES[name].flag})"
-            if distance.is_matrix and not metric.offers.takes_distance:
-                return "needs features, but X holds precomputed distances. Leave it out"
-            return None
+            return metric.obstacle_in(distance)
 
-        if TRUE not in given and FEATURES not in given:
-            raise InputError("Pass labels_true (--true), X (--features) or both to score against.")
+        if not {TRUE, FEATURES, GRAPH} & set(given):
+            raise InputError(
+                "Pass labels_true (--true), X (--features) or graph (--graph) to score against."
+            )
         listed = names.split(",") if isinstance(names, str) else names
         listed = None if listed is None else [str(name).strip() for name in listed]
         if listed is None or "all" in listed:
@@ -91,9 +95,10 @@ class Selection:
         for name in given:
             readers = [m.name for m in DEFINITIONS.values() if name in m.offers.needs]
             if readers and not any(metric.name in readers for metric in metrics):
-                raise InputError(
-                    f"{name} is for {' and '.join(readers)}. Pass X, and ask for either."
-                )
+                raise InputError(f"{name} is for {', '.join(readers)}. Pass X, and ask for one.")
+        if GRAPH in given and not any(metric.offers.graph for metric in metrics):
+            readers = [metric.name for metric in DEFINITIONS.values() if metric.offers.graph]
+            raise InputError(f"{GRAPH} is for {', '.join(readers)}. Ask for one.")
         checked = _options(options or {}, metrics)
         for name in (*named, *required, *checked) if WEIGHTS in given else ():
             DEFINITIONS[name].check_weights()
@@ -108,7 +113,11 @@ class Selection:
     def suited_to(self, inputs: Inputs, distance: Distance) -> Self:
         """It drops the metrics that "all" does not offer for these inputs, or that need numbers."""
 
+        has_graph = inputs.graph is not None
+
         def suits(metric: Definition) -> bool:
+            if has_graph and metric.offers.graph:
+                return True
             return metric.offers.in_all is None or metric.offers.in_all(inputs, distance)
 
         selection = self._without(lambda metric: not suits(metric))
@@ -116,7 +125,7 @@ class Selection:
             return selection
 
         def needs_numbers(metric: Definition) -> bool:
-            return not (metric.external or metric.offers.takes_distance)
+            return metric.reads_features(has_graph) and not metric.offers.takes_distance
 
         for metric in filter(
             needs_numbers, (selection := selection._without(needs_numbers)).metrics

@@ -5,7 +5,7 @@ scored as parts of the rows.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -32,7 +32,7 @@ from daskmetrics._engine.statistic import (
 )
 from daskmetrics._groups.findings import GroupFindings, Supply
 from daskmetrics._groups.gathered import Gathered
-from daskmetrics._groups.gathering import are_small, gathering_shards, guess_sizes
+from daskmetrics._groups.gathering import CLUSTER_SIZES, are_small, gathering_shards, guess_sizes
 from daskmetrics._groups.layered import Layered, are_quick
 from daskmetrics._groups.parts import Division, InTask, score_parts
 from daskmetrics._kernels import Array
@@ -171,12 +171,15 @@ def _as_parts(
     if not reads_ignored:
         rules = replace(rules, missing="raise", ignore_true=(), ignore_pred=())
     task = InTask(
-        resources=scope.resources, rules=rules, options=replace(scope.options, rows_out=None)
+        resources=scope.resources,
+        rules=rules,
+        options=replace(scope.options, rows_out=None, row_statistics=()),
     )
     scope.note("Groups are taken to be small. Large ones share further passes like those above.")
-    division, supplies = _ByGroup(reads_ignored, finish), list[Supply]()
+    known, statistics = yield from _from_graph(scope, statistics, labels.tolist())
+    division, supplies = _ByGroup(reads_ignored, finish, known), list[Supply]()
     small = np.where(are_small(scope, sizes), sizes, 0)
-    if are_quick(statistics) and not scope.options.intervals and small.any():
+    if are_quick(statistics) and not (scope.options.intervals or known) and small.any():
         # They were too many for one table, but those of a shard are not.
         count = partial(_count_shard, task)
         shards = yield from run(
@@ -186,7 +189,26 @@ def _as_parts(
         supplies = [partial(Layered(own, statistics, rules).by_label, places) for own in shards]
         sizes = sizes - small
     parts = yield from score_parts(scope, division, labels, sizes, statistics, task)
+    parts = {place: known.get(place, {}) | found for place, found in parts.items()}
     return [*supplies, parts.items]
+
+
+def _from_graph(
+    scope: Scope, statistics: list[Statistic[Any]], labels: list[Any]
+) -> Recipe[tuple[dict[int, Found], list[Statistic[Any]]]]:
+    """What the edges give each group, by its place, and the statistics that remain."""
+    of_edges = {s: s.of_groups for s in statistics if s.of_groups and scope.inputs.graph}
+    if not of_edges:
+        return {}, statistics
+    wanted = {s: Statistic(f"{s.name} of groups", partial(own)) for s, own in of_edges.items()}
+    for each in wanted.values():
+        yield StartEarly(each)
+    known: dict[int, Found] = {place: {} for place in range(len(labels))}
+    for asked, each in wanted.items():
+        by_label = yield from each
+        for place, label in enumerate(labels):
+            known[place][asked.name] = by_label.get(label, Unavailable("it has no rows"))
+    return known, [CLUSTER_SIZES, *(s for s in statistics if s not in of_edges)]
 
 
 def _count_shard(task: InTask, shard: Gathered) -> list[GroupTables]:
@@ -198,6 +220,8 @@ def _count_shard(task: InTask, shard: Gathered) -> list[GroupTables]:
 class _ByGroup(Division):
     with_ignored: bool
     finish: Finish
+    known: Mapping[int, Found]
+    """What is computed for all groups at once, by their places."""
     stage = "groups"
 
     def divide(self, block: Block) -> tuple[Block, Labels]:
@@ -218,6 +242,7 @@ class _ByGroup(Division):
             for name, value in _each_that_can_be(task, rows, statistics).items()
             if name in wanted or isinstance(value, Describes)
         }
+        found |= self.known.get(int(rows.owners[0]), {})
         if self.with_ignored:  # only all rows tell whether such a statistic is to be shown
             return found
         true, pred = (

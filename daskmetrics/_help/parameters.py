@@ -14,7 +14,11 @@ X : array-like, path or URL
     The features, of shape (rows, features): a dense or sparse matrix, a frame, or a
     path such as "cells.zarr/obsm/X_pca". docs/inputs.md lists the layouts.
 batch : array-like, path or URL
-    Each row's batch. BRAS and the batch silhouette tell how well these mix within each label.
+    Each row's batch. BRAS, kBET and kin tell how well these mix.
+graph : sparse matrix, table, path or URL
+    Undirected edges between the rows: a square matrix such as
+    "cells.zarr/obsp/connectivities", a table such as "edges.parquet#source,target,weight", or
+    a tuple of two or three such columns. Ends are row numbers or, with `on`, ids.
 sample_weight : array-like, path or URL
     How many rows each row stands for: finite, and not negative. Whole weights equal
     repeated rows. A metric that cannot take weights refuses them.
@@ -35,6 +39,8 @@ use_normalized : bool
     First scale the entries of the scatter matrix to lie from 0 to 1, as permetrics does.
 ignore_labels : label or list of labels
     True labels whose rows are left out, such as 0 for background.
+n_neighbors : int
+    How many rows are a row's neighbours, with itself. If there are fewer, all are.
 iou : float or list of float
     The least intersection over union at which two objects match: above 0, and at most
     1. A list gives a score for each threshold, from one read.
@@ -49,8 +55,8 @@ metric : str or callable
     Options of the distance, such as `p` for "minkowski". A callable also receives
     `tolerance` as one, so use `evaluate` for an estimate with such a distance.
 distance : str or callable
-    The distance of the silhouettes and DBCV, like `metric` in `silhouette_score`. BRAS is
-    by cosines, and the other internal metrics are Euclidean.
+    The distance of the silhouettes, DBCV and neighbours, like `metric` in `silhouette_score`.
+    BRAS is by cosines, and the other internal metrics are Euclidean.
 distance_options : mapping
     Options of the distance, such as ``{"p": 3}`` for "minkowski".
 standardize : bool
@@ -59,8 +65,8 @@ tolerance : float
     Estimate every row's silhouette in linear time, and the score to within this much 95
     times in 100. Without this or `sample_size`, the score is exact.
 sample_size : int
-    Estimate the silhouette from this many random rows, each scored against all rows. It
-    cannot be combined with `tolerance`.
+    Estimate silhouettes, LISIs and kBET from this many random rows, each scored against all
+    rows. It cannot be combined with `tolerance`.
 random_state : int, numpy.random.Generator or numpy.random.RandomState
     The seed of an estimate.
 
@@ -106,7 +112,8 @@ examples : int
     List so many rows that disagree, for each of the worst clusters and classes.
 rows_out : path or URL
     A folder named .parquet, to which the workers write each row's `id` or `row`, `cluster`,
-    `silhouette`, `nearest_cluster` and `centre_distance`. Earlier such rows are replaced.
+    `silhouette`, `nearest_cluster`, `centre_distance` and any LISIs. Earlier such rows are
+    replaced.
 require : str or list of str
     Conditions such as "ARI>=0.8", "ARI>=baseline-0.01" or "each:ARI>=0.8". Their outcomes
     are in `Report.gates`.

@@ -17,6 +17,9 @@ Ball and Hall (1965)
 Banfield and Raftery (1993)
     Banfield, J. D. and Raftery, A. E. (1993). Model-based Gaussian and non-Gaussian
     clustering. Biometrics 49, 803–821.
+Büttner et al. (2019)
+    Büttner, M., Miao, Z., Wolf, F. A., Teichmann, S. A. and Theis, F. J. (2019). A test
+    metric for assessing single-cell RNA-seq batch correction. Nature Methods 16, 43–49.
 Caicedo et al. (2019)
     Caicedo, J. C., Goodman, A., Karhohs, K. W. et al. (2019). Nucleus segmentation across
     imaging experiments: the 2018 Data Science Bowl. Nature Methods 16, 1247–1253.
@@ -58,6 +61,9 @@ Jaccard (1901)
 Kirillov et al. (2019)
     Kirillov, A., He, K., Girshick, R., Rother, C. and Dollár, P. (2019). Panoptic
     segmentation. IEEE/CVF Conference on Computer Vision and Pattern Recognition.
+Korsunsky et al. (2019)
+    Korsunsky, I., Millard, N., Fan, J. et al. (2019). Fast, sensitive and accurate
+    integration of single-cell data with Harmony. Nature Methods 16, 1289–1296.
 Kulczyński (1927)
     Kulczyński, S. (1927). Die Pflanzenassoziationen der Pieninen. Bulletin International de
     l'Académie Polonaise des Sciences et des Lettres, Série B, Supplément II, 57–203.
@@ -84,6 +90,9 @@ Moulavi et al. (2014)
     Moulavi, D., Jaskowiak, P. A., Campello, R. J. G. B., Zimek, A. and Sander, J. (2014).
     Density-based clustering validation. SIAM International Conference on Data Mining,
     839–847.
+Newman and Girvan (2004)
+    Newman, M. E. J. and Girvan, M. (2004). Finding and evaluating community structure in
+    networks. Physical Review E 69, 026113.
 Pearson (1904)
     Pearson, K. (1904). On the theory of contingency and its relation to association and
     normal correlation. Drapers' Company Research Memoirs, Biometric Series I.

@@ -73,8 +73,11 @@ class TableColumns:
     open: Callable[[str, Purpose], Source]
 
 
-def table_columns(paths: Any, options: StorageOptions) -> TableColumns | None:
-    """None if the path, or the list of paths, is that of an array."""
+def table_columns(paths: Any, options: StorageOptions, every: bool = False) -> TableColumns | None:
+    """None if the path, or the list of paths, is that of an array.
+
+    With `every`, a path that names no column stands for all.
+    """
     texts = [paths] if (is_one := isinstance(paths, str | os.PathLike)) else paths
     locations, inners = zip(*(_parse(os.fspath(text), options) for text in texts), strict=True)
     if len(set(inners)) > 1 or _is_zarr(locations[0], inner := inners[0]):
@@ -84,8 +87,9 @@ def table_columns(paths: Any, options: StorageOptions) -> TableColumns | None:
         return None
     from daskmetrics._io.tables.columns import column_names
 
+    name, inner = f"{files.name}#{inner}".rstrip("#"), inner or "*" * every
     return TableColumns(
-        f"{files.name}#{inner}".rstrip("#"),
+        name,
         column_names(files, layout, inner),
         layout == "text",
         lambda name, purpose: _open_columns(files, layout, inner, purpose, name),

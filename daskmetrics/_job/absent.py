@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmetrics._core.schema import BY, FEATURES, role_of
+from daskmetrics._core.schema import BY, FEATURES, GRAPH, role_of
 from daskmetrics._engine.run import Runner
 from daskmetrics._engine.settings import switch
 from daskmetrics._groups.sources import stack_axis
@@ -39,6 +39,7 @@ class AbsentChunks:
             for key in self._sources
             if switch("allow-absent")
             or (key in runner.inputs.sources and role_of(key).name in allow_absent)
+            or (key.startswith(GRAPH) and GRAPH in allow_absent)
         }
         # One array may be given as two arguments.
         self._allowed_names = {
@@ -71,7 +72,8 @@ class AbsentChunks:
         return self._read_by_others | dict(self._runner.absent)
 
     def _arrays(self, key: str, source: Source) -> Iterator[StoredArray]:
-        return stored_arrays(source, self._sources[key].shape[0] if key == FEATURES else None)
+        is_matrix = key in (FEATURES, GRAPH)
+        return stored_arrays(source, self._sources[key].shape[0] if is_matrix else None)
 
     def _check_visible(self, key: str, lazy: Any) -> None:
         if self._strict and key not in self._allowed_keys and has_opaque_blocks(lazy):

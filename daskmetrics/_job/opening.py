@@ -14,6 +14,7 @@ from daskmetrics._io.opening import open_column
 from daskmetrics._io.source import Source
 from daskmetrics._io.versions import one_version
 from daskmetrics._io.views import aligned, squeezed
+from daskmetrics._job.graph import with_graph
 from daskmetrics._joins.id_columns import id_names, open_with_ids
 from daskmetrics._rows.filtering import RowFilter
 from daskmetrics._rows.inputs import Inputs, Join
@@ -31,6 +32,7 @@ def open_inputs(
     unmatched: str = "raise",
     restart: bool | None = None,
     mixed: bool = False,
+    graph: Any = None,
 ) -> Inputs:
     """`given` has the data by key. No row is read, but for the formats that are read whole.
 
@@ -49,6 +51,8 @@ def open_inputs(
     if inputs.are_images and rules.noise_pred is None:  # there -1 is background or void
         rules = replace(rules, noise_true=(), noise_pred=())
     are_sets = any(isinstance(source, ImageSet) for source in sources.values())
+    if graph is not None:
+        inputs = with_graph(inputs, graph, options)
     return replace(
         inputs,
         row_filter=rules,

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from daskmetrics._core.degenerate import Unavailable
-from daskmetrics._core.schema import FEATURES
+from daskmetrics._core.schema import FEATURES, GRAPH
 from daskmetrics._engine.blocks import linear_grid
 from daskmetrics._engine.driver import Driver, Turn
 from daskmetrics._engine.memory import INTERPRETER_BYTES, Resources, usable
-from daskmetrics._engine.passes.base import Cost, Request
+from daskmetrics._engine.passes.base import Cost, Request, pass_for
 from daskmetrics._engine.progress import show_progress
 from daskmetrics._engine.run import count_tasks
 from daskmetrics._engine.schedulers import active_scheduler
@@ -73,10 +73,11 @@ def forecast(
     notes: list[str] = []
 
     def serve(inputs: Inputs, asked: list[tuple[str, Request]]) -> None:
-        work = asked[0][1].make_pass(asked, inputs, resources)
+        work, inputs = pass_for(asked, inputs, resources)
         costs.append(cost := work.cost(inputs, resources))
         n_tasks = count_tasks(work, inputs, resources)
-        passes.append(PlannedPass(work.stages, cost.inputs, cost.n_bytes, n_tasks))
+        names = cost.inputs if asked[0][1].over is None else (GRAPH,)
+        passes.append(PlannedPass(work.stages, names, cost.n_bytes, n_tasks))
 
     def serve_on(inputs: Inputs, request: Request) -> None:
         serve(inputs, [(inputs.clusterings[0], request)])

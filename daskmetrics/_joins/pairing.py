@@ -174,7 +174,7 @@ class _Order:
 
 def _common_order(ids: Mapping[str, Source], serve_on: Serve) -> _Order | None:
     first, *others = ids
-    for other in others:
+    for other in others or [first]:  # beside a graph, one input alone may have ids
         pair = IdInputs.of(ids[first], {"ids": ids[other]})
         order: _Order | None = serve_on(
             pair, Reduction(stage="ids", leaf=_order_of, merge=_merge_orders, features=False)

@@ -33,7 +33,7 @@ def _setting() -> tuple[object, ...]:
     import llvmlite.binding
     import numba
 
-    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
     machine = llvmlite.binding.get_process_triple(), processors.target()
     return hashlib.sha256(sources).hexdigest(), versions, machine

@@ -112,7 +112,8 @@ def _writable(kind: Any) -> Any:
     from numba import types
 
     if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types([_writable(item) for item in kind])
+        named = getattr(kind, "instance_class", None)
+        return types.BaseTuple.from_types([_writable(item) for item in kind], named)
     return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
 

@@ -63,6 +63,12 @@ def add_byte_products(sums: Lanes, unsigned: Lanes, signed: Any) -> Lanes:
     return sums + unsigned.view(np.uint8).reshape(-1, 4) @ factors
 
 
+def add_short_products(sums: Lanes, pairs: Lanes, pair: Any) -> Lanes:
+    """Each int32 holds two int16. Adds to each lane the products of its two with those of one."""
+    factors = np.array([pair], np.int32).view(np.int16).astype(np.int32)
+    return sums + pairs.view(np.int16).reshape(-1, 2) @ factors
+
+
 def as_floats(lanes: Lanes) -> Lanes:
     return lanes.astype(np.float32)
 

@@ -193,6 +193,20 @@ def _add_byte_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> A
     return builder.shuffle_vector(*halves, sums.type(list(range(2 * n))))
 
 
+@_compiles(lanes.add_short_products, Vector, Vector, types.Integer)
+def _add_short_products(builder: Any, sums: Any, pairs: Any, pair: Any) -> Any:
+    """LLVM knows this pattern, and has one instruction for it on x86."""
+    n = sums.type.count
+    shorts, wide = ir.VectorType(ir.IntType(16), 2 * n), ir.VectorType(_INT, 2 * n)
+    factors = (builder.bitcast(v, shorts) for v in (pairs, _repeated(builder, pair, sums.type)))
+    products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
+    even, odd = (
+        builder.shuffle_vector(products, products, sums.type(list(range(first, 2 * n, 2))))
+        for first in (0, 1)
+    )
+    return builder.add(sums, builder.add(even, odd))
+
+
 @_compiles(lanes.as_floats, Vector, gives=lambda _: Vector(types.float32))
 def _as_floats(builder: Any, vector: Any) -> Any:
     return builder.sitofp(vector, Vector(types.float32).in_llvm)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskmetrics._core.schema import EXTRA, FEATURES, IDS, SHARED
+from daskmetrics._core.schema import EXTRA, FEATURES, GRAPH, IDS, SHARED
 from daskmetrics._io.images.sets import ImageSet
 from daskmetrics._io.source import Source, titled
 from daskmetrics._kernels import Array
@@ -56,6 +56,8 @@ class Inputs:
     """Whether X is scored in standard units."""
     scalings: Mapping[str, Scaling] = field(default_factory=dict)
     """Those units, for the rows of each clustering, once a first pass has found them."""
+    graph: "Inputs | None" = None
+    """The edges between the rows, which passes of their own read."""
     found_noise: dict[str, Listed] = field(default_factory=dict)
     """The labels of noise in each labeling. The first pass of a run fills this in."""
 
@@ -93,9 +95,9 @@ class Inputs:
 
     @property
     def stored(self) -> dict[str, Source]:
-        """All that is read, which includes the ids of a join."""
-        ids = self.join.ids if self.join else {}
-        return {**self.sources, **{f"on[{key!r}]": source for key, source in ids.items()}}
+        """All that is read, which includes the ids of a join, and a graph."""
+        ids = {f"on[{key!r}]": own for key, own in self.join.ids.items()} if self.join else {}
+        return {**self.sources, **ids, **(self.graph.stored if self.graph else {})}
 
     @property
     def clusterings(self) -> list[str]:
@@ -109,7 +111,7 @@ class Inputs:
     def most_rows(self) -> int:
         """Those of the longest input. Before a join they may differ."""
         shapes = (s.shape[:1] if key == FEATURES else s.shape for key, s in self.sources.items())
-        return max(map(math.prod, shapes), default=0)
+        return max([*map(math.prod, shapes), self.graph.most_rows if self.graph else 0])
 
     @property
     def keeps_sparse(self) -> bool:
@@ -121,9 +123,10 @@ class Inputs:
 
     @property
     def paths(self) -> list[str]:
-        return [
+        own = [
             path for key, source in self.sources.items() for path in source.paths() if path != key
         ]
+        return own + [path for path in (self.graph.paths if self.graph else ()) if path != GRAPH]
 
     @cached_property
     def stored_values(self) -> tuple[Array, Array] | None:

@@ -64,7 +64,7 @@ def BY_GROUP(scope: Scope) -> Recipe[GroupTables]:
 def counts_by_group(inputs: Inputs) -> bool:
     """Whether one table of groups, classes and clusters tells all about the groups."""
     needs_more = FEATURES in inputs.sources or inputs.row_filter.truth_sample or inputs.views
-    return BY in inputs.sources and not needs_more
+    return BY in inputs.sources and not needs_more and inputs.graph is None
 
 
 @statistic

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from daskmetrics._core.schema import BY, EXTRA, TRUE
+from daskmetrics._core.schema import BY, EXTRA, GRAPH, TRUE
 from daskmetrics._engine.progress import logging_progress
 from daskmetrics._evaluate import api
 from daskmetrics._evaluate.arguments import Arguments
@@ -71,10 +71,10 @@ def main() -> None:
     metavar="FILE",
     multiple=True,
     callback=only_once,
-    help="Also write each row's silhouette beside its id, as a folder named .parquet.",
+    help="Also write each row's silhouette and LISIs beside its id, as a folder named .parquet.",
 )
 def evaluate(pred: Sequence[str], **flags: Any) -> None:
-    """Score one clustering against true labels, features or both."""
+    """Score one clustering against true labels, features or a graph."""
     with exit_status():
         if len(pred) > 1:
             raise InputError("evaluate takes one --pred. For several, use `daskmetrics compare`.")
@@ -144,7 +144,7 @@ def _run(
     score: Callable[..., Any], labels_pred: Any, paths: Sequence[str], flags: dict[str, Any]
 ) -> None:
     arguments = _arguments(flags) | {"labels_pred": labels_pred}
-    given = (*paths, *(arguments[name] for name in (TRUE, *EXTRA, "baseline")))
+    given = (*paths, *(arguments[name] for name in (TRUE, *EXTRA, GRAPH, "baseline")))
     inputs = [path for path in given if isinstance(path, str)]
     if flags["history"]:  # a report in that folder would count as another run
         inputs.append(f"{flags['history'].rstrip('/')}/*.json")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from daskmetrics._core.schema import EXTRA, ROLES
+from daskmetrics._core.schema import EXTRA, GRAPH, ROLES
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics.cli.config import read_config
 
@@ -64,6 +64,13 @@ _SHARED = [
         help="A TOML file whose keys are these flags. Its paths start at its folder.",
     ),
     click.option("--true", "labels_true", metavar="PATH", help="The true labels."),
+    click.option(
+        "--graph",
+        metavar="PATH",
+        multiple=True,
+        callback=only_once,
+        help="A sparse matrix (cells.h5ad#obsp/connectivities), or edges.parquet#from,to,weight.",
+    ),
     *(
         click.option(
             f"--{role.flag}",
@@ -108,7 +115,7 @@ _SHARED = [
         "--distance",
         metavar="NAME",
         default="euclidean",
-        help="For silhouettes and DBCV. 'gower' takes text, categories and gaps. [euclidean]",
+        help="For silhouettes, DBCV and neighbours. 'gower' takes text and gaps. [euclidean]",
     ),
     _json_flag("--distance-options", """As '{"p": 3}' for minkowski."""),
     click.option("--standardize", is_flag=True, help="Scale each feature to unit variance."),
@@ -116,7 +123,10 @@ _SHARED = [
         "--tolerance", type=float, metavar="E", help="Estimate the silhouette to within E, as 1e-4."
     ),
     click.option(
-        "--sample-size", type=int, metavar="M", help="Estimate the silhouette from M random rows."
+        "--sample-size",
+        type=int,
+        metavar="M",
+        help="Estimate silhouettes, LISIs and kBET from M rows.",
     ),
     click.option("--random-state", "--seed", type=int, metavar="N", help="An estimate's seed."),
     click.option(
@@ -158,9 +168,9 @@ _SHARED = [
     ),
     click.option(
         "--allow-absent",
-        type=click.Choice(list(_INPUTS)),
+        type=click.Choice([*_INPUTS, GRAPH]),
         multiple=True,
-        callback=lambda context, flag, names: [_INPUTS[name] for name in names],
+        callback=lambda context, flag, names: [_INPUTS.get(name, name) for name in names],
         help="This store's absent chunks are background. Repeatable.",
     ),
     _json_flag("--storage-options", "For fsspec, where a path is a URL."),

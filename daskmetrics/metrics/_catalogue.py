@@ -19,7 +19,9 @@ from daskmetrics.metrics import (
     centroid,
     density,
     distance,
+    graphs,
     information,
+    neighbours,
     objects,
     pair_counting,
     scatter,
@@ -38,6 +40,8 @@ _FAMILIES = (
     distance,
     density,
     batch,
+    neighbours,
+    graphs,
     centroid,
     scatter,
 )
@@ -62,6 +66,7 @@ DEFAULTS = (
     "calinski_harabasz_score",
     "batch_silhouette_score",
     "bras_score",
+    "modularity_score",
 )
 """The metrics that `evaluate` computes unless it is told others, if the inputs allow."""
 _OF_NO_METRIC = CLUSTER, CLASS, SIZE, *OF_CLUSTERS, *OF_CLASSES, LABELLED, EXAMPLES, SPREAD, OUTCOME
@@ -85,6 +90,10 @@ def find(name: str) -> Definition:
         return found
     wanted = str(name).strip().lower()
     starting = [known for known in DEFINITIONS if len(wanted) > 2 and known.startswith(wanted)]
+    starting += [known for known in DEFINITIONS if len(wanted) > 3 and wanted in known]
+    starting += [
+        own.name for code, own in _BY_CODE.items() if wanted.startswith(f"{code.lower()}_")
+    ]
     close = [_LOWER_CASE[known].name for known in difflib.get_close_matches(wanted, _LOWER_CASE)]
     guesses = " or ".join(list(dict.fromkeys([*starting, *close]))[:3])
     raise InputError(
@@ -106,6 +115,12 @@ def by_family(metrics: Iterable[Metric]) -> Iterator[tuple[str, list[Metric]]]:
         yield family.capitalize(), list(members)
 
 
+def needs_of(metric: Metric) -> str:
+    if DEFINITIONS[metric.name].offers.graph == "needed":
+        return "a graph"
+    return "true labels" if metric.external else "features"
+
+
 class Catalogue(Displayed, Mapping[str, Metric]):
     def __getitem__(self, name: str) -> Metric:
         return DEFINITIONS[name].describe()
@@ -119,7 +134,7 @@ class Catalogue(Displayed, Mapping[str, Metric]):
     def _describe(self) -> tuple[str, list[Section]]:
         return f"{len(self)} metrics", [
             Section(
-                f"{family} (needs {'true labels' if members[0].external else 'features'})",
+                f"{family} (needs {needs_of(members[0])})",
                 ["name", "code", "range", "better"],
                 [[m.name, m.code, describe_bounds(m), m.better] for m in members],
             )

@@ -183,7 +183,7 @@ def internal_behind(
     front: Callable[Concatenate[Definition, P], float],
     statistic: Statistic[S],
     **facts: Unpack[Facts],
-) -> Callable[[Callable[[S], float]], Callable[P, float]]:
+) -> Callable[[Formula[S, ...]], Callable[P, float]]:
     """This is `internal` for a metric that brings its own front, and so its own signature."""
     return publisher(front, statistic, external=False, fallback="none", facts=facts)
 

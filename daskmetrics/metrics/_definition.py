@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from daskmetrics._core.degenerate import Degenerate, Unavailable
+from daskmetrics._distances.base import Distance
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Statistic
 from daskmetrics.errors import InputError, UndefinedMetricError
@@ -18,10 +19,19 @@ from daskmetrics.metrics._offers import Offers
 Fallback = Literal["convention", "finite_value", "none"]
 
 NO_ROWS = "there are no rows"
+MOST_NEIGHBOURS = 10_000
 
 _CHOICES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "alpha": (lambda value: isinstance(value, Real) and 0 <= float(value) <= 1, "from 0 to 1"),
     "beta": (lambda value: isinstance(value, Real) and 0 <= float(value) < math.inf, "0 or more"),
+    "resolution": (
+        lambda value: isinstance(value, Real) and 0 <= float(value) < math.inf,
+        "0 or more",
+    ),
+    "n_neighbors": (
+        lambda value: isinstance(value, Integral) and 2 <= int(value) <= MOST_NEIGHBOURS,
+        f"a whole number from 2 to {MOST_NEIGHBOURS:,}, which counts the row itself",
+    ),
     "positive": (
         lambda value: value is None or (isinstance(value, tuple | list) and len(value) == 2),
         "a value of each variable, such as ('female', 'left')",
@@ -115,14 +125,25 @@ class Definition(Metric):
     def takes_weights(self) -> bool:
         return self.external or self.statistic.takes_weights
 
+    def reads_features(self, has_graph: bool) -> bool:
+        return not (self.external or (has_graph and self.offers.graph))
+
+    def obstacle_in(self, distance: Distance) -> str | None:
+        """Why it cannot read the features under that distance, if it cannot."""
+        if (known := self.offers.distances) and (distance.name not in known or distance.options):
+            return f"takes only the {' or '.join(known)} distance, without options. Choose one"
+        if distance.is_matrix and not self.offers.takes_distance:
+            return "needs features, but X holds precomputed distances. Leave it out"
+        return None
+
     def check_weights(self) -> None:
         if not self.takes_weights:
             raise InputError(f"{self.name} takes no weights. Score it without sample_weight.")
 
     @property
-    def takes_estimates(self) -> bool:
-        """Whether `tolerance` and `sample_size` apply to it."""
-        return not self.external and self.offers.estimate is not None
+    def estimated_by(self) -> tuple[str, ...]:
+        """The arguments that make it an estimate."""
+        return () if self.external or self.offers.estimate is None else self.offers.estimated_by
 
     def given(self, options: Mapping[str, Any]) -> "Definition":
         """It checks the options, and takes the statistic that they ask for."""

@@ -22,7 +22,7 @@ __all__ = ["batch_silhouette_score", "bras_score"]
 
 # It looks only at the nearest other batch, and so misses nested ones and gets no vote.
 _OF_SILHOUETTE = Offers(
-    needs=(BATCH,), takes_distance=True, columns=(BATCH_SILHOUETTE,), votes=False
+    needs=(BATCH,), takes_distance=True, columns=(BATCH_SILHOUETTE,), votes="never"
 )
 
 
@@ -71,7 +71,7 @@ def _cosine_front(definition: Definition, X: Any, labels: Any, batch: Any) -> fl
     code="BRAS",
     better="higher",
     bounds=(0, 1),
-    offers=Offers(needs=(BATCH,), columns=(BRAS,)),
+    offers=Offers(needs=(BATCH,), columns=(BRAS,), votes="batches"),
 )
 def bras_score(mixing: Mixing) -> float:
     """The batch silhouette by cosines, against all of a label's other batches at once.

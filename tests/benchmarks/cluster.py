@@ -44,13 +44,13 @@ def _evaluate_each(calls):
     return [dm.evaluate(**arguments) for arguments in calls]
 
 
-def bounded(work, gigabytes, *calls):
+def bounded(work, gigabytes, *calls, in_client=1):
     """Yields the memory figures, and returns the reports."""
     run = in_new_process(partial(on_two_workers, gigabytes * 10**9, partial(_evaluate_each, calls)))
     reports, worker_peak = run.value
     detail = f"{run.seconds:.0f} s, no worker restarted"
     yield Line(work, worker_peak / 1e9, " GB per worker at peak", detail, most=gigabytes)
-    yield Line(work, run.peak / 1e9, " GB in the client and scheduler", most=1)
+    yield Line(work, run.peak / 1e9, " GB in the client and scheduler", most=in_client)
     return reports
 
 

@@ -9,7 +9,11 @@ from tests.benchmarks.__main__ import BENCHMARKS
 from tests.benchmarks.harness import Bench
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads peaks from /proc")
-LARGE_PEERS = {"objects_against_stardist": "stardist", "batches_against_scib": "scib_metrics"}
+LARGE_PEERS = {
+    "objects_against_stardist": "stardist",
+    "batches_against_scib": "scib_metrics",
+    "neighbours_against_peers": "faiss",
+}
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)

@@ -21,7 +21,7 @@ import daskmetrics as dm
 from daskmetrics._geometry.dbcv.separation import Outlines
 from tests.engine.merges import Recording, differences, emptied, find_merges, name_of
 from tests.internals import changed_internals
-from tests.support import OBJECTS, clustered, configured
+from tests.support import OBJECTS, clustered, configured, graph_of
 
 EXEMPT = {
     "arrow.joined": "It joins the chunks of a column as they are read, in one call.",
@@ -145,6 +145,17 @@ def batches(folder):
         )
 
 
+def neighbours(folder):
+    given = {**POINTS, "batch": ROWS % 3, "metrics": ["ilisi", "kbet", "GCS"]}
+    with configured(block_size=4 * dask.config.get("daskmetrics.block-size")):
+        yield dm.evaluate(**given)
+        yield dm.evaluate(**given, sample_size=40, random_state=0)
+
+
+def graphs(folder):
+    yield dm.evaluate(graph=tuple(graph_of(X).nonzero()), labels_pred=PRED, metrics="all")
+
+
 def sample(folder):
     yield dm.evaluate(**POINTS, metrics="SI", sample_size=200, random_state=0)
 
@@ -222,6 +233,8 @@ SCENARIOS = [
     added_tables,
     groups,
     batches,
+    neighbours,
+    graphs,
     sample,
     row_values,
     precomputed,

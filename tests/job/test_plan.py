@@ -15,6 +15,12 @@ from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.selection import UNWEIGHTED
 from daskmetrics._geometry.batches.batch_silhouette import MIXED
 from daskmetrics._geometry.dbcv.statistics import DENSITIES
+from daskmetrics._geometry.graphs.connectivity import CONNECTIVITY
+from daskmetrics._geometry.graphs.cuts import CUTS
+from daskmetrics._geometry.graphs.nodes import ROW_IDS
+from daskmetrics._geometry.neighbours.kbet import ACCEPTANCE
+from daskmetrics._geometry.neighbours.lisi import BATCH_LISIS
+from daskmetrics._geometry.neighbours.sampling import NEIGHBOURS_OF_SAMPLE
 from daskmetrics._geometry.silhouette.row_values import row_values
 from daskmetrics._geometry.silhouette.statistics import SILHOUETTES, WRITTEN_ROWS
 from daskmetrics._job.job import compute
@@ -74,12 +80,14 @@ def every_statistic():
     assert {metric.statistic for metric in DEFINITIONS.values()} <= found
     # DBCV's last pass follows the data, and MIXED is only for the rows of one label.
     # UNWEIGHTED takes no pass, and WRITTEN_ROWS takes those of SILHOUETTES.
+    # Those that need a sample, large labels or a graph have tests of their own.
     found -= {DENSITIES, MIXED, UNWEIGHTED, WRITTEN_ROWS}
+    found -= {NEIGHBOURS_OF_SAMPLE, ACCEPTANCE, CUTS, ROW_IDS}
     return sorted({*found, row_values()}, key=lambda statistic: statistic.name)
 
 
-def check_agreement(given, statistics, graphs, options=None):
-    inputs, options = open_inputs(given), options or Options()
+def check_agreement(given, statistics, graphs, options=None, **opening):
+    inputs, options = open_inputs(given, **opening), options or Options()
     planned = forecast(inputs, statistics, options, False).passes
     findings, *_ = compute(inputs, statistics, options).values()
     assert [", ".join(step.stages) for step in planned] == [name for name, _ in findings.timings]
@@ -101,6 +109,21 @@ def hundred_clusters(tmp_path_factory):
 def test_plan_and_run_agree_for_every_statistic(hundred_clusters, statistic, graphs):
     with configured(block_size=60_000, compile=True):
         check_agreement(hundred_clusters, [statistic], graphs)
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("sample_size", [None, 200])
+def test_plan_and_run_agree_for_neighbours(hundred_clusters, sample_size, graphs):
+    statistics = [each.given(n_neighbors=10) for each in (ACCEPTANCE, BATCH_LISIS, CONNECTIVITY)]
+    with configured(block_size=100_000, compile=True):
+        check_agreement(hundred_clusters, statistics, graphs, Options(sample_size=sample_size))
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_plan_and_run_agree_for_a_graph(hundred_clusters, graphs):
+    edges = tuple(np.random.default_rng(0).integers(3000, size=(2, 20_000)))
+    with configured(block_size=100_000):
+        check_agreement(hundred_clusters, [CUTS, CONNECTIVITY], graphs, graph=edges)
 
 
 def test_a_plan_says_where_it_stops(hundred_clusters):

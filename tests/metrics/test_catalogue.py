@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import daskmetrics as dm
 from tests import oracles
-from tests.support import EXTERNAL, METRICS, OBJECTS, clustered, configured
+from tests.support import EXTERNAL, METRICS, OBJECTS, clustered, configured, graph_of
 
 seeds = st.integers(0, 10**6)
 labelings = st.integers(1, 25).flatmap(
@@ -19,14 +19,33 @@ labelings = st.integers(1, 25).flatmap(
 )
 
 
+FEW_NEIGHBOURS = {"n_neighbors": 9}
+OF_BATCHES = ["batch_silhouette_score", "bras_score", "ilisi_score", "kbet_score"]
+
+
 def everything(X, true, pred, batch=None):
-    """Also those that "all" takes only for images."""
+    """Also those that "all" takes only for images, and the modularity of X's neighbours."""
     metrics = ["all"] if true is None else ["all", *OBJECTS]
-    return dict(dm.evaluate(X=X, labels_true=true, labels_pred=pred, batch=batch, metrics=metrics))
+    given = {"X": X, "labels_true": true, "labels_pred": pred, "batch": batch, "metrics": metrics}
+    if X is None:
+        return dict(dm.evaluate(**given))
+    options = {} if batch is None else {"kbet_score": FEW_NEIGHBOURS}
+    of_graph = dm.evaluate(graph=graph_of(X), labels_pred=pred)
+    return {**dm.evaluate(**given, options=options), **of_graph}
 
 
 def same(scores, tolerance=1e-9):
     return pytest.approx(scores, rel=tolerance, abs=1e-12, nan_ok=True)
+
+
+def oracle_for(name, X, true, pred):
+    """It comes with the metric's first two arguments."""
+    kind, inputs = oracles.Internal, (X, pred)
+    if METRICS[name].external:
+        kind, inputs = oracles.External, (true, pred)
+    elif METRICS[name].family == "graphs":
+        kind, inputs = oracles.Graph, (graph_of(X), pred)
+    return getattr(kind(*inputs), name), inputs
 
 
 @pytest.mark.parametrize("name", METRICS)
@@ -35,11 +54,11 @@ def test_every_metric_agrees_with_its_oracle(name, seed):
     X, true, pred = clustered(70, d=[2, 3, 7][seed], seed=seed)
     if name == "phi_coefficient":
         true, pred = true % 2, pred % 2
-    external = METRICS[name].external
-    inputs = (true, pred) if external else (X, pred)
-    batch = {"batch": true % 3} if METRICS[name].family == "batch" else {}
-    expected = getattr((oracles.External if external else oracles.Internal)(*inputs), name)(**batch)
-    value = getattr(dm, name)(*inputs, **batch)
+    oracle, inputs = oracle_for(name, X, true, pred)
+    batch = {"batch": true % 3} if name in OF_BATCHES else {}
+    options = batch | (FEW_NEIGHBOURS if name == "kbet_score" else {})
+    expected = oracle(**options)
+    value = getattr(dm, name)(*inputs[: 1 if name == "ilisi_score" else 2], **options)
     assert type(value) is float
     assert value == same(expected)
     assert everything(X, true, pred, **batch)[name] == same(expected)
@@ -59,15 +78,14 @@ def test_every_metric_agrees_with_its_oracle(name, seed):
         ("pair_sets_index", {"simplified": True, "clipped": False}),
         *[(name, {"iou": 0.05, "background": 2}) for name in OBJECTS],
         ("dbcv_score", {"noise": 4}),
+        *[(name, {"n_neighbors": 7}) for name in ("clisi_score", "graph_connectivity_score")],
         ("dbcv_score", {"dimension": 1}),
         ("ksq_detw_index", {"use_normalized": False}),
     ],
 )
 def test_options_agree_with_the_oracle(name, options):
     X, true, pred = clustered(70)
-    external = METRICS[name].external
-    inputs = (true, pred) if external else (X, pred)
-    oracle = getattr((oracles.External if external else oracles.Internal)(*inputs), name)
+    oracle, inputs = oracle_for(name, X, true, pred)
     assert getattr(dm, name)(*inputs, **options) == same(oracle(**options))
     given = {"X": X, "labels_true": true, "labels_pred": pred}
     report = dm.evaluate(**given, metrics=[name], options={name: options})
@@ -160,7 +178,7 @@ def test_functions_show_their_public_face(name):
     assert name in dm.__all__
     assert pickle.loads(pickle.dumps(function)) is function
     assert f"{name}(" in function.__doc__.partition(">>>")[2]
-    assert next(iter(inspect.signature(function).parameters)) in ("labels_true", "X", "x")
+    assert next(iter(inspect.signature(function).parameters)) in ("labels_true", "X", "x", "graph")
 
 
 def test_codes_name_one_metric_each():
@@ -170,9 +188,20 @@ def test_codes_name_one_metric_each():
     assert list(report) == ["phi_score", "adjusted_rand_score"]
 
 
-def test_a_misspelt_name_gets_a_suggestion():
-    with pytest.raises(dm.InputError, match="Did you mean silhouette_score"):
-        dm.evaluate(labels_true=[0, 1], labels_pred=[0, 1], metrics=["silouette_score"])
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("silouette_score", "silhouette_score"),
+        ("ilisi_knn", "ilisi_score"),
+        ("lisi", "ilisi_score or clisi_score"),
+        ("kbet_per_label", "kbet_score"),
+        ("connectivity", "graph_connectivity_score"),
+        ("modularity", "modularity_score"),
+    ],
+)
+def test_a_misspelt_name_gets_a_suggestion(typed, meant):
+    with pytest.raises(dm.InputError, match=f"Did you mean {meant}"):
+        dm.evaluate(labels_true=[0, 1], labels_pred=[0, 1], metrics=[typed])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 
 from daskmetrics._core.block import Block
 from daskmetrics._core.features import is_dense
-from daskmetrics._core.schema import FEATURES
+from daskmetrics._core.schema import FEATURES, GRAPH
 from daskmetrics._core.texts import Texts
 from daskmetrics._engine.checkpoints.folder import Checkpoint, digest
 from daskmetrics._engine.passes.reduction import Reduction
@@ -17,6 +17,7 @@ from daskmetrics._engine.settings import switch
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._io.files import Location, check_apart
 from daskmetrics._kernels.compiler import prefers_numpy
+from daskmetrics._rows.edges import EdgeInputs, Edges
 
 
 def attach_checkpoint(
@@ -32,6 +33,7 @@ def attach_checkpoint(
     check_apart(root / "run", runner.inputs.paths, "checkpoint")
     identity = digest(
         _data_identity(runner),
+        _graph_identity(runner),
         marks,
         (
             runner.inputs.row_filter,
@@ -62,6 +64,24 @@ def _data_identity(runner: Runner) -> object:
         reductions.append(Reduction(stage="fingerprint", leaf=_hash_block, merge=_hash_all))
     requests = [(key, reduction) for key in runner.inputs.clusterings for reduction in reductions]
     return shapes, runner.serve(requests)
+
+
+def _graph_identity(runner: Runner) -> object:
+    if (graph := runner.inputs.graph) is None:
+        return None
+    assert isinstance(graph, EdgeInputs)
+    known = [(source.name, source.fingerprint()) for source in graph.sources.values()]
+    if all(fingerprint for _, fingerprint in known):
+        return known, graph.may_lack_rows
+    reduction = Reduction(
+        stage="fingerprint", over=graph, leaf=_hash_edges, merge=_hash_all, features=graph.is_matrix
+    )
+    return runner.serve([(GRAPH, reduction)]), graph.may_lack_rows
+
+
+def _hash_edges(edges: Edges) -> str:
+    arrays = [array for ends in edges.ends for array in (ends.keys, ends.names, ends.missing)]
+    return digest(*map(_hash, [*arrays, edges.weights]), edges.are_halves)
 
 
 def _hash(array: Any) -> str:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from daskmetrics._engine.feeding import Feeder
@@ -21,6 +21,8 @@ class Request(ABC):
     stage: str
     writes: bool = False
     """Whether its tasks write files, which a checkpoint cannot stand in for."""
+    over: Inputs | None = None
+    """What it reads in place of the rows of its clustering, such as the edges of a graph."""
 
     @property
     def pass_key(self) -> Hashable:
@@ -49,6 +51,15 @@ class Cost:
     """What passes through the disks of all workers."""
     growth: int = 0
     """What any number of clusters can add to that, in this pass and the later ones."""
+
+
+def pass_for(
+    asked: Asked[Request], inputs: Inputs, resources: Resources
+) -> "tuple[Pass[Any], Inputs]":
+    """The pass that serves some requests, and the inputs that it reads."""
+    if (other := asked[0][1].over) is not None:  # their data must not travel with the requests
+        asked, inputs = [(key, replace(request, over=None)) for key, request in asked], other
+    return asked[0][1].make_pass(asked, inputs, resources), inputs
 
 
 class Pass(ABC, Generic[R]):

@@ -54,7 +54,7 @@ class Reduction(Request):
 
     @property
     def pass_key(self) -> Hashable:
-        return id(self) if self.alone else None
+        return id(self if self.alone else self.over)
 
     def make_pass(
         self, asked: Asked["Reduction"], inputs: Inputs, resources: Resources

@@ -54,6 +54,7 @@ class SweepPass(Pass[Sweep]):
 
     def __init__(self, asked: Asked[Sweep], inputs: Inputs, resources: Resources) -> None:
         self.asked, self.merges = asked, [sweep.merge for _, sweep in asked]
+        self._sweeps = dict(enumerate(asked))
         self._demand = Demand.together([sweep.demand for _, sweep in asked])
         self.cut = self._tiling = tiling = Tiling.of(inputs, resources, self._demand)
         sources = inputs.needed([key for key, _ in asked], truth=False, features=True)
@@ -108,13 +109,14 @@ class SweepPass(Pass[Sweep]):
         ends: list[Ref] = []
         stripes = self._tiling.stripes
 
-        def tile(state: Ref, stripe: range) -> Ref:
+        def tile(state: Ref, *legs: range) -> Ref:
             # A task holds all that it is fed, so then it takes one block. The bits are the same.
             found = None
-            for blocks in runs(stripe, 1) if self._members.fed else [stripe]:
-                pieces = feeder.pieces(self._members, blocks)
-                found = graph.call("", job, "measure", state, found, blocks, *pieces)
-                graph.step(found, len(blocks))
+            for leg in legs:
+                for blocks in runs(leg, 1) if self._members.fed else [leg]:
+                    pieces = feeder.pieces(self._members, blocks)
+                    found = graph.call("", job, "measure", state, found, blocks, *pieces)
+                    graph.step(found, len(blocks))
             return found
 
         def summed(state: Ref, some: list[range]) -> Ref:
@@ -136,7 +138,7 @@ class SweepPass(Pass[Sweep]):
                 groups = _sums(len(stripes))
                 tiles = [summed(state, stripes[g.start : g.stop]) for g in groups]
             elif self._queries:
-                tiles = [tile(state, stripe) for stripe in stripes]
+                tiles = [tile(state, *self._legs(index, stripe)) for stripe in stripes]
             else:  # a sample has few panels, and its tiles' sums are small
                 builders = [partial(tile, state, stripe) for stripe in stripes]
                 tiles = [graph.part(f"tile{index}x{i}", b) for i, b in enumerate(builders)]
@@ -147,6 +149,10 @@ class SweepPass(Pass[Sweep]):
             return ends[-1]
 
         return [graph.merge_in_parts(job, "panels", span, panel, self._part_size)]
+
+    def _legs(self, panel: int, stripe: range) -> list[range]:
+        """The blocks of a stripe, in the order in which a panel meets them."""
+        return [stripe]
 
     def cost(self, inputs: Inputs, resources: Resources) -> Cost:
         members, panel = self._members, self._panel_bytes(inputs)
@@ -174,15 +180,15 @@ class SweepPass(Pass[Sweep]):
     def begin(self, index: int, *pieces: Piece) -> Values:
         if self._queries is None:
             (rows,) = self._tiling.panels.region(index)
-            return {place: sweep.begin(rows) for place, (_, sweep) in enumerate(self.asked)}
-        visitors = {place: (key, sweep.begin) for place, (key, sweep) in enumerate(self.asked)}
+            return {place: sweep.begin(rows) for place, (_, sweep) in self._sweeps.items()}
+        visitors = {place: (key, sweep.begin) for place, (key, sweep) in self._sweeps.items()}
         return self._queries.visit(index, iter(pieces), visitors).values
 
     def measure(self, states: Values, found: Values | None, blocks: range, *pieces: Piece) -> Any:
         fed = iter(pieces)
         visitors = {
             place: (key, partial(sweep.measure, states[place]))
-            for place, (key, sweep) in enumerate(self.asked)
+            for place, (key, sweep) in self._sweeps.items()
         }
         for index in tracked(blocks):
             more = self._members.visit(index, fed, visitors).values
@@ -193,7 +199,7 @@ class SweepPass(Pass[Sweep]):
         return self.add(*(self.measure(states, None, stripe) for stripe in tracked(stripes)))
 
     def add(self, *found: Values) -> Values:
-        return {p: sweep.add([f[p] for f in found]) for p, (_, sweep) in enumerate(self.asked)}
+        return {p: sweep.add([f[p] for f in found]) for p, (_, sweep) in self._sweeps.items()}
 
     def end(self, states: Values, *tiles: Values) -> Outcome:
         found = self.add(*tiles)

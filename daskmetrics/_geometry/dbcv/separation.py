@@ -14,7 +14,7 @@ from daskmetrics._engine.worker import stop_if_cancelled, tracked
 from daskmetrics._geometry.dbcv.trees import Trees, euclidean_seconds, per_step, unit_near
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.separations import Side, lower_separations
+from daskmetrics._kernels.dbcv.separations import Side, lower_separations
 
 _ROWS_PER_CLUSTER = 16  # that take as long to meet as it does by itself
 

@@ -25,7 +25,7 @@ from daskmetrics._geometry.dbcv.trees import (
 )
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
-from daskmetrics._kernels.spanning_trees import core_distances, grow_tree, round_off
+from daskmetrics._kernels.dbcv.spanning_trees import core_distances, grow_tree, round_off
 from daskmetrics.errors import InputError
 
 _ROUNDING = 1e-12  # by which a distance between equal rows may miss 0

@@ -12,7 +12,7 @@ from daskmetrics._engine.worker import stop_if_cancelled, tracked
 from daskmetrics._groups.gathered import Gathered
 from daskmetrics._kernels import Array
 from daskmetrics._kernels.banks import HEIGHT
-from daskmetrics._kernels.spanning_trees import (
+from daskmetrics._kernels.dbcv.spanning_trees import (
     bare_tree,
     core_squares,
     join_rows,

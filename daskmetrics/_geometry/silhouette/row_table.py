@@ -1,6 +1,6 @@
 """Each row's results beside its id, written by the task that scores it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +8,12 @@ import numpy as np
 
 from daskmetrics._core import reserved
 from daskmetrics._core.block import Block
+from daskmetrics._core.degenerate import Degenerate
 from daskmetrics._core.features import are_zero, slabs, squared_norms, unit_rows
 from daskmetrics._core.labels import Labels
 from daskmetrics._core.schema import IDS
 from daskmetrics._engine.passes.base import concatenate
-from daskmetrics._engine.statistic import Recipe, Scope
+from daskmetrics._engine.statistic import Recipe, Scope, Unforeseen
 from daskmetrics._geometry.means.moments import Moments
 from daskmetrics._geometry.silhouette.routes import CENSUS, Collector, moments_for
 from daskmetrics._geometry.silhouette.row_scores import RowScores
@@ -22,27 +23,43 @@ from daskmetrics._kernels import Array
 _TO_CENTRE = "centre_distance"
 
 
-def write_rows(
-    files: RowFiles, block: Block, results: tuple[Array, Labels] | None = None
-) -> list[Part]:
-    """`results` has each row's silhouette and its nearest other cluster, if those are defined."""
-    n = len(block.pred.keys)
-    if not n:
-        return []
-    values, nearest = results or (
-        np.full(n, np.nan),
-        Labels(np.zeros(n, np.int32), None, np.ones(n, bool)),
-    )
-    pred = block.pred
-    columns = {
-        "id" if IDS in block.columns else "row": block.columns.get(IDS)
-        or Labels(block.all_positions()),
-        "cluster": replace(pred, missing=pred.gaps | pred.isin(reserved.FOR_MISSING)),
-        "silhouette": Labels(values),
-        "nearest_cluster": nearest,
-        _TO_CENTRE: block.columns.get(_TO_CENTRE) or Labels(np.full(n, np.nan)),
-    }
-    return [files.write(block.start, columns)]
+@dataclass(frozen=True)
+class RowTable:
+    files: RowFiles
+    has_silhouettes: bool
+    further: Mapping[str, Array]
+    """Columns that have a value for every row of the input."""
+
+    def write(self, block: Block, results: tuple[Array, Labels] | None = None) -> list[Part]:
+        """`results` has each row's silhouette and nearest other cluster, if those are defined."""
+        if not (n := len(block.pred.keys)):
+            return []
+        pred, positions, unknown = block.pred, block.all_positions(), np.full(n, np.nan)
+        columns = {
+            "id" if IDS in block.columns else "row": block.columns.get(IDS) or Labels(positions),
+            "cluster": replace(pred, missing=pred.gaps | pred.isin(reserved.FOR_MISSING)),
+        }
+        if self.has_silhouettes:
+            values, nearest = results or (
+                unknown,
+                Labels(np.zeros(n, np.int32), None, np.ones(n, bool)),
+            )
+            columns |= {"silhouette": Labels(values), "nearest_cluster": nearest}
+            columns[_TO_CENTRE] = block.columns.get(_TO_CENTRE) or Labels(unknown)
+        columns |= {name: Labels(own[positions]) for name, own in self.further.items()}
+        return [self.files.write(block.start, columns)]
+
+
+def row_table(scope: Scope, files: RowFiles, has_silhouettes: bool) -> Recipe[RowTable]:
+    further: dict[str, Array] = {}
+    for statistic in scope.options.row_statistics:
+        try:
+            further |= (yield from statistic).row_columns(scope.inputs.shape[0])
+        except Unforeseen:
+            raise
+        except Degenerate:  # the report says why
+            continue
+    return RowTable(files, has_silhouettes, further)
 
 
 def _to_centres(moments: Moments, block: Block) -> Array:
@@ -64,7 +81,7 @@ def _to_centres(moments: Moments, block: Block) -> Array:
 
 @dataclass(frozen=True)
 class _Writing(Collector):
-    files: RowFiles
+    table: RowTable
     labels: Array
     are_unnamed: Array
     """Which clusters are singletons, whose labels are our own."""
@@ -91,7 +108,7 @@ class _Writing(Collector):
         if (noise := block.noise_rows[1]) is not None:
             values = np.where(noise, 0.0, values)
         unknown = np.append(self.are_unnamed, True)[nearest]
-        parts = write_rows(self.files, block, (values, Labels(nearest, self.labels, unknown)))
+        parts = self.table.write(block, (values, Labels(nearest, self.labels, unknown)))
         return self.other and self.other.take(block, scores), parts
 
     def merge(self, parts: Sequence[tuple[Any, list[Part]]]) -> tuple[Any, list[Part]]:
@@ -105,6 +122,7 @@ def writing(scope: Scope, files: RowFiles, other: Collector | None) -> Recipe[Co
     moments = None if distance.is_matrix else (yield from moments_for(distance))
     if moments and (not moments.are_of_numbers or np.isnan(moments.scatters).any()):
         moments = None
+    table = yield from row_table(scope, files, has_silhouettes=True)
     return _Writing(
-        files, labels, reserved.are_of_rows(labels, scope.inputs.shape[0]), moments, other
+        table, labels, reserved.are_of_rows(labels, scope.inputs.shape[0]), moments, other
     )

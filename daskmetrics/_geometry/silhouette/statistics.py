@@ -39,7 +39,7 @@ from daskmetrics._geometry.silhouette.routes import (
     score_some,
 )
 from daskmetrics._geometry.silhouette.row_scores import RowScores
-from daskmetrics._geometry.silhouette.row_table import write_rows, writing
+from daskmetrics._geometry.silhouette.row_table import row_table, writing
 from daskmetrics._geometry.silhouette.sampling import Census, Drawn, Sample
 from daskmetrics._geometry.silhouette.silhouettes import Silhouettes
 from daskmetrics._io.row_files import Part
@@ -93,18 +93,20 @@ def SILHOUETTES(scope: Scope) -> Recipe[Silhouettes]:
 
 
 @statistic
-def WRITTEN_ROWS(scope: Scope) -> Recipe[Sequence[Part]]:
-    """The parts of `rows_out`. Without a silhouette, they hold only the ids and the clusters."""
+def WRITTEN_ROWS(scope: Scope, with_silhouettes: bool = True) -> Recipe[Sequence[Part]]:
+    """The parts of `rows_out`. If there is a silhouette, its tasks write them."""
     assert scope.options.rows_out
     try:
-        return (yield from SILHOUETTES).written
+        if with_silhouettes:
+            return (yield from SILHOUETTES).written
     except Unforeseen:
         raise
     except Degenerate:
-        leaf = partial(write_rows, scope.options.rows_out)
-        reduction = Reduction(stage="rows", leaf=leaf, merge=concatenate, writes=True)
-        parts: list[Part] = yield from run(reduction)
-        return parts
+        pass
+    table = yield from row_table(scope, scope.options.rows_out, with_silhouettes)
+    reduction = Reduction(stage="rows", leaf=table.write, merge=concatenate, writes=True)
+    parts: list[Part] = yield from run(reduction)
+    return parts
 
 
 def _of_sample(scope: Scope, census: Census, size: int) -> Recipe[Silhouettes]:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from daskmetrics._core.schema import GRAPH
 from daskmetrics.metrics._catalogue import DEFINITIONS
 
 OF_LABELS = ("ignore_true", "ignore_pred", "singletons_true", "singletons_pred")
 _OF_ROWS = ("missing", "unmatched", "truth_sample", "weighted")
 _OF_DISTANCES = ("distance", "distance_options")
-_OF_ESTIMATES = ("sample_size", "tolerance")
 
 
 def deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,8 +26,9 @@ def deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
         chosen["standardize"] = options.get("standardize") or None
     if definition.offers.takes_distance:
         chosen |= {name: options.get(name) or None for name in _OF_DISTANCES}
-    if definition.takes_estimates:
-        chosen |= {name: options.get(name) or None for name in _OF_ESTIMATES}
+    chosen |= {name: options.get(name) or None for name in definition.estimated_by}
+    if definition.offers.graph == "preferred":
+        chosen[GRAPH] = options.get(GRAPH) or None
     own = {option.name: option.default for option in definition.parameters}
     given = options["options"].get(metric, {})
     return chosen | {name: given.get(name, json.loads(json.dumps(v))) for name, v in own.items()}

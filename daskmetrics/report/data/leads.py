@@ -33,7 +33,9 @@ def difference(first: Scores, second: Scores, name: str) -> tuple[float, float, 
             f"The difference in {name} is {why or 'not given for a sampled truth or so few rows'}."
         )
     jackknife = Jackknife.of(np.subtract(first._shifts[name], second._shifts[name]).tolist())
-    estimated = [r for r in (first, second) if r.options["tolerance"] and metric.takes_estimates]
+    estimated = [
+        r for r in (first, second) if r.options["tolerance"] and "tolerance" in metric.estimated_by
+    ]
     reach = math.hypot(jackknife.reach, *(r.intervals[name][1] - r[name] for r in estimated))
     estimate = first[name] - second[name]
     return estimate, *replace(jackknife, reach=reach).around(estimate)

@@ -80,7 +80,7 @@ def has_batches(reports: Reports) -> bool:
 
 
 def judges_batches(metric: str) -> bool:
-    return BATCH in DEFINITIONS[metric].offers.needs
+    return DEFINITIONS[metric].offers.votes == "batches"
 
 
 def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
@@ -90,11 +90,10 @@ def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
         )
     if not has_batches(reports):
         return _proof_to_chance(metrics)
-    voters = [name for name in metrics if _is_bounded(name) and DEFINITIONS[name].offers.votes]
-    of_labels = _proof_to_chance([name for name in voters if not judges_batches(name)])
-    return of_labels + [name for name in voters if judges_batches(name)] or _proof_to_chance(
-        metrics
-    )
+    votes = {name: DEFINITIONS[name].offers.votes for name in metrics if _is_bounded(name)}
+    usual = _proof_to_chance([name for name in votes if votes[name] == "unless others do"])
+    named = [name for side in ("labels", "batches") for name in votes if votes[name] == side]
+    return usual + named or _proof_to_chance(metrics)
 
 
 def _proof_to_chance(metrics: Sequence[str]) -> list[str]:
@@ -109,7 +108,7 @@ def _is_bounded(metric: str) -> bool:
 
 def weighs_batches(voters: Iterable[str]) -> bool:
     """Whether the order is by `overall`, and not by mean rank."""
-    return any(judges_batches(name) and DEFINITIONS[name].offers.votes for name in voters)
+    return any(map(judges_batches, voters))
 
 
 def overall(report: Scores, voters: Sequence[str]) -> float:

@@ -36,7 +36,7 @@ def estimates(report: Scores) -> Iterator[str]:
     if INTERVALS in report.notes:
         yield f"Intervals are {report.notes[INTERVALS]}."
     for name, (low, high) in report.intervals.items():
-        from_truth = name not in DEFINITIONS or not DEFINITIONS[name].takes_estimates
+        from_truth = name not in DEFINITIONS or not DEFINITIONS[name].estimated_by
         if from_truth and (low == high or not report.n_labelled):
             continue
         if low == high and not _is_sampled(report):
@@ -125,9 +125,9 @@ def _scores(report: Scores, explained: bool) -> Section:
             row.insert(2, "95% interval" if row is header else ends)
     remarks += [f"* {remark}" for remark in degenerate(report)]
     remarks += estimates(report)
-    if any(DEFINITIONS[name].takes_estimates for name in report if name in DEFINITIONS):
+    if any(DEFINITIONS[name].estimated_by for name in report if name in DEFINITIONS):
         if report.options["distance"] != "euclidean":
-            remarks.append(f"Silhouettes use the {report.options['distance']} distance.")
+            remarks.append(f"Distances are {report.options['distance']}.")
         if report.pairs_computed:
             share = f"{100 * report.pairs_computed:.3g}%"
             remarks.append(f"The silhouette needed {share} of its distances.")

@@ -1,0 +1,1 @@
+"""How clusters lie in a graph: a given one, or that of the nearest neighbours."""

@@ -1,0 +1,1 @@
+"""The spanning trees of clusters, and the gaps between them."""
