@@ -163,9 +163,9 @@ class Recording:
 def _watched(request, calls):
     """The same request, which leaves in `calls` the last arguments of its functions of blocks."""
 
-    def call(field, *arguments):
+    def call(field, *arguments, **keywords):
         calls[field] = arguments
-        return getattr(request, field)(*arguments)
+        return getattr(request, field)(*arguments, **keywords)
 
     names = [name for name in ("leaf", "split", "begin", "measure") if hasattr(request, name)]
     return replace(request, **{name: partial(call, name) for name in names})
@@ -190,7 +190,8 @@ def _parts_without_rows(request, calls):
         yield request.add, *(request.measure(state, each) for each in both(block))
         if isinstance(panel := calls["begin"][0], Block):
             states = map(request.begin, both(panel))
-            yield request.merge, *(request.end(s, request.measure(s, block)) for s in states)
+            found = ((state, request.add([request.measure(state, block)])) for state in states)
+            yield request.merge, *(request.end(*each) for each in found)
 
 
 def emptied(value):

@@ -19,6 +19,7 @@ from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
 from daskmetrics._geometry.dbcv.separation import Outlines
+from daskmetrics._geometry.graphs.components import Parts
 from tests.engine.merges import Recording, differences, emptied, find_merges, name_of
 from tests.internals import changed_internals
 from tests.support import OBJECTS, clustered, configured, graph_of
@@ -46,13 +47,22 @@ WITHOUT_IDENTITY = {
     "outcome.Outcome.merge": "Its empty part holds one of each request, and those are tested.",
     "pairing._merge_orders": "Every block has ids, even if no row of it is scored.",
 }
+
+
+def without_edges(part):
+    name = f"components.{type(part.value).__name__}.merge"
+    return replace(part, value=EMPTY_PARTS.get(name, emptied)(part.value))
+
+
 EMPTY_PARTS = {
     "contingency.Contingency.__add__": lambda _: dm.Contingency.from_matrix(np.zeros((1, 1), int)),
+    "edges._Checked.merge": without_edges,
+    "components.Parts.merge": lambda part: Parts(part.ties[:, :0], part.arrows[:, :0]),
     "sampled_truth_recipe._add": lambda part: (0, 0, np.zeros_like(part[2])),
     "tiles.least_of": lambda part: np.full_like(part, np.inf),
 }
 """From a real part, one without rows, where neither a block nor `emptied` gives it."""
-NEVER_EMPTY = re.compile(r".*: (groups|sample|separation)|row_values: silhouette")
+NEVER_EMPTY = re.compile(r".*: (groups|sample|separation|nodes)|row_values: silhouette")
 """Stages that also see the rows that a block leaves out, or pick those of an earlier pass."""
 HEAVY_LABELS = r"<Split>\.heavy_(true|pred)$"
 """A label is heavy if it was in any table that grew too large. That only steers the sharding."""
@@ -146,10 +156,11 @@ def batches(folder):
 
 
 def neighbours(folder):
-    given = {**POINTS, "batch": ROWS % 3, "metrics": ["ilisi", "kbet", "GCS"]}
+    options = {name: {"n_neighbors": 7} for name in ("ilisi", "kbet", "GCS")}
+    given = {**POINTS, "batch": ROWS % 3, "metrics": list(options), "options": options}
     with configured(block_size=4 * dask.config.get("daskmetrics.block-size")):
         yield dm.evaluate(**given)
-        yield dm.evaluate(**given, sample_size=40, random_state=0)
+        yield dm.evaluate(**given, sample_size=200, random_state=0)
 
 
 def graphs(folder):
@@ -344,6 +355,8 @@ def test_no_pass_depends_on_how_the_rows_were_cut(recording, in_longer_blocks, s
     precision = np.float32 if scenario == "estimates" else np.float64
     for (request, value, _), (other, other_value, _) in zip(*passes, strict=True):
         assert request.stage == other.stage
+        if request.stage == "nodes":  # it lists the blocks, for the client to join
+            continue
         if getattr(request, "keeps", False):  # the rest are handles on what the workers keep
             value, other_value = value[0], other_value[0]
         if getattr(request, "keep", None):  # DBCV's shards follow the size of blocks

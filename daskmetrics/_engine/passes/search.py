@@ -1,6 +1,6 @@
 """A sweep for the nearest members, in which what a panel has found spares it further work."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,8 +16,8 @@ from daskmetrics._rows.inputs import Inputs
 
 @dataclass(frozen=True, kw_only=True)
 class Search(Sweep):
-    """Its `measure` takes a state together with what that has found so far, or with None."""
-
+    measure: Callable[..., Any]
+    """It also takes what the state has `found` so far, and adds to that."""
     alike: Hashable
     """Of searches that agree in it, only the one with the most entries runs. All end on that."""
 
@@ -42,7 +42,7 @@ class SearchPass(SweepPass):
         fed = iter(pieces)
         for index in tracked(blocks):
             visitors = {
-                place: (key, partial(search.measure, (states[place], found and found[place])))
+                place: (key, partial(search.measure, states[place], found=found and found[place]))
                 for place, (key, search) in self._sweeps.items()
             }
             found = self._members.visit(index, fed, visitors).values

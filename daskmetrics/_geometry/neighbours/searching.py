@@ -79,8 +79,8 @@ class Sought:
         some = replace(some, own=0 * some.own) if self.labels is None else some
         return Panel.of(some, self.size, self.by_angle)
 
-    def narrow(self, state: tuple[Panel, Nearest | None], block: Block) -> Nearest:
-        return state[0].narrowed(state[1], self.rows(block))
+    def narrow(self, panel: Panel, block: Block, found: Nearest | None = None) -> Nearest:
+        return panel.narrowed(found, self.rows(block))
 
     def end(self, use: Callable[[Nearest], Any], panel: Panel, found: Nearest) -> Any:
         """The search may have been for more neighbours, on behalf of another metric."""
