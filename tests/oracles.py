@@ -390,7 +390,14 @@ class Internal:
         batch, found = np.asarray(batch), {}
         for label, mask in zip(np.unique(self.labels).tolist(), self.masks, strict=True):
             kinds, counts = np.unique(batch[mask], return_counts=True)
-            if len(kinds) > 1 and mask.sum() > n_neighbors:
+            if len(kinds) < 2 or mask.sum() <= n_neighbors:
+                continue
+            in_turn = np.repeat(order := counts.argsort(), counts[order])
+            apart = [
+                np.bincount(own[:n_neighbors], minlength=len(kinds))
+                for own in (in_turn, in_turn[::-1])
+            ]
+            if chisquare(apart, n_neighbors * counts / mask.sum(), axis=1).pvalue.min() < alpha:
                 seen = (batch[self.neighbours(n_neighbors, mask)][..., None] == kinds).sum(axis=1)
                 chances = chisquare(seen, n_neighbors * counts / mask.sum(), axis=1).pvalue
                 found[label] = fmean(chances >= alpha)

@@ -94,6 +94,10 @@ class Describes:
         """The attributes of a `Report` that it gives, by name."""
         return {}
 
+    def caution(self) -> str | None:
+        """A warning, if its score may mislead for these data."""
+        return None
+
     def at(self, positions: Array) -> Self:
         """It renumbers its rows, which are those at some positions of a larger input."""
         return self

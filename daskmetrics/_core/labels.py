@@ -295,7 +295,7 @@ def _locate_texts(labels: Texts, known: Vocabulary) -> Array:
     if isinstance(known, Texts) and 2 * len(labels) < len(known):  # only these can be equal
         first, end = (np.searchsorted(known.hashes, labels.hashes, s) for s in ("left", "right"))
         steps = np.arange((end - first).max())
-        places = np.unique((first[:, None] + steps)[steps < (end - first)[:, None]])
+        places = encode((first[:, None] + steps)[steps < (end - first)[:, None]], in_runs=True)[0]
         known = known[places]
     joint, (wanted, offered) = union([labels, known])
     found = np.full(len(joint), -1, np.int32)

@@ -64,6 +64,8 @@ class Graph:
         """Those of them that are so long that each thread should get equally many."""
         self.bound: set[Any] = set()
         """The tasks that bind whatever takes them to a worker of their choice."""
+        self.job_bytes = 0
+        """What its pass takes to every worker."""
         self.piece_folder, self.kept_folder = SpillFolder(), SpillFolder()
         self.local_tasks = worker.LocalTasks(self.steps.reach)
         # Fresh for each graph, or a cluster would reuse results for a store since rewritten.
@@ -88,7 +90,10 @@ class Graph:
 
     def value(self, kind: str, value: Any) -> Ref:
         sealed = self._remote and not self.dry
-        return self.add(DataNode(self._key("send", kind), seal(value) if sealed else value))
+        value = seal(value) if sealed else value
+        if sealed and kind == "job":
+            self.job_bytes += sum(part.nbytes for part in value[1])
+        return self.add(DataNode(self._key("send", kind), value))
 
     def call(self, role: str, job: Ref, method: str, *arguments: Any, after: Ref = None) -> Ref:
         """A task that calls a method of `job`, and waits for `after` without using it."""

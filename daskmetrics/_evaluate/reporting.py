@@ -9,14 +9,12 @@ from functools import cached_property, partial
 from typing import Any
 
 from daskmetrics._core import reserved
-from daskmetrics._core.columns import Describes
 from daskmetrics._core.schema import BY, FEATURES, PRED, TRUE, role_of
 from daskmetrics._engine.findings import Findings
 from daskmetrics._engine.statistic import Options, Statistic
 from daskmetrics._evaluate.describing import plain_option
 from daskmetrics._evaluate.scoring import Scoring, finish_group
 from daskmetrics._evaluate.selection import Selection
-from daskmetrics._geometry.silhouette.silhouettes import Silhouettes
 from daskmetrics._groups.findings import GroupFindings
 from daskmetrics._groups.statistics import groups_of
 from daskmetrics._rows.inputs import Inputs
@@ -73,7 +71,8 @@ class Reporter:
         if examples:
             sides = [replace(s, examples=e) for s, e in zip(sides, examples, strict=True)]
         fields, described = self._fields(findings, is_group=False)
-        _warn_of_copies(described)
+        for caution in filter(None, (value.caution() for value in described)):
+            warn(caution)
         report = Report(
             groups=groups,
             n_unmatched={role_of(key).name: n for key, n in findings.n_unmatched.items()},
@@ -162,13 +161,3 @@ class Reporter:
                 n_singletons=n_rows if rules.singletons_pred else 0,
             ),
         ]
-
-
-def _warn_of_copies(described: Sequence[Describes]) -> None:
-    shares = (own.copies_share for own in described if isinstance(own, Silhouettes))
-    if (share := max(shares, default=0)) > 0.05:
-        warn(
-            f"A weight above 1 repeats its row, so {share:.0%} of a row's cluster is its own "
-            "copies. That favours small clusters. If the weights count no duplicates, as tokens "
-            "do not, divide them by the greatest."
-        )

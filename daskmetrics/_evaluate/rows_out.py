@@ -37,7 +37,8 @@ def rows_target(
         )
     if options.sample_size:
         raise InputError(
-            "rows_out needs a value for every row. Pass tolerance in place of sample_size."
+            "rows_out needs a value for every row. Leave out sample_size. A silhouette can take "
+            "tolerance in its place."
         )
     target = Location.parse(given.rows_out, given.storage_options)
     paths = [path for source in inputs.stored.values() for path in source.paths()]

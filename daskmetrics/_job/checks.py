@@ -65,6 +65,7 @@ class Checks:
         cure = "leave those rows out with evaluate(missing='drop') or --missing drop."
         if counts.keys() & keys.keys():
             cure += " With 'singleton', each is a cluster of its own."
+        found = list(dict.fromkeys(found))  # one input may have two roles
         return InputError(
             f"{' and '.join(found)} (NaN, None, masked, empty, or NA in CSV), from row "
             f"{omissions.first_missing:,} on. Fill them in, or {cure}"

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from daskmetrics._core.schema import FEATURES, GRAPH, WEIGHTS
 from daskmetrics._io import frames
 from daskmetrics._io.files import StorageOptions, split_fragment
+from daskmetrics._io.files.listing import WILDCARD
 from daskmetrics._io.opening import open_source
 from daskmetrics._io.path_lists import is_path_list
 from daskmetrics._io.paths import table_columns
@@ -23,11 +26,18 @@ _FORMS = (
     "Pass a square sparse matrix, a table as edges.parquet#source,target,weight, or a tuple of "
     "two or three such columns."
 )
+_BY_PLACE = "A list of edges without a header is named as edges.txt#@1,@2."
 
 
 def with_graph(inputs: Inputs, data: Any, options: StorageOptions) -> Inputs:
     if inputs.are_images:
         raise InputError("Beside a graph the labels must be 1-D. Flatten them in its rows' order.")
+    if (
+        isinstance(data, np.ndarray)
+        and data.shape[1:] in ((2,), (3,))
+        and data.shape != inputs.shape * 2
+    ):
+        data = tuple(np.asarray(data).T)
     join, columns = inputs.join, _open_table(data, options)
     if columns is None:
         graph = _of_matrix(open_source(data, GRAPH, "features", options), inputs)
@@ -40,6 +50,7 @@ def with_graph(inputs: Inputs, data: Any, options: StorageOptions) -> Inputs:
 def _open_table(data: Any, options: StorageOptions) -> list[Source] | None:
     """The columns of its ends and its weights, if it is a table."""
     if isinstance(data, tuple):
+        data = data[:2] if len(data) == 3 and data[2] is None else data
         if len(data) not in (2, 3):
             raise InputError(f"{GRAPH} is a tuple of {len(data):,} items. {_FORMS}")
         return [
@@ -55,23 +66,26 @@ def _open_table(data: Any, options: StorageOptions) -> list[Source] | None:
     try:
         if (table := table_columns(data, options, every=True)) is None:
             return None
-        are_named = bool(split_fragment(first)[1]) and len(table.names) in (2, 3)
-        names = table.names if are_named else _chosen(table.names, table.name)
+        asked, title = split_fragment(first)[1], table.name.partition("#")[0]
+        are_named = asked and not WILDCARD.search(asked) and len(table.names) in (2, 3)
+        names = table.names if are_named else _chosen(table.names, title, table.is_text)
         return [table.open(name, p) for name, p in zip(names, _PURPOSES.values(), strict=False)]
     except InputError as error:
-        raise type(error)(f"{GRAPH}: {error}") from None
+        raise type(error)(f"{GRAPH}: {error} {_BY_PLACE}") from None
 
 
-def _chosen(names: Sequence[Any], title: str) -> list[Any]:
-    """A third column could be anything, such as a distance, so only its name makes it a weight."""
+def _chosen(names: Sequence[Any], title: str, may_lack_header: bool = False) -> list[Any]:
+    """A third column could be anything, such as a distance, so only its name makes it a weight.
+
+    Names that could be ids could also be the first edge.
+    """
     plain = {str(name).strip().lower(): name for name in names}
-    ends = [plain.get(SOURCES), plain.get(TARGETS)]
-    if len(names) == 2 and "weight" not in plain:
-        return list(names)
-    if len(names) == 3 and "weight" in plain:
-        return sorted(names, key=lambda name: name == plain["weight"])
-    if None not in ends and "weight" in plain:
-        return [*ends, plain["weight"]]
+    weights = [plain.pop("weight")] if "weight" in plain else []
+    ends = [plain[name] for name in (SOURCES, TARGETS) if name in plain]
+    if len(ends) == 2 and (weights or len(names) == 2):
+        return ends + weights
+    if len(plain) == 2 == len(names) - len(weights) and (weights or not may_lack_header):
+        return [*plain.values(), *weights]
     raise InputError(
         f"{title} has the columns {listing(list(map(str, names)))}. Name the two ends and any "
         "weight, as edges.parquet#source,target,weight, or pass those columns as a tuple."

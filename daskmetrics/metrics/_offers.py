@@ -49,7 +49,8 @@ class Offers:
 
     votes: Literal["labels", "batches", "unless others do", "never"] = "unless others do"
     """What it speaks for in a comparison with batches. By default that is the labels, but only if
-    it is proof to chance or no such metric is there."""
+    it is proof to chance or no such metric is there. "labels" says that it also does wherever all
+    have equally many clusters."""
     twin: str | None = None
     """A metric with the same values, beside which it has no vote."""
     caution: Callable[[Sequence[float]], str | None] | None = None

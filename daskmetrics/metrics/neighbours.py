@@ -4,9 +4,10 @@ Neighbours are exact. A row counts as the first of its own, and of equally near 
 comes first. Rows of noise, and other singletons, are neither scored nor anyone's neighbours.
 """
 
+from dataclasses import replace
 from typing import Any
 
-from daskmetrics._core.schema import BATCH, FEATURES
+from daskmetrics._core.schema import BATCH, FEATURES, PRED
 from daskmetrics._distances.base import Distance
 from daskmetrics._distances.catalogue import parse_distance
 from daskmetrics._engine.statistic import Options
@@ -17,6 +18,7 @@ from daskmetrics._geometry.neighbours.lisi import BATCH_LISIS, CLISI, ILISI, LAB
 from daskmetrics._geometry.neighbours.searching import DISTANCES
 from daskmetrics._job.opening import open_inputs
 from daskmetrics._rows.inputs import Inputs
+from daskmetrics._rows.making import View
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._declare import internal_behind, score
 from daskmetrics.metrics._definition import Definition
@@ -61,7 +63,7 @@ def _ilisi_front(
     random_state: Any = None,
 ) -> float:
     choices = _choices(definition, metric, sample_size, random_state)
-    inputs = open_inputs({"batch": batch, "batches": batch, "X": X})
+    inputs = replace(open_inputs({BATCH: batch, "X": X}), views={PRED: View(BATCH)})
     return score(definition, inputs, choices, n_neighbors=n_neighbors)
 
 
@@ -180,8 +182,8 @@ def kbet_score(acceptance: Acceptance) -> float:
     """The share of rows whose neighbours have the label's mix of batches, averaged over labels.
 
     The k-nearest-neighbour batch-effect test of Büttner et al. (2019), within each label and among
-    that label's rows. Labels with one batch, or no more than `n_neighbors` rows, are left out.
-    Batches that mix fully score about 1 − `alpha`.
+    that label's rows. Labels are left out that have one batch, or so few rows beyond
+    `n_neighbors` that they could not fail. Batches that mix fully score about 1 − `alpha`.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ from tests.benchmarks.harness import Line, agree, in_new_process, speed_up, time
 FLOAT32 = 1e-5
 
 
-def _race(bench, X, labels, *others, metric="euclidean", rounds=5):
+def against_sklearn(bench, X, labels, *others, metric="euclidean", rounds=5):
     """scikit-learn runs with and without `n_jobs`, and the quicker counts."""
     ours = partial(dm.silhouette_score, metric=metric)
     theirs = (partial(sklearn.silhouette_score, metric=metric, n_jobs=n) for n in (None, -1))
@@ -38,14 +38,14 @@ def silhouette_birch1(bench):
     else:
         X, labels = data.grid_of_blobs(bench.rows(100_000))
         work = "Silhouette, a generated stand-in for birch1 (see --birch1)"
-    ours, theirs, genie = _race(bench, X, labels, silhouette_index)
+    ours, theirs, genie = against_sklearn(bench, X, labels, silhouette_index)
     yield speed_up(work, ours, theirs, least=200)
     yield speed_up(work, ours, genie, "genieclust", tolerance=1e-7)
 
 
 def silhouette_blobs(bench):
     for d, least in ((64, 40), (768, 15)):
-        runs = _race(bench, *data.blobs(bench.rows(30_000), d, 50))
+        runs = against_sklearn(bench, *data.blobs(bench.rows(30_000), d, 50))
         work = f"Silhouette, blobs 30,000 × {d} float32, k = 50"
         yield speed_up(work, *runs, tolerance=FLOAT32, least=least)
 
@@ -56,7 +56,7 @@ def silhouette_worst_case(bench):
     X, labels = data.blobs(n, d, 50)
     labels = np.random.default_rng(1).permutation(labels)
     work = "Silhouette, 30,000 × 64 float32, random labels, k = 50"
-    yield speed_up(work, *_race(bench, X, labels), tolerance=FLOAT32, least=6)
+    yield speed_up(work, *against_sklearn(bench, X, labels), tolerance=FLOAT32, least=6)
     calls = (partial(score, X, labels) for score in (dm.silhouette_score, _without_skipping))
     ours, plain = bench.race(*calls, rounds=20)  # a few percent take more rounds to resolve
     agree(ours.value, plain.value)
@@ -82,7 +82,7 @@ def silhouette_other_shapes(bench):
     for work, (inputs, metric) in cases.items():
         yield speed_up(
             f"Silhouette, {work}",
-            *_race(bench, *inputs, metric=metric, rounds=2),
+            *against_sklearn(bench, *inputs, metric=metric, rounds=2),
             tolerance=FLOAT32,
         )
 

@@ -90,6 +90,8 @@ FORMS = {
     "named": lambda f: (
         written(f / "e.parquet", EDGES.set_axis([*"abw"], axis=1)[[*"wab"]].to_parquet) + "#a,b,w"
     ),
+    "pattern": lambda f: written(f / "e.parquet", EDGES.iloc[:, ::-1].to_parquet) + "#*",
+    "array": lambda _: EDGES.to_numpy(),
     "csv": lambda f: written(f / "e.csv", EDGES.to_csv),
     "bare": lambda f: (
         written(f / "e.txt", EDGES.to_csv, sep=" ", header=False, index=False) + "#@1-@3"
@@ -120,7 +122,10 @@ def test_ends_may_be_ids(scheduler, tmp_path, many):
     with configured(block_size=40_000):
         assert dict(dm.evaluate(**given)) == same({BOTH[0]: expected()[BOTH[0]]})
         truth = pd.DataFrame({"id": IDS, "class": TRUE})[20:]
-        joined = dm.evaluate(**given, labels_true=truth, unmatched="drop", metrics=["ARI", *BOTH])
+        with pytest.warns(dm.DataWarning, match="left out for"):
+            joined = dm.evaluate(
+                **given, labels_true=truth, unmatched="drop", metrics=["ARI", *BOTH]
+            )
     ari = dm.adjusted_rand_score(TRUE[20:], LABELS[20:])
     assert dict(joined) == same(expected(slice(20, None)) | {"adjusted_rand_score": ari})
 
@@ -207,10 +212,15 @@ def test_the_command_takes_a_graph_and_does_not_write_over_it(here):
         (([0, 1], [1, 2], [np.nan, np.inf]), {}, r"2 edges with a weight .* \(0, 1, nan\), "),
         (csr_array(-np.eye(3)), {}, r"3 edges with a weight that is negative.* \(0, 0, -1.0\)"),
         (([1, 2, -1], [2, 3, 0]), {}, r"2 edges with an end that is no row.* \(2, 3\).* 0 to 2"),
-        ((["a"], ["b"]), {}, r"no row, such as \('a', 'b'\).* If they are ids, pass on"),
+        ((["a"], ["b"]), {}, r"no row, such as \('a', 'b'\).*if they are ids"),
         (([0, None], [1, 2]), {}, r"1 edge with a missing end, such as \(None, 2\)"),
         ((["a"], ["x"]), {"on": {"labels_pred": np.array([*"abc"])}}, r"\('a', 'x'\).*'drop'"),
-        (([0], [1]), {"on": {"labels_pred": np.array([*"abc"])}}, "of the same type"),
+        (
+            ([7], [8]),
+            {"on": {"labels_pred": np.array(["7", "08", "9"])}, "unmatched": "drop"},
+            "zeros",
+        ),
+        ((["q"], ["r"]), {"on": {"labels_pred": np.arange(3)}, "unmatched": "drop"}, "Every edge"),
         ((["a"], ["b"]), {"on": {"labels_pred": np.array([*"aba"])}}, "occur more than once"),
         (csr_array(np.eye(3)), {"on": {"labels_pred": np.arange(3)}}, "rows have no ids"),
         (csr_array(np.eye(4)), {}, r"shape \(4, 4\), for 3 labels"),
@@ -224,6 +234,20 @@ def test_the_command_takes_a_graph_and_does_not_write_over_it(here):
 def test_bad_input_is_named_with_examples(graph, more, message):
     with pytest.raises(dm.InputError, match=message):
         dm.evaluate(graph=graph, labels_pred=[0, 0, 1], **more)
+
+
+def test_a_text_file_loses_no_edge_to_a_header_or_a_type(here):
+    (here / "rows.csv").write_text("id,cluster\n1,0\n2,0\nx,1\ny,1\n")
+    (here / "mixed.csv").write_text("source,target\n1,2\n2,x\n1,y\n")
+    (here / "bare.csv").write_text("x,y\ny,1\n")
+    given = {"labels_pred": "rows.csv#cluster", "on": "id"}
+    for file, ends in (("mixed.csv", ([0, 1, 0], [1, 2, 3])), ("bare.csv#@1,@2", ([2, 3], [3, 0]))):
+        assert dm.evaluate(graph=file, **given)["MOD"] == dm.modularity_score(ends, [0, 0, 1, 1])
+    with pytest.raises(dm.InputError, match=r"without a header.*#@1,@2"):
+        dm.evaluate(graph="bare.csv", **given)
+    given = {"labels_pred": [0, 0, 1], "on": {"labels_pred": np.arange(3)}, "unmatched": "drop"}
+    with pytest.warns(dm.DataWarning, match=r"\(0, 'zz'\): 1 of 3"):
+        assert dm.evaluate(graph=([0, 1, 0], ["1", "2", "zz"]), **given)["MOD"] == -0.125
 
 
 def test_edges_that_weigh_nothing_are_none():

@@ -137,6 +137,22 @@ def test_copies_share_their_weight():
     assert dm.clisi_score(X, np.arange(120) // 60) == 1
 
 
+def test_a_label_that_could_not_fail_is_left_out_of_kbet():
+    labels, batch = np.repeat([0, 1, 2, 3], [52, 60, 64, 45]), np.arange(221) % 2
+    X = np.random.default_rng(0).normal(size=(221, 2)) + 1000 * batch[:, None]
+    with pytest.warns(dm.DataWarning, match="only 29% of the rows"):
+        report = dm.evaluate(X=X, labels_pred=labels, batch=batch, metrics="kBET")
+    assert (report["kBET"], report.clusters()["kbet"].dropna().index.tolist()) == (0, [2])
+
+
+def test_many_random_labels_gain_no_vote_from_clisi():
+    X, types, batch = cells()
+    runs = {"types": types, "random": np.arange(600) % 300}
+    comparison = dm.compare(X=X, labels_pred=runs, batch=batch, metrics="SI,cLISI,iLISI")
+    assert comparison.best("cLISI") == "random"
+    assert comparison.ordered_by == ["silhouette_score", "ilisi_score"]
+
+
 def test_each_label_and_each_row_has_its_values(tmp_path):
     X, types, batch = cells()
     names = np.array(["B", "NK", "T", "mono", "one batch", "rare"])
@@ -274,7 +290,8 @@ def test_all_takes_them_only_where_they_are_cheap():
         (lambda X, t, b: dm.clisi_score(X, t, metric="l1"), dm.InputError, "euclidean or cosine"),
         (lambda X, t, b: dm.clisi_score(np.r_[X[1:], X[:1] * np.nan], t), dm.InputError, "row 99"),
         (lambda X, t, b: dm.clisi_score(X * 1e200, t), dm.LimitError, "Multiply X"),
-        (lambda X, t, b: dm.ilisi_score(X, b[1:]), dm.InputError, "has 99 labels"),
+        (lambda X, t, b: dm.ilisi_score(X, b[1:]), dm.InputError, "batch has 99 labels"),
+        (lambda X, t, b: dm.ilisi_score(X, b, 5), dm.UndefinedMetricError, "under 6 neighbours"),
         (
             lambda X, t, b: dm.evaluate(X=X, labels_pred=t, sample_weight=b, metrics="clisi"),
             dm.InputError,

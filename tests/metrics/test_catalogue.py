@@ -19,7 +19,7 @@ labelings = st.integers(1, 25).flatmap(
 )
 
 
-FEW_NEIGHBOURS = {"n_neighbors": 9}
+FEW_NEIGHBOURS = {"n_neighbors": 6, "alpha": 0.3}
 OF_BATCHES = ["batch_silhouette_score", "bras_score", "ilisi_score", "kbet_score"]
 
 

@@ -29,7 +29,8 @@ class SearchPass(SweepPass):
     def __init__(self, asked: Asked[Search], inputs: Inputs, resources: Resources) -> None:
         widest_last = sorted(asked, key=lambda each: each[1].demand.entries)
         leaders = {search.alike: (key, search) for key, search in widest_last}
-        super().__init__(list(leaders.values()), inputs, resources)
+        self._searches = list(leaders.values())
+        super().__init__(self._searches, inputs, resources)
         self.asked, self.merges = asked, [search.merge for _, search in asked]
         self._leaders = [list(leaders).index(search.alike) for _, search in asked]
 
@@ -43,7 +44,7 @@ class SearchPass(SweepPass):
         for index in tracked(blocks):
             visitors = {
                 place: (key, partial(search.measure, states[place], found=found and found[place]))
-                for place, (key, search) in self._sweeps.items()
+                for place, (key, search) in enumerate(self._searches)
             }
             found = self._members.visit(index, fed, visitors).values
         return found

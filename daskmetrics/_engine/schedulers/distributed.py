@@ -13,6 +13,8 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+import dask
+from dask.utils import parse_bytes
 from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
@@ -28,6 +30,7 @@ from daskmetrics._engine.worker import COMPILING_TOPIC, PROGRESS_TOPIC
 from daskmetrics._version import __version__
 from daskmetrics.errors import ClusterError
 
+_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 _INSTALL = f"Install daskmetrics=={__version__} on every worker."
 # A client has one handler for a topic, and may run graphs in several threads.
 _listening: list[tuple[Steps, Progress]] = []
@@ -96,7 +99,9 @@ class DistributedScheduler:
     def _run(self, graph: Graph, keys: Sequence[Any], watchers: Watchers) -> list[Any]:
         wanted = list(dict.fromkeys([*watchers, *keys, *graph.keeping]))
         layers = dealt(graph, self._threads)  # Dask would also hash a plain dict, data and all
-        with self._scheduler_faults():
+        # Dask warns of data in a graph. That suits a user's arrays, but not a pass's own.
+        threshold = parse_bytes(dask.config.get(_LARGE_GRAPH, 10**7)) + graph.job_bytes
+        with self._scheduler_faults(), dask.config.set({_LARGE_GRAPH: threshold}):
             futures = dict(zip(wanted, self._client.get(layers, wanted, sync=False), strict=True))
         for key, n_values in graph.keeping.items():  # if its worker dies, Dask computes it again
             self._kept.add(future := futures.pop(key))

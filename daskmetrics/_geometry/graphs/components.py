@@ -8,10 +8,10 @@ import numpy as np
 
 from daskmetrics._core.columns import Column, Columns, Describes
 from daskmetrics._core.degenerate import Degenerate
-from daskmetrics._core.features import slabs
 from daskmetrics._core.labels import encode
 from daskmetrics._core.table import pack
 from daskmetrics._kernels import Array
+from daskmetrics._kernels.components import tie
 
 CONNECTED = Column(
     name="connected",
@@ -20,10 +20,9 @@ CONNECTED = Column(
     worse="lower",
     precedence=2,
 )
-_EDGES_AT_ONCE = 2**21
 
 
-def _heads(edges: Array, directed: bool) -> tuple[Array, Array]:
+def _circles(edges: Array) -> tuple[Array, Array]:
     """The rows of some edges, and the first of those that each can reach and be reached from."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
@@ -31,7 +30,7 @@ def _heads(edges: Array, directed: bool) -> tuple[Array, Array]:
     rows, places = encode(edges.ravel())
     ends, shape = tuple(places.reshape(2, -1)), (len(rows), len(rows))
     graph = csr_array((np.ones(edges.shape[1]), ends), shape=shape)
-    parts = connected_components(graph, directed, "strong")[1]
+    parts = connected_components(graph, connection="strong")[1]
     np.minimum.at(heads := np.full(parts.max() + 1, rows[-1]), parts, rows)
     return rows, heads[parts]
 
@@ -64,16 +63,12 @@ class Parts:
             edges = heads[edges]
             return np.asarray(edges[:, edges[0] != edges[1]])
 
-        def connect(edges: Array, directed: bool) -> None:
-            if (edges := between_heads(edges)).size:
-                rows, firsts = _heads(edges, directed)
-                heads[rows] = firsts
-                heads[:] = heads[heads]
-
-        for part in parts:
-            for slab in slabs(part.ties.shape[1], 1, _EDGES_AT_ONCE):
-                connect(part.ties[:, slab], directed=False)
-        connect(arrows := np.hstack([part.arrows for part in parts]), directed=True)
+        for part in (part for part in parts if part.ties.size):
+            tie(heads, *np.ascontiguousarray(part.ties))
+        if (arrows := between_heads(np.hstack([part.arrows for part in parts]))).size:
+            rows, firsts = _circles(arrows)
+            heads[rows] = firsts
+            heads[:] = heads[heads]
         distinct, rows = encode(pack(*between_heads(arrows)))[0], every[heads != every]
         arrows = np.array([distinct >> 32, distinct & 0xFFFFFFFF], every.dtype)
         return cls(np.array([rows, heads[rows]]), arrows)

@@ -14,10 +14,12 @@ from daskmetrics._engine.statistic import Recipe, Scope, run
 from daskmetrics._geometry.graphs.nodes import ROW_IDS, Ids, Nodes
 from daskmetrics._kernels import Array
 from daskmetrics._rows.edges import EdgeInputs, Edges
+from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError
 
 _N_EXAMPLES = 3
-_NO_ROW, _NO_END, _BAD_WEIGHT = "no row", "no end", "bad weight"
+_NO_ROW, _NO_END, _BAD_WEIGHT, _DROPPED = "no row", "no end", "bad weight", "dropped"
+_HEAVIEST = 1e200  # so that no sum overflows
 
 
 class Links(NamedTuple):
@@ -59,12 +61,10 @@ def _rows_at(ends: Labels, n_rows: int, ids: Ids | None) -> Array:
 
 def _faults(edges: Edges, rows: Sequence[Array], may_lack_rows: bool) -> dict[str, Any]:
     no_end, weights = edges.ends[0].gaps | edges.ends[1].gaps, edges.weights
-    found = {
-        _NO_END: no_end,
-        _NO_ROW: ((rows[0] < 0) | (rows[1] < 0)) & ~no_end & (not may_lack_rows),
-    }
+    no_row = ((rows[0] < 0) | (rows[1] < 0)) & ~no_end
+    found = {_NO_END: no_end, _DROPPED if may_lack_rows else _NO_ROW: no_row}
     if weights is not None:
-        found[_BAD_WEIGHT] = ~((weights >= 0) & (weights < np.inf))
+        found[_BAD_WEIGHT] = ~((weights >= 0) & (weights < _HEAVIEST))
     places = {fault: np.flatnonzero(chosen) for fault, chosen in found.items()}
     return {
         fault: (len(own), list(map(edges.described, own[:_N_EXAMPLES].tolist())))
@@ -82,14 +82,15 @@ def _leaf(
     one, other, weights = nodes.clusters[first], nodes.clusters[second], edges.shares
     kept = (first >= 0) & (second >= 0) & (one >= 0) & (other >= 0)
     if weights is not None:
-        kept &= (weights > 0) & (weights < np.inf)
+        kept &= (weights > 0) & (weights < _HEAVIEST)
     if nodes.groups is not None and len(nodes.groups):
         kept &= nodes.groups[one] == nodes.groups[other]
     if kept.all():
         return _Checked(use(Links((first, second), (one, other), weights)), {})
     weights = None if weights is None else weights[kept]
     links = Links((first[kept], second[kept]), (one[kept], other[kept]), weights)
-    return _Checked(use(links), _faults(edges, edges.rows, may_lack_rows))
+    is_excused = may_lack_rows and not (ids and any(map(ids.may_have_lost_zeros, edges.ends)))
+    return _Checked(use(links), _faults(edges, edges.rows, is_excused))
 
 
 def over_edges(
@@ -110,16 +111,18 @@ def over_edges(
     n = len(nodes.clusters)
     explained = {
         _BAD_WEIGHT: (
-            "a weight that is negative, infinite or missing",
+            "a weight that is negative, missing or above 1e200",
             "A weight says how close two rows are, from 0 on. Correct those, or remove them",
         ),
         _NO_END: ("a missing end", "Fill them in, or remove those edges"),
         _NO_ROW: (
             "an end that is no row",
-            f"Ends are row numbers from 0 to {n - 1:,}. If they are ids, pass on (--on)"
+            f"Ends are row numbers from 0 to {n - 1:,}. Subtract 1 if they count from 1, and "
+            "pass on (--on) if they are ids"
             if ids is None
-            else "Check that they are the ids that on names, of the same type, or leave such "
-            "edges out with unmatched='drop' (--unmatched drop)",
+            else "Check that they are the ids in the one column that on names, and of the same "
+            "type where those have leading zeros. Or leave such edges out with "
+            "unmatched='drop' (--unmatched drop)",
         ),
     }
     for fault, (what, cure) in explained.items():
@@ -129,4 +132,10 @@ def over_edges(
                 f"{graph.title} has {count:,} edge{'s' * (count > 1)} with {what}, such as "
                 f"{', '.join(examples)}. {cure}."
             )
+    n_dropped, examples = checked.faults.get(_DROPPED, (0, []))
+    said = f"an end that is no row, such as {', '.join(examples)}"
+    if n_dropped == graph.shape[0]:
+        raise InputError(f"Every edge of {graph.title} has {said}. Check that on names those ids.")
+    if n_dropped:
+        warn(f"Edges that are left out for {said}: {n_dropped:,} of {graph.shape[0]:,}.")
     return checked.value

@@ -1,6 +1,7 @@
 """The cluster of every row, by which the ends of edges are looked up."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daskmetrics._core.block import Block
-from daskmetrics._core.labels import Labels, Vocabulary, encode, in_order, locate, rows_by_shard
+from daskmetrics._core.labels import (
+    Labels,
+    Vocabulary,
+    encode,
+    in_order,
+    is_text,
+    locate,
+    rows_by_shard,
+    vocabulary,
+)
 from daskmetrics._core.schema import BY, IDS
 from daskmetrics._core.table import pack
 from daskmetrics._engine.passes.base import concatenate
@@ -19,6 +29,7 @@ from daskmetrics._groups.gathering import CLUSTER_SIZES
 from daskmetrics._kernels import Array
 
 LEFT_OUT = -1
+_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,30}")
 _ROW_BYTES, _ID_BYTES, _COPIES = 4, 16, 3  # as they are joined, sent and used
 
 
@@ -55,10 +66,23 @@ class Ids(NamedTuple):
     """The row of each."""
 
     def rows_of(self, ends: Labels) -> Array:
-        """-1 for an end that is no row's id."""
+        """-1 for an end that is no row's id.
+
+        Each column of a text table gets a type of its own, so "7" and 7 are one id here.
+        """
         coded = ends.coded()
-        places = np.append(locate(coded.names, self.known), -1)
+        names, are_usable = coded.names, np.ones(len(coded.names), bool)
+        if is_text(self.known) and not is_text(names):
+            names = np.array(list(map(str, names.tolist())), object)
+        elif is_text(names) and not is_text(self.known):
+            numbers = [int(text) if _NUMBER.fullmatch(text) else None for text in names.tolist()]
+            are_usable = np.array([number is not None for number in numbers])
+            names = vocabulary([number or 0 for number in numbers])
+        places = np.append(np.where(are_usable, locate(names, self.known), -1), -1)
         return np.asarray(np.where(places < 0, -1, self.rows[places])[coded.keys])
+
+    def may_have_lost_zeros(self, ends: Labels) -> bool:
+        return is_text(self.known) and (ends.names is None or not is_text(ends.names))
 
 
 def _compact(labels: Labels, keep: Array | None) -> Labels:

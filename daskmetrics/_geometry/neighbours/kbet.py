@@ -31,6 +31,26 @@ KBET = Column(
 )
 
 
+def _can_fail(table: Table, n_neighbors: int, alpha: float) -> Array:
+    """Which labels would fail with their batches far apart. Others are little more than one
+    neighbourhood, and pass however their batches lie.
+
+    Those neighbours would be whole batches: the largest, or the smallest.
+    """
+    from scipy.special import chdtrc
+
+    sizes, labels, chances = table.true_sizes(), table.rows, []
+    for sign in (1, -1):
+        counts = table.counts[np.lexsort((sign * table.counts, labels))]
+        before = counts.cumsum() - counts - (sizes.cumsum() - sizes)[labels]
+        seen = np.clip(n_neighbors - before, 0, counts)
+        squares = np.bincount(labels, seen**2 / counts) * sizes / n_neighbors - n_neighbors
+        chances.append(chdtrc(np.bincount(labels) - 1, np.maximum(squares, 0)))
+    return np.asarray(
+        (np.bincount(labels) > 1) & (sizes > n_neighbors) & (np.minimum(*chances) < alpha)
+    )
+
+
 def _of_rows(
     table: Table, tested: Array, alpha: float, roster: Roster, found: Nearest
 ) -> RowValues:
@@ -76,6 +96,14 @@ class Acceptance(Describes):
         low = betaincinv(passed, failed + 1, 0.025) if passed else 0
         return float(low), float(betaincinv(passed + 1, failed, 0.975) if failed else 1)
 
+    def caution(self) -> str | None:
+        if (share := self.sizes[self.n_tested > 0].sum() / self.sizes.sum()) >= 0.5:
+            return None
+        return (
+            f"kbet_score is of only {share:.0%} of the rows, since the other labels are too small "
+            "or have one batch. Lower its n_neighbors, or use coarser labels."
+        )
+
     def cluster_columns(self) -> Columns:
         return Columns(
             self.labels, self.sizes, {KBET: np.where(self.are_shown, self.rates, np.nan)}
@@ -87,10 +115,8 @@ class Acceptance(Describes):
 def ACCEPTANCE(scope: Scope, n_neighbors: int = 50, alpha: float = 0.05) -> Recipe[Acceptance]:
     population = yield from POPULATION
     table, sizes = population.table, population.sizes
-    # A label that is its own neighbourhood would pass, however its batches lie.
-    tested = (np.bincount(table.rows) > 1) & (sizes > n_neighbors)
-    if not tested.any():
-        raise Degenerate(f"no label has several batches, and more than {n_neighbors:,} rows")
+    if not (tested := _can_fail(table, n_neighbors, alpha)).any():
+        raise Degenerate(f"no label has several batches, and well more than {n_neighbors:,} rows")
     sought = Sought.of(scope, population, n_neighbors, within=True)
     score = partial(_of_rows, table, tested, alpha)
     if is_sampled(scope, population.n):  # labels count alike, so each gives equally many rows

@@ -34,6 +34,7 @@ CLISI = Column(
     precedence=4,
     is_of_features=True,
 )
+_FEWEST_NEIGHBOURS = 6
 _MOST_STEPS, _TOLERANCE = 100, 1e-10
 
 
@@ -70,7 +71,7 @@ def _of_rows(of_batches: bool, by_angle: bool, roster: Roster, found: Nearest) -
     values = np.empty(len(found.queries))
     for lines in slabs(len(values), size, CACHED_VALUES // 4):
         squares = found.squares[lines]
-        weights = _weights(squares if by_angle else np.sqrt(squares), max(1, (size + 1) // 3))
+        weights = _weights(squares if by_angle else np.sqrt(squares), (size + 1) // 3)
         shares = totals_by_code(codes[roster.places(found.positions[lines])], weights)
         # Dividing by the sum again makes one label exactly 1.
         values[lines] = shares.sum(axis=1) ** 2 / shares.power(2).sum(axis=1)
@@ -135,6 +136,8 @@ def _lisis(scope: Scope, column: Column, n_neighbors: int) -> Recipe[Lisis]:
     population, of_batches = (yield from POPULATION), column is ILISI
     if (count := population.table.shape[of_batches]) < 2:
         raise Degenerate(f"there is only one {'batch' if of_batches else 'cluster'}")
+    if min(n_neighbors, population.n) < _FEWEST_NEIGHBOURS:
+        raise Degenerate(f"with under {_FEWEST_NEIGHBOURS} neighbours, only the nearest counts")
     sought = Sought.of(scope, population, n_neighbors, within=False)
     score = partial(_of_rows, of_batches, sought.by_angle)
     if is_sampled(scope, population.n):

@@ -74,13 +74,18 @@ class Silhouettes(Describes):
         mean = self.profile.sums.sum() / self.profile.counts.sum()
         return self._clustered_share * _clipped(mean + self.verdict.by_row.shift)
 
-    @property
-    def copies_share(self) -> float:
-        """At least this share of a row's distances within its cluster are to its own copies."""
+    def caution(self) -> str | None:
+        """Of a row's distances within its cluster, at least some share are to its own copies."""
         sizes, peers = self.census.sizes, self.census.peers
         heavy = peers > sizes
         shares = (peers[heavy] / sizes[heavy] - 1) / (peers[heavy] - 1)
-        return float(peers[heavy] @ shares / self.census.masses.sum())
+        if (share := peers[heavy] @ shares / self.census.masses.sum()) <= 0.05:
+            return None
+        return (
+            f"A weight above 1 repeats its row, so {share:.0%} of a row's cluster is its own "
+            "copies. That favours small clusters. If the weights count no duplicates, as tokens "
+            "do not, divide them by the greatest."
+        )
 
     def shifts(self) -> list[float] | None:
         """Estimates what leaving out each fold of rows adds to the mean."""

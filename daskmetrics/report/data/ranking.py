@@ -91,6 +91,8 @@ def deciding(reports: Reports, metrics: Sequence[str]) -> list[str]:
     if not has_batches(reports):
         return _proof_to_chance(metrics)
     votes = {name: DEFINITIONS[name].offers.votes for name in metrics if _is_bounded(name)}
+    if len({report.n_clusters for report in reports.values()}) > 1:  # then chance may reward those
+        votes |= {name: "unless others do" for name in votes if votes[name] == "labels"}
     usual = _proof_to_chance([name for name in votes if votes[name] == "unless others do"])
     named = [name for side in ("labels", "batches") for name in votes if votes[name] == side]
     return usual + named or _proof_to_chance(metrics)
