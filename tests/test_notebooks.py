@@ -14,13 +14,14 @@ CLAIMS = {
     """,
     "2-choosing-k": """
         assert comparison.best("silhouette_score") == "k=12"
+        assert not comparison._verdict.doubts
         assert comparison["k=12"].clusters()["silhouette"].min() > 0.2
         nearest = comparison["k=16"].clusters().query("silhouette < 0.1")["nearest_cluster"]
         assert len(nearest) and set(nearest) <= set(nearest.index)
     """,
     "3-segmentation": """
         assert (len(merged), len(split)) == (2, 1)
-        assert unmatched["outcome"].value_counts().to_dict() == {"missed": 3, "invented": 1}
+        assert unmatched.index.value_counts().to_dict() == {"missed": 3, "invented": 1}
     """,
 }
 

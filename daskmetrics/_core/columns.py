@@ -16,7 +16,7 @@ class Column:
     """One column of a listing. It is declared once, beside the statistic that fills it."""
 
     name: str
-    kind: Literal["label", "label or none", "count", "share", "number", "rows"]
+    kind: Literal["label", "label or none", "count", "share", "number", "rows", "place"]
     meaning: str
     meaning_for_classes: str | None = None
     """What it means in the listing of classes, if that differs."""

@@ -1,22 +1,37 @@
 """Tables as terminal text and as HTML. Whatever a cell holds is shown as text."""
 
-from daskmetrics._display.cells import Best, Figure, Name, Section, counted, number, percent
+from daskmetrics._display.cells import (
+    MISSED,
+    Caution,
+    Figure,
+    Name,
+    Prose,
+    Section,
+    change,
+    counted,
+    number,
+    percent,
+)
 from daskmetrics._display.html import as_html
-from daskmetrics._display.names import label, printable, shorten
+from daskmetrics._display.names import label, printable, shorten, without_shared
 from daskmetrics._display.text import as_text
 
 __all__ = [
-    "Best",
+    "MISSED",
+    "Caution",
     "Displayed",
     "Figure",
     "Name",
+    "Prose",
     "Section",
+    "change",
     "counted",
     "label",
     "number",
     "percent",
     "printable",
     "shorten",
+    "without_shared",
 ]
 
 

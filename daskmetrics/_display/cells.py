@@ -7,13 +7,28 @@ from typing import Self
 
 from daskmetrics._display.names import label
 
+MISSED = "MISSED"
+"""The outcome of a gate, which a page colours."""
+
 
 class Figure(str):
     """A cell that aligns to the right."""
 
+    value: float | None = None
+    """If it has one, it is written like the other numbers of its column."""
+    mark = ""
+    is_strong = False
 
-class Best(Figure):
-    """A figure that stands out."""
+    def marked(self, mark: str, is_strong: bool = False) -> "Figure":
+        return _figure(self + mark, self.value, mark, is_strong)
+
+
+class Prose(str):
+    """A last cell of whole sentences. A narrow page puts it below the others."""
+
+
+class Caution(str):
+    """A remark that must not be overlooked."""
 
 
 class Name(str):
@@ -36,6 +51,10 @@ class Section:
     """What each column means, by its header."""
     is_summary: bool = False
 
+    def __post_init__(self) -> None:
+        columns = map(_in_one_format, zip(*self.rows, strict=True))
+        object.__setattr__(self, "rows", list(zip(*columns, strict=True)))
+
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Figure) for row in self.rows)
 
@@ -46,14 +65,46 @@ class Section:
         return self.heading
 
 
-def number(value: float) -> Figure:
+def _figure(text: str, value: float | None, mark: str = "", is_strong: bool = False) -> Figure:
+    figure = Figure(text)
+    vars(figure).update(value=value, mark=mark, is_strong=is_strong)
+    return figure
+
+
+def _format_of(value: float) -> str:
     if isinstance(value, int):
-        return Figure(f"{value:,}")
-    if math.isnan(value):
-        return Figure("undefined")
+        return ","
     if value and not 1e-3 <= abs(value) < 1e9:
-        return Figure(f"{value:.3e}")
-    return Figure(f"{value:,.4f}" if abs(value) < 1000 else f"{value:,.1f}")
+        return ".3e"
+    return ",.4f" if abs(value) < 1000 else ",.1f"
+
+
+def number(value: float) -> Figure:
+    if not math.isfinite(value):
+        return Figure("undefined" if math.isnan(value) else f"{value}")
+    return _figure(format(value, _format_of(value)), value)
+
+
+def change(value: float) -> Figure:
+    """It has a sign, and the places of a score."""
+    return Figure(f"{value:+,}" if isinstance(value, int) else f"{value:+,.4f}")
+
+
+def _in_one_format(cells: Sequence[str]) -> Sequence[str]:
+    """Mixed magnitudes get four places, but for those that would take more than a line."""
+    values = [cell.value for cell in cells if isinstance(cell, Figure) and cell.value is not None]
+    if len(set(map(_format_of, values))) < 2:
+        return cells
+
+    def rewritten(cell: str) -> str:
+        if not isinstance(cell, Figure) or (value := cell.value) is None or abs(value) >= 1e15:
+            return cell
+        text = f"{value:,.4f}"
+        if value and abs(value) < 5e-5:  # never rounded to nothing
+            text = "<0.0001" if value > 0 else ">-0.0001"
+        return _figure(text + cell.mark, value, cell.mark, cell.is_strong)
+
+    return list(map(rewritten, cells))
 
 
 def percent(share: float) -> Figure:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from daskmetrics._display.cells import Best, Name, Section
+from daskmetrics._display.cells import MISSED, Caution, Figure, Name, Prose, Section
 from daskmetrics._display.names import printable
 
 _LONGEST_UNWRAPPED, _LONGEST_METRIC = 18, 30
@@ -33,8 +33,12 @@ def escaped(text: str) -> str:
 
 
 def remarks(section: Section) -> str:
-    opening = 'p class="dm-summary"' if section.is_summary else "p"
-    return "".join(f"<{opening}>{escaped(remark)}</p>" for remark in section.remarks)
+    def paragraph(remark: str) -> str:
+        kinds = ["dm-summary"] * section.is_summary + ["dm-caution"] * isinstance(remark, Caution)
+        opening = f'p class="{" ".join(kinds)}"' if kinds else "p"
+        return f"<{opening}>{escaped(remark)}</p>"
+
+    return "".join(map(paragraph, section.remarks))
 
 
 def meanings(section: Section) -> str:
@@ -56,7 +60,10 @@ def table(section: Section, rows: Sequence[Sequence[str]]) -> str:
     content = f"<tbody>{body}</tbody>"
     if head:
         content = f"<thead><tr>{head}</tr></thead>{content}"
-    return f'<div class="dm-scroll" tabindex="0"><table>{content}</table></div>'
+    opening = "table"
+    if isinstance(rows[0][-1], Prose):
+        opening += f' class="dm-prose" style="--dm-columns: {len(rows[0]) - 1}"'
+    return f'<div class="dm-scroll" tabindex="0"><{opening}>{content}</table></div>'
 
 
 def _header(section: Section, text: str, is_numeric: bool) -> str:
@@ -81,7 +88,9 @@ def _breakable(text: str) -> str:
 def _cell(text: str, is_numeric: bool) -> str:
     """Figures are most of a long table, so they need no class."""
     if is_numeric:
-        opening = 'td class="dm-strong"' if isinstance(text, Best) else "td"
+        opening = 'td class="dm-strong"' if isinstance(text, Figure) and text.is_strong else "td"
+    elif text == MISSED and not isinstance(text, Name):
+        opening = 'td class="dm-text dm-missed"'
     elif _wraps(text):
         return f'<td class="dm-text dm-long">{_breakable(text)}</td>'
     else:

@@ -4,7 +4,10 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
 
+_PATH_PART = re.compile(r"[/#]?[^/#]+|[/#]")
+_WORTH_SHARING = 16
 _SPACE = "\u2423"
 _UNSEEN_SPACE = re.compile(r"^ | $| (?= )|(?<= ) ")
 # Letters and marks by their category, which nonetheless draw nothing.
@@ -45,6 +48,25 @@ def label(value: object) -> str:
 
 def _is_ambiguous(character: str) -> bool:
     return character in ("\\", _SPACE) or bool(_BLANK.match(character))
+
+
+def without_shared(paths: Collection[str]) -> tuple[dict[str, str], str | None]:
+    """Paths without the folders, and the file, that all have. With them comes that shared part."""
+    parts = [_PATH_PART.findall(path) for path in paths]
+    room = min(map(len, parts), default=0) - 1
+    head = min(room, _n_alike(parts))
+    tail = min(room - head, _n_alike([own[::-1] for own in parts]))
+    shared = "".join([*parts[0][:head], "…", *parts[0][len(parts[0]) - tail :]]) if room > 0 else ""
+    rests = ["".join(own[head : len(own) - tail]) for own in parts]
+    if len(set(paths)) < 2 or len(shared) < _WORTH_SHARING:
+        return {path: path for path in paths}, None
+    if all(rest[0] == rests[0][0] and rest[0] in "/#" for rest in rests):
+        shared, rests = shared.replace("…", f"{rests[0][0]}…", 1), [rest[1:] for rest in rests]
+    return dict(zip(paths, rests, strict=True)), shared
+
+
+def _n_alike(parts: Sequence[Sequence[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda own: len(set(own)) == 1, zip(*parts, strict=False)))
 
 
 def shorten(labels: Iterable[str], width: int) -> dict[str, str]:

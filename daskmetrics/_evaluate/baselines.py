@@ -1,5 +1,6 @@
 """What `baseline` stands for in a condition: one earlier report, or the median of a history's."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +12,11 @@ from daskmetrics._evaluate.comparable import CURE, check_same_options
 from daskmetrics._evaluate.conditions import Condition, Earlier, Standing
 from daskmetrics._io.files import Location, StorageOptions
 from daskmetrics.errors import InputError, PathNotFoundError
+from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.data.counts import COUNTS
+from daskmetrics.report.data.deciding import deciding
+from daskmetrics.report.data.past import Past
 from daskmetrics.report.report import Report
 
 
@@ -96,3 +100,16 @@ def of_report(condition: Condition, report: Report, options: Mapping[str, Any]) 
     if not condition.each:
         return Baseline(whole)
     return of_groups([(report.created, condition.standings(report.groups._columns))], whole)
+
+
+def past_of(report: Report, name: str | None, options: Mapping[str, Any]) -> Past:
+    """It has the scores that were computed as this run's will be."""
+    scores = {
+        metric: report[metric]
+        for metric in options["metrics"]
+        if math.isfinite(report.get(metric, math.nan))
+        and metric not in report.notes
+        and (DEFINITIONS[metric].offers.redefinition is None or "noise" in report.options)
+        and deciding(metric, report.options) == deciding(metric, options)
+    }
+    return Past(name, [report.created], scores, {})

@@ -83,6 +83,10 @@ class Condition:
         step = found["baseline"] and (found["step"] or "+")
         return cls(metric, found["sign"], number, step, bool(found["each"]))
 
+    @classmethod
+    def on_baseline(cls, metric: str) -> Self:
+        return cls(metric, ">=", 0, "+", each=False)
+
     def __str__(self) -> str:
         return self._text
 

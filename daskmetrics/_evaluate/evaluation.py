@@ -1,6 +1,7 @@
 """One call of `evaluate`, `compare` or `plan`, from its arguments to its reports."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,7 @@ from daskmetrics._io.row_files import row_files
 from daskmetrics._io.versions import one_version
 from daskmetrics._job.job import Job, Order
 from daskmetrics._job.opening import open_inputs
+from daskmetrics._objects.places import places_of
 from daskmetrics._rows.inputs import Inputs
 from daskmetrics._tables.examples_recipe import Shown, examples_of
 from daskmetrics._warnings import warn
@@ -124,10 +126,12 @@ class Evaluation:
             options = replace(options, row_statistics=tuple(of_rows))
         work = cls(given, options, scorings, examples, memory, names, rows_out)
         baseline = open_baseline(given.baseline, given.storage_options)
-        for name in names if conditions or baseline is not None else ():
+        is_path = isinstance(given.baseline, str | os.PathLike)
+        path = str(Location.parse(given.baseline, given.storage_options)) if is_path else None
+        for name in names if conditions or memory or baseline is not None else ():
             stated = work._stated_options(key := clustering_key(name))
             past = memory if baseline is None else baseline
-            work.gates[key] = Gates.checked(conditions, past, name, stated)
+            work.gates[key] = Gates.checked(conditions, past, name, stated, path)
         return work
 
     def job(self, *more: Statistic[Any]) -> Job:
@@ -137,6 +141,11 @@ class Evaluation:
             groups = scored_groups(inputs, scoring.selection) if BY in inputs.sources else None
             if self.options.distance.takes_tables and _reads_features(scoring.selection, inputs):
                 asked = [*asked, TABLE_FEATURES]
+            if inputs.are_images:
+                asked = [
+                    *asked,
+                    *(places_of(m.statistic) for m in scoring.selection.of_objects[:1]),
+                ]
             orders.append(Order(inputs, [*asked, *extra], self.options, groups))
         return Job(orders, parse_run_options(self.given))
 

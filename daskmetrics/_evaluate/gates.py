@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-from daskmetrics._display import label
+from daskmetrics._display import counted, label
 from daskmetrics._evaluate import baselines
 from daskmetrics._evaluate.baselines import Baseline
 from daskmetrics._evaluate.comparable import check_same_noise
@@ -14,11 +15,12 @@ from daskmetrics._evaluate.conditions import Condition
 from daskmetrics._evaluate.remembering import Memory
 from daskmetrics._io.source import listing
 from daskmetrics._warnings import warn
-from daskmetrics.errors import InputError
+from daskmetrics.errors import InputError, StorageError
 from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.data.group_columns import GroupColumns
+from daskmetrics.report.data.past import Past
 from daskmetrics.report.groups import Groups
 from daskmetrics.report.report import Report
 
@@ -32,6 +34,7 @@ class Gates:
     conditions: Sequence[tuple[Condition, Baseline]]
     earlier: Report | None = None
     """The report that the baselines come from, if they are not a history's."""
+    past: Past | None = None
 
     @classmethod
     def checked(
@@ -40,25 +43,30 @@ class Gates:
         past: Report | Comparison | Memory | None,
         name: str | None,
         options: Mapping[str, Any],
+        path: str | None,
     ) -> Self:
-        """`options` are those that the report will state."""
+        """`options` are those that the report will state, and `path` is the earlier report's."""
         if any(condition.each for condition in conditions) and options["by"] is None:
             raise InputError("A condition on each group needs groups. Pass by (--by).")
         relative = [condition for condition in conditions if condition.step]
-        found, earlier = dict[Condition, Baseline](), None
+        found, earlier, shown = dict[Condition, Baseline](), None, None
         if isinstance(past, Memory):
             found = {each: past.baseline(each, name, options) for each in relative}
+            gated = [each.metric for each in (*relative, *conditions) if each.metric not in COUNTS]
+            with suppress(StorageError):  # a job that needs no baseline may lack the right to read
+                shown = past.past(list(dict.fromkeys([*gated, *options["metrics"]])), name, options)
         elif past is not None:
             if not relative:
                 warn("No condition uses the baseline. Require one, as 'ARI>=baseline-0.01'.")
             earlier = baselines.report_named(past, name)
             found = {each: baselines.of_report(each, earlier, options) for each in relative}
+            shown = baselines.past_of(earlier, path, options)
         elif relative:
             raise InputError(
                 f"{relative[0]} needs an earlier report. Pass baseline (--baseline), or history "
                 "(--history)."
             )
-        return cls([(each, found.get(each, Baseline())) for each in conditions], earlier)
+        return cls([(each, found.get(each, Baseline())) for each in conditions], earlier, shown)
 
     def judge(self, report: Report, ungrouped: Report | None, n_left_out: int) -> Report:
         """It adds the outcomes. Rows without a group are one more group, if they were scored."""
@@ -78,7 +86,7 @@ class Gates:
         if of_groups:
             by_group = list(zip(*of_groups, strict=True))
             groups = replace(groups, fields=groups.fields | {"gates": by_group})
-        return replace(report, gates=tuple(gates), groups=Groups(groups)) if gates else report
+        return replace(report, gates=tuple(gates), groups=Groups(groups), _past=self.past)
 
 
 def _of_report(condition: Condition, baseline: Baseline, report: Report) -> Gate:
@@ -96,16 +104,18 @@ def _of_each(condition: Condition, baseline: Baseline, groups: GroupColumns[Repo
 
 def _of_all(condition: Condition, baseline: Baseline, groups: list[Any], gates: list[Gate]) -> Gate:
     missed = {group: gate for group, gate in zip(groups, gates, strict=True) if not gate.passed}
-    sign = -1 if "<" in condition.sign else 1
-    worst = sorted(missed, key=lambda g: math.inf if (v := missed[g].value) is None else sign * v)
+    worst = sorted(missed, key=lambda group: -missed[group]._shortfall)
     named = "; ".join(f"{label(group)}: {missed[group].reason}" for group in worst[:_NAMED])
-    reason = f"{len(missed):,} of {len(groups):,} groups miss it"
+    reason = (
+        f"{len(missed):,} of {counted(len(groups), 'group')} miss{'es' * (len(missed) == 1)} it"
+    )
     if missed:
         reason += f" ({named})"
     if baseline.whole.excuse and not baseline.groups:
         reason += f", and {baseline.whole.excuse}"
     if gone := sorted(baseline.usual_groups.difference(map(str, groups))):
-        reason += f", and {len(gone):,} of the baseline's are gone ({listing(gone, _NAMED)})"
+        verb = "are" if len(gone) > 1 else "is"
+        reason += f", and {len(gone):,} of the baseline's {verb} gone ({listing(gone, _NAMED)})"
     threshold = None if condition.step or math.isinf(condition.number) else condition.number
     return Gate(
         condition=str(condition),
@@ -128,7 +138,7 @@ def _with_ungrouped(
     """Rows in no group have no baseline of their own, so they are held to that of all rows."""
     if n_left_out:
         reason = (
-            f"{n_left_out:,} rows have no group and were left out. To judge them, pass "
+            f"it left out {counted(n_left_out, 'row')} with no group. To judge such rows, pass "
             "'singleton' for missing and unmatched"
         )
     elif (
@@ -136,7 +146,7 @@ def _with_ungrouped(
         and not _is_size(condition)
         and not (own := _of_report(condition, baseline, scored)).passed
     ):
-        reason = f"{scored.n_rows:,} rows in no group miss it: {own.reason}"
+        reason = f"it is missed by {counted(scored.n_rows, 'row')} in no group: {own.reason}"
     else:
         return gate
     return replace(gate, passed=False, reason=f"{gate.reason}, and {reason}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from statistics import median
 from typing import Any, Self
 
 from daskmetrics._display import counted
@@ -14,8 +15,11 @@ from daskmetrics._io.files import Location, check_apart, check_writable
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, PathNotFoundError, StorageError
 from daskmetrics.report.data.deciding import series_of
+from daskmetrics.report.data.past import Past
 from daskmetrics.report.data.runs import Run, add_run, read_runs
 from daskmetrics.report.report import Report
+
+_MOST_TRENDS, _RUNS_IN_TREND = 2, 60
 
 
 @dataclass(frozen=True)
@@ -66,15 +70,35 @@ class Memory:
         excuse = "no earlier run has a score for this group" if runs else excuse
         return of_groups(_standings(condition, runs), whole, excuse)
 
+    def past(self, metrics: Sequence[str], name: str | None, options: Mapping[str, Any]) -> Past:
+        """The first metrics get a trend."""
+        scores, created, trends = {}, dict[str, str](), dict[str, Any]()
+        for metric in metrics:
+            runs, _ = self._window(Condition.on_baseline(metric), name, options)
+            if runs:
+                scores[metric] = median(run.values[metric] for run in runs)
+            created = created or {run.name: run.summary.created for run in runs}
+            if len(trends) < _MOST_TRENDS and (alike := self._alike(metric, name, options)):
+                trends[metric] = [
+                    [r.summary.created, r.values.get(metric), r.summary.passed, r.is_accepted]
+                    for r in alike[-_RUNS_IN_TREND:]
+                ]
+        return Past(str(self.folder), list(created.values()), scores, trends)
+
+    def _alike(
+        self, metric: str, name: str | None, options: Mapping[str, Any]
+    ) -> list[Run[Report]]:
+        series, own = series_of(metric, options), (r for r in self._runs if r.clustering == name)
+        return [run for run in own if series_of(metric, run.summary.options) == series]
+
     def _window(
         self, condition: Condition, name: str | None, options: Mapping[str, Any]
     ) -> tuple[list[Run[Report]], str]:
         """The runs that make a baseline, and what to say if there are none."""
         if self.accepts:
             return [], "this run is accepted as the start of a new baseline"
-        metric, own = condition.metric, [run for run in self._runs if run.clustering == name]
-        series = series_of(metric, options)
-        alike = [run for run in own if series_of(metric, run.summary.options) == series]
+        own = [run for run in self._runs if run.clustering == name]
+        alike = self._alike(condition.metric, name, options)
         start = max((place for place, run in enumerate(alike) if run.is_accepted), default=0)
         usable = [run for run in alike[start:] if run.summary.passed and _serves(run, condition)]
         excuse = "the history has no run that passed with such a score yet"

@@ -45,6 +45,7 @@ class Scoring:
             "pairs_computed": None,
             "n_labelled": None,
             "row_error": None,
+            "object_counts": None,
         }
         if self.options.intervals:
             defined = {name: value for name, value in scores.items() if name not in notes}
@@ -52,7 +53,7 @@ class Scoring:
             notes |= {INTERVALS: spread.note} if spread.note else {}
             intervals |= spread.intervals
             fields["_shifts"] = spread.shifts
-        for value in described:
+        for value in reversed(described):  # the first counts, as it does in the listings
             fields |= value.report_fields(findings.n_rows)
         if not self.options.tolerance:
             fields["row_error"] = None

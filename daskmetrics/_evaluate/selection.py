@@ -159,6 +159,10 @@ class Selection:
         kept = [m for m in self.metrics if m.name not in self.optional or not is_unwanted(m)]
         return replace(self, metrics=kept)
 
+    @property
+    def of_objects(self) -> list[Definition]:
+        return [metric for metric in self.metrics if metric.offers.of_objects]
+
     @cached_property
     def statistics(self) -> list[Statistic[Any]]:
         return list(dict.fromkeys(metric.statistic for metric in self.metrics))

@@ -115,10 +115,16 @@ class Objects(Describes):
     """The predicted objects that are not called invented, since nobody knows what is there."""
     doubtful_backgrounds: tuple[tuple[int, int], ...]
     """If no background was named: for each side, the rows with the label 0 and with -1."""
+    background: tuple[Any, ...]
 
     @classmethod
     def of(
-        cls, true: Extent, pred: Extent, ious: Sequence[float], background_is_given: bool
+        cls,
+        true: Extent,
+        pred: Extent,
+        ious: Sequence[float],
+        background: tuple[Any, ...],
+        background_is_given: bool,
     ) -> Self:
         cells, mostly_void = true.cells, pred.void_sizes > pred.sizes
         columns = locate(cells.pred_labels, pred.labels)[cells.columns]
@@ -144,7 +150,19 @@ class Objects(Describes):
             counts=counts,
             mostly_void=mostly_void,
             doubtful_backgrounds=tuple((side.n_zero, side.n_minus_one) for side in sides),
+            background=background,
         )
+
+    def report_fields(self, n_rows: int) -> dict[str, Any]:
+        counts = {"objects": len(self.sizes[0]), "missed": self.counts[0].missed}
+        counts["invented"] = self.counts[0].invented
+        return {"n_clusters": len(self.sizes[1]), "object_counts": counts}
+
+    def unmatched(self) -> tuple[Vocabulary, Vocabulary]:
+        """The labels of the missed objects, and those of the invented ones."""
+        missed, invented = np.ones(len(self.sizes[0]), bool), ~self.mostly_void
+        missed[self.matches.true] = invented[self.matches.pred] = False
+        return self.labels[0][missed], self.labels[1][invented]
 
     def _columns(self, side: int) -> Columns:
         places, k = (self.matches.true, self.matches.pred), len(self.sizes[side])

@@ -81,4 +81,4 @@ def OBJECTS(
     true, pred = yield from (yield from COUNTS_WITH_IGNORED).by_label(scope, works)
     if true.has_singletons or pred.has_singletons:
         raise Unavailable("single rows are no objects. List such labels as background")
-    return Objects.of(true, pred, ious, background_is_given=background is not None)
+    return Objects.of(true, pred, ious, blank, background_is_given=background is not None)

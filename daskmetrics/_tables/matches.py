@@ -55,6 +55,11 @@ SECOND_SHARE = Column(
     meaning="The share of its rows in that second class.",
     meaning_for_classes="The share of its rows in that second cluster.",
 )
+ABSORBED_BY = Column(
+    name="absorbed_by",
+    kind="label or none",
+    meaning="Another class, which has more rows in its best cluster than it has.",
+)
 OF_CLUSTERS = BEST_CLASS, PURITY, PARTS, MERGE_ERROR, SECOND_CLASS, SECOND_SHARE
 OF_CLASSES = BEST_CLUSTER, COVERAGE, PARTS, SPLIT_ERROR, SECOND_CLUSTER, SECOND_SHARE
 

@@ -9,8 +9,9 @@ from daskmetrics._core.columns import CLASS, CLUSTER, SIZE, Column
 from daskmetrics._display import Displayed, Section
 from daskmetrics._geometry.means.moments import SPREAD
 from daskmetrics._objects.matching import OUTCOME
+from daskmetrics._objects.places import POSITION
 from daskmetrics._tables.examples_recipe import EXAMPLES
-from daskmetrics._tables.matches import OF_CLASSES, OF_CLUSTERS
+from daskmetrics._tables.matches import ABSORBED_BY, OF_CLASSES, OF_CLUSTERS
 from daskmetrics._tables.sampled_truth import LABELLED
 from daskmetrics.errors import InputError
 from daskmetrics.metrics import (
@@ -69,7 +70,19 @@ DEFAULTS = (
     "modularity_score",
 )
 """The metrics that `evaluate` computes unless it is told others, if the inputs allow."""
-_OF_NO_METRIC = CLUSTER, CLASS, SIZE, *OF_CLUSTERS, *OF_CLASSES, LABELLED, EXAMPLES, SPREAD, OUTCOME
+_OF_NO_METRIC = (
+    CLUSTER,
+    CLASS,
+    SIZE,
+    *OF_CLUSTERS,
+    *OF_CLASSES,
+    LABELLED,
+    EXAMPLES,
+    SPREAD,
+    OUTCOME,
+    POSITION,
+    ABSORBED_BY,
+)
 COLUMNS: dict[str, Column] = {
     column.name: column
     for own in (_OF_NO_METRIC, *(metric.offers.columns for metric in DEFINITIONS.values()))

@@ -118,6 +118,12 @@ class Definition(Metric):
         return [*self.statistic.parameters, *keyword_options(self.formula)]
 
     @property
+    def meaning(self) -> str:
+        """Its summary without the formula, whose symbols only the manual and the help explain."""
+        words, colon, rest = self.summary.partition(": ")
+        return f"{words}." if colon and set(rest) & set("/|√Σ·") else self.summary
+
+    @property
     def leaves_noise_out(self) -> bool:
         return not self.external and not self.offers.counts_noise
 

@@ -42,10 +42,10 @@ def _front(
 
 @internal_behind(_front, MIXING, code="BSI", better="higher", bounds=(0, 1), offers=_OF_SILHOUETTE)
 def batch_silhouette_score(mixing: Mixing) -> float:
-    """The mean of 1 − |s| within a label, with its batches as clusters, averaged over labels.
+    """How near to 0 a label's silhouettes are with its batches as clusters: the mean of 1 − |s|.
 
-    s is a row's silhouette. After Luecken et al. (2022). Labels with one batch, or a batch for each
-    row, are left out.
+    s is a row's silhouette. After Luecken et al. (2022), it is averaged over labels. Those with one
+    batch, or a batch for each row, are left out.
 
     Parameters
     ----------

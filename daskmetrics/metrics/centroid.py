@@ -85,7 +85,7 @@ def calinski_harabasz_score(moments: Moments) -> float:
 
 @internal(MOMENTS, code="SSEI", better="lower", bounds=(0, math.inf))
 def sum_squared_error_index(moments: Moments) -> float:
-    """W, the inertia that k-means minimises.
+    """The inertia that k-means minimises: Σ w_j.
 
     See MacQueen (1967).
 

@@ -181,9 +181,10 @@ def object_f1_score(counts: Outcomes) -> float:
 
 @_of_objects("OA", symmetric=True)
 def object_accuracy(counts: Outcomes) -> float:
-    """TP / (TP + FP + FN), which cell segmentation contests call average precision.
+    """The share of matches among matched, missed and invented objects: TP / (TP + FP + FN).
 
-    The contest of Caicedo et al. (2019) averaged it over thresholds.
+    Contests of cell segmentation call it average precision. That of Caicedo et al. (2019) averaged
+    it over thresholds.
 
     >>> round(object_accuracy([1, 1, 2, 2, 0, 0], [5, 5, 0, 0, 6, 0]), 4)
     0.3333

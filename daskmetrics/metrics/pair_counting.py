@@ -194,7 +194,7 @@ def kulczynski_score(pairs: PairCounts) -> float:
 
 @external(PAIRS, code="HGS", better="higher", bounds=(-1, 1), symmetric=True)
 def hubert_gamma_score(pairs: PairCounts) -> float:
-    """Hubert's normalised Γ, which equals the Phi score.
+    """Hubert's normalised gamma, which equals the Phi score.
 
     The statistic of Hubert and Schultz (1976), as a correlation over pairs.
 

@@ -61,7 +61,7 @@ def log_det_ratio_index(scatter: Scatter) -> float:
 
 @internal(SCATTER, code="KDI", better="higher", bounds=(-math.inf, math.inf))
 def ksq_detw_index(scatter: Scatter, *, use_normalized: bool = True) -> float:
-    """k²·det V, which is usually read for an elbow as k grows.
+    """The volume of the pooled clusters times their number squared, read for an elbow: k²·det V.
 
     After Marriott (1971), whose criterion needs `use_normalized=False`. The default scaling, and
     the direction, are permetrics' own: see Thieu (2024).

@@ -58,13 +58,13 @@ class Comparison(Displayed, ComparedScores[Report]):
         """
         name = self._computed(metric)
         for caution in self._different_rows():
-            if not ranking.on_same_rows(self):
+            if not self._verdict.rivals:
                 raise InputError(caution)
             warn(caution)
-        return self._ranks(name)
+        return dict(self._verdict.ranks(name))
 
     def best(self, metric: str) -> Any:
-        """The best clustering by one metric.
+        """The clustering that leads by one metric. Without a truth, that need not be the best.
 
         Parameters
         ----------
@@ -78,7 +78,7 @@ class Comparison(Displayed, ComparedScores[Report]):
         """
         for name in self.ranks(metric):
             return name
-        if find(metric).leaves_noise_out and not ranking.with_same_noise(self):
+        if find(metric).leaves_noise_out and not ranking.with_same_noise(self._verdict.rivals):
             raise InputError(
                 f"{metric} leaves noise out, and the clusterings have different rows of it. Choose "
                 "by silhouette_score, dbcv_score or an external metric."
@@ -116,7 +116,7 @@ class Comparison(Displayed, ComparedScores[Report]):
         Returns
         -------
         pandas.DataFrame
-            A row per clustering, best first, and then those of each group. A column per metric.
+            A row per clustering, by mean rank, and then those of each group. A column per metric.
         """
         return records.frame(records.of_comparison(self), "clustering")
 
@@ -212,14 +212,17 @@ class Comparison(Displayed, ComparedScores[Report]):
         str
             HTML, to be saved as UTF-8.
         """
+        shown, shared = comparison_sections.briefly_named(self)
         return page.render(
-            comparison_sections.title(self),
-            comparison_sections.scores(self),
-            scores.of_comparison(self, self._metrics, Choice(), None),
-            [*comparison_sections.tables(self, MAX_LISTED), *provenance.of_comparison(self)],
+            comparison_sections.title(shown),
+            comparison_sections.scores(shown, shared),
+            scores.of_comparison(shown, self._metrics, Choice(), None),
+            [*comparison_sections.tables(shown, MAX_LISTED), *provenance.of_comparison(shown)],
             scores.panel(len(self)),
         )
 
     def _describe(self) -> tuple[str, list[Section]]:
-        tables = comparison_sections.tables(self, _GROUPS_SHOWN)
-        return comparison_sections.title(self), [*comparison_sections.scores(self), *tables]
+        shown, shared = comparison_sections.briefly_named(self)
+        scores = comparison_sections.scores(shown, shared)
+        tables = comparison_sections.tables(shown, _GROUPS_SHOWN)
+        return comparison_sections.title(shown), [*scores, *tables]

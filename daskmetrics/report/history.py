@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
-from daskmetrics._display import Displayed, Name, Section, counted, number
+from daskmetrics._display import MISSED, Displayed, Name, Section, counted, number
 from daskmetrics._io.files import Location, PathLike, StorageOptions
 from daskmetrics._io.source import listing
 from daskmetrics.errors import DamagedDataError, InputError
@@ -135,7 +135,7 @@ class History(Displayed):
             [
                 Name.of(f"{run.summary.created} {run.clustering or ''}".strip()),
                 *(number(run.values.get(name, math.nan)) for name in names),
-                ("passed" if run.summary.passed else "MISSED") + ", accepted" * run.is_accepted,
+                ("passed" if run.summary.passed else MISSED) + ", accepted" * run.is_accepted,
             ]
             for run in latest
         ]

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from daskmetrics._core.schema import SHARED
-from daskmetrics._display import Displayed, Figure, Section, number
+from daskmetrics._display import Displayed, Figure, Section, counted, number
 from daskmetrics._engine.memory import usable
 from daskmetrics._job.planning import Forecast
 
@@ -100,8 +100,8 @@ class Plan(Displayed, Forecast):
         if not self.fits:
             notes.append("Give each thread more memory, or lower daskmetrics.block-size.")
         return (
-            f"Plan for {self.n_rows:,} rows in blocks of {self.block_rows:,}, "
-            f"on {self.n_threads:,} threads",
+            f"Plan for {counted(self.n_rows, 'row')} in blocks of {self.block_rows:,}, "
+            f"on {counted(self.n_threads, 'thread')}",
             [
                 Section("Passes", ["computes", "reads", "bytes", "tasks"], passes),
                 Section(f"Peak memory of a process that has {limit}, at most", (), memory),

@@ -1,5 +1,6 @@
 """The result of one evaluation."""
 
+import math
 import warnings
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -13,7 +14,15 @@ from daskmetrics.report.data import formats, prometheus, records, saved
 from daskmetrics.report.data.listing import Listing
 from daskmetrics.report.data.scores import Scores
 from daskmetrics.report.groups import Groups
-from daskmetrics.report.render import group_sections, page, plots, provenance, sections, summary
+from daskmetrics.report.render import (
+    group_sections,
+    page,
+    past,
+    plots,
+    provenance,
+    sections,
+    summary,
+)
 from daskmetrics.report.render.plots import clusters as cluster_plots
 from daskmetrics.report.render.plots.choice import Choice, Order
 
@@ -42,6 +51,8 @@ class Report(Displayed, Scores):
         The clustering's noise as a share of `n_rows`.
     n_labelled : int or None
         With `truth_sample`, the rows that have a true label.
+    object_counts : mapping or None
+        With an object metric, the true `objects`, and how many were `missed` and `invented`.
     absent_chunks : mapping
         For each array that lacks chunks, how many.
     pairs_computed : float or None
@@ -119,7 +130,7 @@ class Report(Displayed, Scores):
         Returns
         -------
         pandas.DataFrame
-            A row per true object, matched or missed, and per invented one.
+            A row per true object, matched or missed, and per invented one. The index is no label.
         """
         return formats.frame(self._listing("objects").columns, None)
 
@@ -266,9 +277,9 @@ class Report(Displayed, Scores):
     def _drawings(self, choice: Choice) -> dict[str, plots.Drawing]:
         drawings = cluster_plots.drawings(self._details, choice)
         if self.groups:
-            drawings["groups"] = group_sections.drawing(
-                self.groups, None, choice, self[self.groups._leading]
-            )
+            overall = self.get(self.groups._leading, math.nan)
+            groups = {"groups": group_sections.drawing(self.groups, None, choice, overall)}
+            drawings = drawings | groups if self.passed else groups | drawings
         return drawings
 
     def to_html(self) -> str:
@@ -280,15 +291,15 @@ class Report(Displayed, Scores):
             HTML, to be saved as UTF-8. Its tables can be searched, and hold the worst 10,000 rows.
         """
         return page.render(
-            sections.title(self),
+            summary.title(self),
             [summary.of_report(self), *sections.scores(self, explained=True)],
-            self._drawings(Choice()).values(),
+            [*past.trends(self), *self._drawings(Choice()).values()],
             [*sections.tables(self, MAX_LISTED), *provenance.of_report(self)],
         )
 
     def _describe(self) -> tuple[str, list[Section]]:
         parts = [summary.of_report(self), *sections.scores(self), *sections.tables(self)]
-        return sections.title(self), parts
+        return summary.title(self), parts
 
 
 _A_TABLE = "an external metric"

@@ -59,6 +59,7 @@ EMPTY_PARTS = {
     "edges._Checked.merge": without_edges,
     "components.Parts.merge": lambda part: Parts(part.ties[:, :0], part.arrows[:, :0]),
     "sampled_truth_recipe._add": lambda part: (0, 0, np.zeros_like(part[2])),
+    "places._earliest": lambda part: np.full_like(part, np.iinfo(part.dtype).max),
     "tiles.least_of": lambda part: np.full_like(part, np.inf),
 }
 """From a real part, one without rows, where neither a block nor `emptied` gives it."""
@@ -127,6 +128,8 @@ def tables(folder):
 def objects(folder):
     with configured(max_cells=150):
         yield dm.evaluate(**SMALL_CLASSES, metrics=OBJECTS)
+    image = (ROWS // 8 % 12).reshape(-1, 24)
+    yield dm.evaluate(labels_true=image, labels_pred=np.roll(image, 4) % 9, metrics=OBJECTS)
 
 
 def truth_sample(folder):

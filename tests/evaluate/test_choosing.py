@@ -44,7 +44,7 @@ def test_a_clustering_that_leads_on_fewer_rows_is_not_called_the_best():
     few = np.where(np.arange(400) < 40, TRUE, -1)
     given = {"labels_true": TRUE, "ignore_pred": -1, "intervals": True}
     text = repr(comparison := dm.compare(labels_pred={"few": few, "all": PRED}, **given))
-    assert "No fair winner can be named: only all" in text
+    assert "Only all is ranked: the others were scored on fewer rows." in text
     assert "The best by" not in text
     assert list(comparison.to_frame().index) == ["all", "few"]
     with pytest.warns(dm.DataWarning, match="few was scored on 10.0%"):
@@ -80,7 +80,9 @@ def test_random_labels_with_many_clusters_come_last():
     comparison = dm.compare(labels_pred=runs, labels_true=true, X=X)
     assert comparison.best("NMI") == comparison.best("DBI") == "random"
     assert comparison.to_frame()["mean_rank"].to_dict() == {"real": 1, "random": 2}
-    assert ", ".join(comparison.ordered_by) + ", which chance does not reward" in repr(comparison)
+    assert "The mean rank is by phi_score, adjusted_rand_score, silhouette_score" in repr(
+        comparison
+    )
     comparison = dm.compare(labels_pred=runs, labels_true=true, metrics="NMI,VMS")
     assert comparison.ordered_by == ["normalized_mutual_info_score"]
     assert "may reward many clusters" in repr(comparison)

@@ -93,7 +93,7 @@ def test_each_group_must_pass():
         labels_true=TRUE, labels_pred=pred, by=by, require=require, baseline=yesterday
     )
     assert [gate.passed for gate in report.gates] == [True, False, True]
-    assert report.gates[1].reason.startswith("1 of 4 groups miss it (2: it is 0.")
+    assert report.gates[1].reason.startswith("1 of 4 groups misses it (2: it is 0.")
     assert [group for group, own in report.groups.items() if not own.passed] == [2]
     assert not dm.evaluate(**GOOD, by=by + 1, require=require[2], baseline=yesterday).passed
 
@@ -151,7 +151,7 @@ def test_a_group_that_is_gone_misses_and_a_negative_score_may_stay():
     (gate,) = dm.evaluate(
         **GOOD, by=by.clip(0, 2), baseline=yesterday, require="each:ARI>=baseline"
     ).gates
-    assert (gate.passed, gate.reason.endswith("are gone ('3')")) == (False, True)
+    assert (gate.passed, gate.reason.endswith("is gone ('3')")) == (False, True)
     given = {"X": X, "labels_pred": np.arange(200) % 9}
     report = dm.evaluate(**given, baseline=dm.evaluate(**given), require="SI>=baseline*0.95")
     assert report.gates[0].threshold < report["SI"] < 0

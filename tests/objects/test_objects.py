@@ -29,11 +29,11 @@ def test_ignoring_the_background_hides_no_object():
     report = dm.evaluate(**given, ignore_true=0, ignore_pred=0)
     assert list(report.values()) == pytest.approx([1, 2 / 3, 1.75 / 3])
     for own in (report, dm.Report.from_json(report.to_json())):
-        assert own.objects().fillna(0).to_numpy().tolist() == [
-            ["matched", 1, 7, 4, 1],
-            ["missed", 2, 0, 2, 0],
-            ["matched", 3, 8, 4, 0.75],
-            ["invented", 0, 9, 2, 0],
+        assert own.objects().to_numpy(na_value=0).tolist() == [
+            ["matched", 1, 7, 4, 1, 0],
+            ["missed", 2, 0, 2, 0, (0, 5)],
+            ["matched", 3, 8, 4, 0.75, 0],
+            ["invented", 0, 9, 2, 0, (1, 6)],
         ]
         assert own.classes().loc[3, ["match", "iou"]].tolist() == [8, 0.75]
         assert own.clusters().loc[7, "match"] == 1

@@ -58,3 +58,32 @@ def comparison():
     return dm.compare(
         labels_true=true, labels_pred=labels, by=by, intervals=True, metrics=["ARI", "NMI"]
     )
+
+
+COUNTRIES = [a + b for a, b in zip("ABCCDDEFFGIIIJNNPPSU", "TEHZEKSIRBENTPLOLTES", strict=True)]
+
+
+def failed_night(history):
+    """IN is always low. On the fifth night SE falls, and alone misses its gate."""
+    rng, by = np.random.default_rng(0), np.repeat(COUNTRIES, 1000)
+    true, draws, other = (
+        rng.integers(8, size=20_000),
+        rng.random(20_000),
+        rng.integers(8, size=20_000),
+    )
+    wrong = np.repeat(np.linspace(0.05, 0.1, 20), 1000)
+    wrong[by == "IN"], wrong[by == "SE"] = 0.3, 0.025
+    for night in range(5):
+        share = wrong + 0.001 * (night % 2) + 0.035 * (night == 4) * (by == "SE")
+        given = {"labels_true": true, "labels_pred": np.where(draws < share, other, true), "by": by}
+        last = dm.evaluate(**given, history=history, require="each:ARI>=baseline-0.02")
+    return last
+
+
+def images():
+    """13 images of 16 squares. Each lacks one, and every second has a speck that is none."""
+    tile = np.pad(np.ones((4, 4), int), 2)
+    true = np.stack([np.kron(np.arange(1, 17).reshape(4, 4), tile)] * 13)
+    pred = np.where((true == 0) | (true == np.arange(1, 14)[:, None, None]), 0, true + 20)
+    pred[::2, 7:9, 7:9] = 99
+    return true, pred

@@ -54,6 +54,10 @@ def test_a_terminal_has_a_key_to_what_it_shortens(kind):
     }[kind]()
     tables, _, key = repr(shown).partition("Names in full\n")
     whole = dict(line.split() for line in key.splitlines())
+    if kind == "comparison":  # what differs is short enough to need no key
+        assert "results/pbmc_2026/…/cluster_labels.npy" in tables
+        assert all(name.split("/")[2] in tables for name in names)
+        return
     assert sorted(whole.values()) == sorted(names)
     assert all(form in tables for form in whole)
     assert all(name in shown._repr_html_().replace("<wbr>", "") for name in names)

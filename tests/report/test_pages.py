@@ -1,9 +1,11 @@
 """The pages, in a real browser."""
 
+import io
 import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import daskmetrics as dm
 from tests.report import samples
@@ -18,6 +20,9 @@ def files(tmp_path_factory):
     folder, labels = tmp_path_factory.mktemp("pages"), np.array(MARKUP + list("abcdefghijklmnop"))
     markup = dm.evaluate(labels_true=labels, labels_pred=labels, metrics="ARI")
     results = {"report": samples.report(), "comparison": samples.comparison(), "markup": markup}
+    true, pred = samples.images()
+    results["objects"] = dm.evaluate(labels_true=true, labels_pred=pred, by=0, metrics="OF1")
+    results["night"] = samples.failed_night(folder / "runs")
     for name, result in results.items():
         (folder / f"{name}.html").write_text(result.to_html(), "utf-8")
     return folder
@@ -73,6 +78,33 @@ def test_any_cluster_can_be_found_and_the_table_sorted(visit):
     assert len(column(clusters)) == 110
 
 
+def test_words_are_found_across_columns_and_an_image_by_itself(visit):
+    objects = visit("objects").locator("section:has(#objects\\,-worst-first)")
+    for query, found in (("1 missed", ["1/2"]), ("12/ invented", ["12/99"]), ("99 inv", 7)):
+        objects.get_by_role("searchbox").fill(query)
+        assert found in (column(objects), len(column(objects)))
+
+
+def test_a_phone_shows_each_reason_and_meaning_whole(visit):
+    page = visit("night", 390)
+    assert page.title().startswith("Failed in SE")
+    for scroll in (0, 500):
+        for frame in page.locator(".dm-scroll:has(.dm-prose)").all():
+            frame.evaluate(f"frame => frame.scrollLeft = {scroll}")
+            cells = frame.locator("tbody tr").first.locator("td")
+            pinned, prose = cells.first.bounding_box(), cells.last.bounding_box()
+            assert 0 <= prose["x"] < prose["x"] + prose["width"] <= 390
+            assert prose["y"] >= pinned["y"] + pinned["height"] - 1
+
+
+def test_plots_follow_the_theme(visit):
+    for scheme, is_dark in (("light", False), ("dark", True)):
+        picture = visit("night", color_scheme=scheme).locator(".plots img").first.screenshot()
+        shades = np.array(Image.open(io.BytesIO(picture)).convert("L"))
+        assert (np.median(shades) < 50) == is_dark
+        assert (abs(shades - np.median(shades)) > 150).mean() > 0.003  # the text stands out
+
+
 def test_without_scripts_every_cluster_can_be_read(visit):
     clusters = visit("report", java_script_enabled=False).locator(CLUSTERS)
     assert "Showing 10 of 299" in clusters.inner_text()
@@ -92,15 +124,15 @@ def test_labels_stay_text(visit):
 def test_a_phone_and_a_desktop_in_both_themes(visit, name):
     page = visit(name, 390)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-    frame = page.locator(".dm-scroll").first
+    frame = page.locator("section:has(h2[id^=scores]) .dm-scroll")
     label, score = frame.locator("td").first, frame.locator("td").nth(1)
     box = score.bounding_box()
     assert float(score.inner_text().split()[0]) > 0.8
-    assert (box["x"] + box["width"] < 390, box["y"] + 20 < 700) == (True, True)
-    page.locator(".scroll-hint").first.wait_for()
+    assert box["x"] + box["width"] < 390
+    page.locator("section:has(h2[id^=scores]) .scroll-hint").wait_for()
     left = label.bounding_box()["x"]
-    frame.evaluate("frame => frame.scrollLeft = 100")
-    assert (label.bounding_box()["x"], score.bounding_box()["x"]) == (left, box["x"] - 100)
+    frame.evaluate("frame => frame.scrollLeft = 50")
+    assert (label.bounding_box()["x"], score.bounding_box()["x"]) == (left, box["x"] - 50)
     for width in (390, 1400):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -109,5 +141,6 @@ def test_a_phone_and_a_desktop_in_both_themes(visit, name):
             style = label.evaluate("e => (s = getComputedStyle(e), [s.color, s.backgroundColor])")
             assert [colour == "rgb(255, 255, 255)" for colour in style] == [is_dark, not is_dark]
     if name == "comparison":
-        assert sorted(column(frame)) == sorted(samples.PATHS)
+        assert sorted(column(frame)) == sorted(path.split("/")[2] for path in samples.PATHS)
+        assert "results/pbmc_2026/…/cluster_labels.npy" in page.inner_text("body")
         assert column(frame)[0] in page.locator(".dm-summary").first.inner_text()

@@ -71,6 +71,7 @@ def test_classes_show_what_was_split():
     report = dm.evaluate(labels_true=list("aaaabb"), labels_pred=[5, 5, 5, 6, 7, 7])
     classes = report.classes()
     assert classes.pop("second_cluster").tolist() == [6, None]
+    assert classes.pop("absorbed_by").tolist() == [None, None]
     assert classes.pop("second_share").tolist() == [0.25, 0]
     assert classes.to_dict("index") == {
         "a": {"size": 4, "best_cluster": 5, "coverage": 0.75, "parts": 2, "split_error": 1},
@@ -100,7 +101,7 @@ def test_one_undefined_score_costs_no_other():
 def test_json_and_pickle_keep_everything(choices):
     report = dm.evaluate(X=X, labels_true=CLASSES, labels_pred=CLUSTERS, **choices)
     saved = strict_json(report.to_json())
-    assert (saved["format_version"], saved["package_version"]) == (4, dm.__version__)
+    assert (saved["format_version"], saved["package_version"]) == (5, dm.__version__)
     assert saved["scores"] == dict(report)
     for copy in (dm.Report.from_json(report.to_json()), pickle.loads(pickle.dumps(report))):
         assert (copy.to_json(), repr(copy)) == (report.to_json(), repr(report))
@@ -123,7 +124,7 @@ def holds(new, old):
 
 
 def as_latest(text):
-    return json.loads(re.sub(r'"format_version": \d', '"format_version": 4', text))
+    return json.loads(re.sub(r'"format_version": \d', '"format_version": 5', text))
 
 
 def test_format_1_opens():
@@ -165,13 +166,24 @@ def test_format_4_opens_whole(internals):
     texts = [(ROOT / f"tests/formats/{k}-4.json").read_text() for k in ("report", "comparison")]
     report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
     for result, text in zip((report, comparison), texts, strict=True):
-        assert holds(strict_json(result.to_json()), json.loads(text))
+        assert holds(strict_json(result.to_json()), as_latest(text))
     group = report.groups["left"]
     assert group.clusters()["size"].to_dict() == {"z": 3, "y": 3}
     assert group.classes()["coverage"].to_dict() == {0: 1, 1: 0.75}
     assert group.worst_rows().index[0] == 2
     assert "<img" in group.to_html()
     assert comparison["fine"].groups["right"].clusters()["purity"].tolist() == [1, 1]
+
+
+def test_format_5_opens_whole():
+    texts = [(ROOT / f"tests/formats/{k}-5.json").read_text() for k in ("report", "comparison")]
+    report, comparison = dm.Report.from_json(texts[0]), dm.Comparison.from_json(texts[1])
+    for result, text in zip((report, comparison), texts, strict=True):
+        assert holds(strict_json(result.to_json()), as_latest(text))
+    assert report.object_counts == {"objects": 3, "missed": 1, "invented": 1}
+    assert report.objects()["position"].dropna().tolist() == [(0, 5), (1, 6)]
+    assert all(words in report.to_html() for words in ("The baseline is the run of", "Trend"))
+    assert "no score can name the best" in repr(comparison)
 
 
 def test_a_page_lists_up_to_its_limit_and_says_so():
@@ -185,7 +197,7 @@ def test_a_page_lists_up_to_its_limit_and_says_so():
     ("text", "message"),
     [
         ("report.json", "not its path"),
-        ('{"format": "daskmetrics-report", "format_version": 5}', "Upgrade"),
+        ('{"format": "daskmetrics-report", "format_version": 6}', "Upgrade"),
         ('{"format": "daskmetrics-report", "format_version": 1}', "lacks"),
         ('{"format": "daskmetrics-comparison", "format_version": 1}', "comparison"),
     ],

@@ -22,7 +22,9 @@ def test_a_report_opens_with_its_score_its_gates_and_its_worst_cluster():
     given = {"metrics": ["NMI", "ARI"], "require": ["ARI>0.9", "NMI>0"], "ignore_pred": -1}
     report = dm.evaluate(labels_true=TRUE, labels_pred=pred, **given)
     assert opening(report) == (
-        f"On 75.0% of the rows, adjusted_rand_score is {report['ARI']:.4f}. "
+        f"Failed: adjusted_rand_score is {report['ARI']:.4f}. That misses the limit of 0.9000 by "
+        f"{0.9 - report['ARI']:.4f}. "
+        f"On 75.0% of the 600 rows, adjusted_rand_score is {report['ARI']:.4f}. "
         "It missed 1 of 2 gates: adjusted_rand_score>0.9. "
         "The worst cluster is 1: 50.0% of it is the class 1, and 50.0% is 2."
     )
@@ -52,9 +54,10 @@ def test_provenance_maps_names_to_paths_and_calls_text_text(here):
     pd.DataFrame({"plain": names, "number": TRUE}).to_parquet("t.parquet")
     runs = {"first": "t.parquet#plain", "second": "t.parquet#number"}
     comparison = dm.compare(labels_true=names.astype("category"), labels_pred=runs)
-    rows = provenance.of_comparison(comparison)[0].rows
-    assert [(row[0], row[2].rpartition("/")[2], row[4]) for row in rows] == [
+    inputs = provenance.of_comparison(comparison)[0]
+    assert inputs.remarks == [f"Each path is {here}/t.parquet#…"]
+    assert [(row[0], row[2], row[4]) for row in inputs.rows] == [
         ("(all)", "in memory", "text"),
-        ("first", "t.parquet#plain", "text"),
-        ("second", "t.parquet#number", "int64"),
+        ("first", "plain", "text"),
+        ("second", "number", "int64"),
     ]

@@ -61,11 +61,10 @@ class Telling(Describes):
     @classmethod
     def of_moments(cls, moments: Moments, scaling: Scaling | None) -> Self | None:
         """The means are given in the units that X had before `scaling`."""
-        scatters = moments.feature_scatters
-        if scatters is None or not moments.are_of_numbers or np.isnan(moments.scatters).any():
+        variances = moments.feature_variances
+        if variances is None or not moments.are_of_numbers or np.isnan(moments.scatters).any():
             return None
-        between = sum(moments.masses[part] @ gaps**2 for part, gaps in moments.deviations())
-        deviations = np.sqrt(np.maximum(scatters + between, 0) / moments.mass)
+        deviations = np.sqrt(variances)
         # A constant column's deviation is rounding error, or 0.
         deviations[deviations <= 1e-15 * abs(moments.centres[0])] = np.inf
 

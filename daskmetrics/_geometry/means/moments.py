@@ -132,6 +132,14 @@ class Moments(Describes):
         )
         return between if between > 1e-28 * self.within else 0.0  # else, rounding of equal means
 
+    @cached_property
+    def feature_variances(self) -> Array | None:
+        """Those among all rows, if the scatters of features were summed."""
+        if self.feature_scatters is None:
+            return None
+        between = sum(self.masses[part] @ gaps**2 for part, gaps in self.deviations())
+        return np.asarray(np.maximum(self.feature_scatters + between, 0) / self.mass)
+
     def offsets(self, clusters: Array | slice, origin: Array) -> Array:
         """Some means, less a point that is near enough for the residuals to count."""
         offsets: Array = self.centres[clusters] - origin

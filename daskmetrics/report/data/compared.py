@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from statistics import fmean
 from typing import Any, Self, TypeVar
 
 from daskmetrics._display import counted, label, percent
@@ -12,6 +11,7 @@ from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.report.data import ranking
 from daskmetrics.report.data.scores import S
+from daskmetrics.report.data.verdict import Verdict
 
 
 def public_name(name: Any) -> Any:
@@ -27,6 +27,7 @@ class ComparedScores(Mapping[Any, S]):
         names = dict.fromkeys(name for report in reports.values() for name in report)
         # A later release's metric stays in its reports, but has no known direction to rank by.
         self._metrics = [name for name in names if name in DEFINITIONS]
+        self._verdict = Verdict(self._reports, self._metrics)
 
     def __getitem__(self, name: Any) -> S:
         return self._reports[name if name in self._reports else public_name(name)]
@@ -44,7 +45,7 @@ class ComparedScores(Mapping[Any, S]):
 
     def _different_rows(self) -> list[str]:
         """A caution, if there is cause for one."""
-        rivals = ranking.on_same_rows(self)
+        rivals = self._verdict.rivals
         if not (
             others := [key for key, report in self.items() if report.n_rows and key not in rivals]
         ):
@@ -57,9 +58,6 @@ class ComparedScores(Mapping[Any, S]):
             f"{unranked} ranked. {ranking.SCORE_ALL_ROWS}"
         ]
 
-    def _ranks(self, name: str) -> dict[Any, int]:
-        return ranking.ranks(self, name)
-
     @property
     def passed(self) -> bool:
         """Whether every clustering meets every condition in `require`."""
@@ -67,8 +65,8 @@ class ComparedScores(Mapping[Any, S]):
 
     @property
     def ordered_by(self) -> list[str]:
-        """The metrics that order the table: if possible, those that chance does not reward."""
-        return ranking.deciding(self, self._metrics)
+        """The metrics that order the table."""
+        return list(self._verdict.ordered_by)
 
     @cached_property
     def groups(self) -> Mapping[Any, Self]:
@@ -76,24 +74,19 @@ class ComparedScores(Mapping[Any, S]):
         return _Within(self)
 
     def _rows(self) -> list[dict[str, Any]]:
-        """A record for each clustering, the best first."""
-        ranks, rivals = (
-            list(map(self._ranks, voters := self.ordered_by)),
-            ranking.on_same_rows(self),
-        )
-        weighs = ranking.weighs_batches(voters)
-        rows = [
+        """A record for each clustering, in the verdict's order."""
+        verdict = self._verdict
+        return [
             {
                 "clustering": key,
-                "n_clusters": report.n_clusters,
-                "mean_rank": fmean(rank.get(key, len(self)) for rank in ranks),
-                **({"overall": ranking.overall(report, voters)} if weighs else {}),
-                **{name: report.get(name, math.nan) for name in self._metrics},
-                "scored_share": report.scored_share,
+                "n_clusters": self[key].n_clusters,
+                "mean_rank": verdict.mean_rank(key),
+                **({"overall": verdict.overall(key)} if verdict.weighs_batches else {}),
+                **{name: self[key].get(name, math.nan) for name in self._metrics},
+                "scored_share": self[key].scored_share,
             }
-            for key, report in self.items()
+            for key in verdict.order
         ]
-        return sorted(rows, key=lambda row: (row["clustering"] not in rivals, ranking.place(row)))
 
 
 C = TypeVar("C", bound=ComparedScores[Any])

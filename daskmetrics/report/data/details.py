@@ -22,6 +22,7 @@ from daskmetrics._geometry.silhouette.profiles import N_BINS
 from daskmetrics._geometry.silhouette.silhouettes import Silhouettes
 from daskmetrics._kernels import Array
 from daskmetrics._objects.matching import Objects
+from daskmetrics._objects.places import POSITION, Places
 from daskmetrics._rows.scaling import Scaling
 from daskmetrics._tables.excerpt import Excerpt, largest
 from daskmetrics._tables.matches import MAX_LISTED, faults
@@ -30,6 +31,7 @@ from daskmetrics.metrics.objects import by_threshold
 from daskmetrics.report.data.listing import ID, ROW, Listing, Side, too_few
 
 _PLOTTED = 24
+_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Details:
     objects: Listing | None = None
     thresholds: dict[str, list[float]] | None = None
     features: Listing | None = None
+    n_alone: int = 0
+    """The listed clusters that have one row."""
+    dominant: list[Any] | None = None
+    """The name of a feature that has nearly all the variance, and its share."""
     of_all_clusters: Sequence[Columns] = ()
     """The columns that are known of every cluster, listed or not. They are not saved."""
 
@@ -70,29 +76,39 @@ class Details:
         matched = next((value for value in described if isinstance(value, Matched)), None)
         silhouettes = next((value for value in described if isinstance(value, Silhouettes)), None)
         objects = [value for value in described if isinstance(value, Objects)]
+        if objects:
+            true, pred = (
+                replace(s, background=(*s.background, *objects[0].background)) for s in (true, pred)
+            )
         parts = [pred.as_shown(own) for value in described if (own := value.cluster_columns())]
         parts.sort(key=_place_in_listing)
         clusters, classes = pred.listing(CLUSTER, parts), None
         if matched:
             of_objects = [found.class_columns() for found in objects[:1]]
             classes = true.listing(CLASS, [matched.class_columns(), *of_objects])
-        listed_objects, thresholds = _objects(objects)
+        if classes and clusters:
+            classes = classes.with_absorbers(clusters)
+        places = next((value for value in described if isinstance(value, Places)), None)
+        listed_objects, thresholds = _objects(objects, places)
         details = cls(
             clusters=clusters, classes=classes, objects=listed_objects, thresholds=thresholds
         )
         if not clusters:
             return details
         table = matched.shown_table() if matched else None
-        sizes = matched and matched.size_counts()
+        own_sizes = clusters.columns[SIZE.name][~clusters.is_background]
+        sizes, repeats = (matched and matched.size_counts()) or np.unique(
+            own_sizes, return_counts=True
+        )
         return replace(
             details,
             excerpt=Excerpt.around(table, _suspects(clusters, classes), _PLOTTED)
             if table
             else None,
             histograms=histograms_of(silhouettes, pred) if silhouettes else None,
-            size_by_rank=_size_by_rank(
-                *sizes or np.unique(clusters.columns[SIZE.name], return_counts=True)
-            ),
+            size_by_rank=_size_by_rank(sizes, repeats) if len(sizes) else None,
+            n_alone=int(repeats[sizes == 1].sum()),
+            dominant=_dominant(described, feature_names),
             worst_rows=worst_rows_of(silhouettes, pred) if silhouettes else None,
             features=features_of(described, feature_names, pred) if feature_names else None,
             of_all_clusters=[part for part in parts if part.coverage != Coverage.COUNTED],
@@ -108,6 +124,8 @@ class Details:
             "worst_rows": None if self.worst_rows is None else self.worst_rows.to_dict(most),
             "objects": None if self.objects is None else self.objects.to_dict(most),
             "thresholds": self.thresholds,
+            "n_alone": self.n_alone,
+            "dominant": self.dominant,
             "features": None
             if self.features is None
             else _saved_features(self.features, self.clusters, most),
@@ -128,6 +146,8 @@ class Details:
             objects=listing("objects"),
             thresholds=saved.get("thresholds"),
             features=listing("features"),
+            n_alone=saved.get("n_alone", 0),
+            dominant=saved.get("dominant"),
         )
 
 
@@ -166,6 +186,15 @@ def features_of(described: Sequence[Describes], names: Sequence[Any], side: Side
     )
 
 
+def _dominant(described: Sequence[Describes], names: Sequence[Any]) -> list[Any] | None:
+    moments = (own for own in described if isinstance(own, Moments) and own.are_of_numbers)
+    for own in sorted(moments, key=lambda own: own.are_of_unit_rows)[: len(names) > 1]:
+        variances = own.feature_variances
+        if variances is not None and variances.max() > _NEARLY_ALL * variances.sum():
+            return [names[int(variances.argmax())], float(variances.max() / variances.sum())]
+    return None
+
+
 def _place_in_listing(part: Columns) -> tuple[bool, int, bool]:
     """The truth's columns come first, then those of all clusters, and then each metric's own."""
     may_be_sampled = any(column.is_of_sample for column in part.values)
@@ -187,10 +216,13 @@ def _suspects(clusters: Listing, classes: Listing | None) -> list[Any]:
     return list(dict.fromkeys(name for _, *names in found for name in names if name is not None))
 
 
-def _objects(found: Sequence[Objects]) -> tuple[Listing | None, dict[str, list[float]] | None]:
+def _objects(
+    found: Sequence[Objects], places: Places | None
+) -> tuple[Listing | None, dict[str, list[float]] | None]:
     if not found:
         return None, None
     listed = found[0].listed()
+    listed |= {POSITION.name: places.of(listed)} if places else {}
     return Listing(listed, len(listed["iou"])), by_threshold(found)
 
 

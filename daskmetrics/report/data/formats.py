@@ -15,7 +15,7 @@ from daskmetrics._display import printable
 from daskmetrics._extras import require
 from daskmetrics.errors import InputError
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 # A spreadsheet that splits at semicolons starts a cell after each, within quotes or not. Tabs and
 # line breaks are spelt out, so they start none.
 _BEFORE_FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])""")

@@ -1,5 +1,6 @@
 """What became of a condition on a score."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -43,6 +44,17 @@ class Gate:
     baseline: float | None = None
     change: float | None = None
     baseline_runs: tuple[str, ...] = ()
+
+    @property
+    def _shortfall(self) -> float:
+        """How far a missed score lies from its limit. An undefined one lies farthest."""
+        if self.passed:
+            return -math.inf
+        return (
+            math.inf
+            if self.value is None or self.threshold is None
+            else abs(self.value - self.threshold)
+        )
 
     def __str__(self) -> str:
         return f"{self.condition} {'passed' if self.passed else 'MISSED'}: {self.reason}"

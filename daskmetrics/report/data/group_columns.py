@@ -34,6 +34,7 @@ PLAIN_FIELDS = (
     "n_labelled",
     "n_clusters",
     "pairs_computed",
+    "object_counts",
 )
 """The fields of a report, and of each group, that are saved as they are."""
 OWN = (*PLAIN_FIELDS, "gates", "_shifts", "_shifts_pair", "_rows", "_noise_rows")

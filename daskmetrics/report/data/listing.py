@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,15 @@ from daskmetrics._kernels import Array
 from daskmetrics._objects.matching import IOU, OUTCOME
 from daskmetrics._rows.restarting import among_given
 from daskmetrics._tables.examples_recipe import EXAMPLES
-from daskmetrics._tables.matches import MAX_LISTED, SECOND_SHARE, faults
+from daskmetrics._tables.matches import (
+    ABSORBED_BY,
+    BEST_CLASS,
+    BEST_CLUSTER,
+    COVERAGE,
+    MAX_LISTED,
+    SECOND_SHARE,
+    faults,
+)
 from daskmetrics.metrics._catalogue import COLUMNS
 
 FEWEST_SAMPLED = 10
@@ -43,7 +52,7 @@ class Listing:
     total: int
     """It exceeds the rows that are listed in a saved report, or for a split table."""
     background: Sequence[Any] = ()
-    """Labels that hold what the other side ignores as background, and so are no merge or split."""
+    """The background of objects, or what holds that which the other side ignores as such."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -70,6 +79,30 @@ class Listing:
     def is_background(self) -> Array:
         return among(self.labels, self.background)
 
+    @property
+    def n_foreground(self) -> int:
+        return self.total - int(self.is_background.sum())
+
+    @property
+    def are_absorbed(self) -> Array:
+        others = self.columns.get(ABSORBED_BY.name, np.full(len(self), None))
+        return np.asarray(np.not_equal(others, np.array(None)))
+
+    def with_absorbers(self, clusters: "Listing") -> Self:
+        """A class that lies whole in another's cluster is not split, and is lost all the same."""
+        if BEST_CLUSTER.name not in self.columns or BEST_CLASS.name not in clusters.columns:
+            return self
+        leading = dict(
+            zip(clusters.labels.tolist(), clusters.columns[BEST_CLASS.name].tolist(), strict=True)
+        )
+        others = map(leading.get, self.columns[BEST_CLUSTER.name].tolist())
+        pairs = zip(self.labels.tolist(), others, strict=True)
+        absorbers = np.fromiter(
+            (None if own == other else other for own, other in pairs), object, len(self)
+        )
+        first = dict(islice(self.columns.items(), list(self.columns).index(COVERAGE.name) + 1))
+        return replace(self, columns=first | {ABSORBED_BY.name: absorbers} | self.columns)
+
     def worst(self, most: int) -> Array:
         """The places of the worst rows. NaN sorts last."""
         keys = [-self._faults()]
@@ -89,6 +122,9 @@ class Listing:
         if SECOND_SHARE.name not in self.columns:
             return self._faults_by_features()
         found = faults(self.columns[SIZE.name], self.columns[SECOND_SHARE.name])
+        if ABSORBED_BY.name in self.columns:  # as much as a split into halves, or a fused pair
+            lost = self.columns[SIZE.name] * self.columns[COVERAGE.name] / 2
+            found = np.maximum(found, np.where(self.are_absorbed, lost, 0))
         return np.where(self.is_background, -1, found)
 
     def _faults_by_features(self) -> Array:
@@ -136,7 +172,11 @@ def _mean(values: Array, sizes: Array) -> float:
 def restored(column: Column, values: list[Any]) -> Array:
     if column.kind == "rows":  # JSON has no tuples, which coordinates are
         values = [rows and [tuple(r) if type(r) is list else r for r in rows] for rows in values]
-    if column.kind in ("rows", "label or none") or (column.kind == "label" and None in values):
+    if column.kind == "place":
+        values = [tuple(place) if type(place) is list else place for place in values]
+    if column.kind in ("rows", "place", "label or none") or (
+        column.kind == "label" and None in values
+    ):
         return np.fromiter(values, object, len(values))
     if column.kind == "label":
         return vocabulary(values)

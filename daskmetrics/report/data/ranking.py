@@ -1,6 +1,6 @@
 """Which clusterings a metric can rank, and which metrics decide their order."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -47,6 +47,7 @@ def _fullest(
 
 
 def on_same_rows(reports: Reports) -> Reports:
+    """Leaving out hard rows raises a score, so only those of the same rows compare."""
     scored = {key: report for key, report in reports.items() if report.n_rows}
     if not scored:  # objects are scored even where every row is ignored
         return reports
@@ -60,14 +61,12 @@ def with_same_noise(reports: Reports) -> Reports:
     return alike if len(alike) > 1 or len(reports) == 1 else {}
 
 
-def differ_in_noise(reports: Reports) -> bool:
-    rivals = on_same_rows(reports)
+def differ_in_noise(rivals: Reports) -> bool:
     return len(with_same_noise(rivals)) < len(rivals)
 
 
-def ranks(reports: Reports, metric: str) -> dict[Any, int]:
-    """Best first. Leaving out hard rows raises a score, so only those of the same rows compare."""
-    rivals = on_same_rows(reports)
+def ranks(rivals: Reports, metric: str) -> dict[Any, int]:
+    """Best first. The reports are of the same rows."""
     rivals = with_same_noise(rivals) if DEFINITIONS[metric].leaves_noise_out else rivals
     sign = 1 if DEFINITIONS[metric].better == "lower" else -1
     keys = {k: sign * r[metric] for k, r in rivals.items() if metric in r and metric not in r.notes}
@@ -108,11 +107,6 @@ def _is_bounded(metric: str) -> bool:
     return high - low < float("inf")
 
 
-def weighs_batches(voters: Iterable[str]) -> bool:
-    """Whether the order is by `overall`, and not by mean rank."""
-    return any(map(judges_batches, voters))
-
-
 def overall(report: Scores, voters: Sequence[str]) -> float:
     """The weighted mean of the scores for the labels and those for the batches, from 0 to 1."""
     of_batches = fmean(_scaled(report, name) for name in voters if judges_batches(name))
@@ -129,8 +123,3 @@ def _scaled(report: Scores, metric: str) -> float:
     low, high = DEFINITIONS[metric].bounds
     share = (report[metric] - low) / (high - low)
     return share if DEFINITIONS[metric].better == "higher" else 1 - share
-
-
-def place(row: Mapping[str, Any]) -> float:
-    """What a comparison's table is sorted by, the least first."""
-    return float(-row["overall"] if "overall" in row else row["mean_rank"])

@@ -15,6 +15,7 @@ from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.data.group_columns import PLAIN_FIELDS, GroupColumns, Record
 from daskmetrics.report.data.listing import Side
+from daskmetrics.report.data.past import Past
 from daskmetrics.report.data.scores import Scores
 
 _OF_THE_RUN = (
@@ -31,6 +32,7 @@ _LATER_FIELDS: dict[str, Any] = {
     **{"row_error": None, "n_unmatched": {}, "n_labelled": None},
     **{"gates": [], "groups": {}, "shifts": {}, "rows_digest": None},
     **{"n_noise": {}, "noise_digest": None, "group_sides": None},
+    **{"object_counts": None, "baseline": None},
 }
 """These stand in for the fields that earlier formats lack."""
 _OF_A_SIDE = "order", "background", "n_singletons"
@@ -52,6 +54,7 @@ def of_report(report: Scores) -> dict[str, Any]:
         **{name: getattr(report, name) for name in _OF_THE_RUN},
         "groups": formats.Encoded(partial(saved_groups.members, groups)),
         "group_sides": None if saved_groups.are_in_full(groups) else sides,
+        "baseline": report._past and vars(report._past),
         "details": report._make_details().to_dict(MAX_LISTED),  # a comparison would keep them all
     }
 
@@ -69,7 +72,8 @@ def _shifts_pair(run: dict[str, Any], is_group: bool) -> bool:
 def of_comparison(comparison: ComparedScores[Any]) -> dict[str, Any]:
     reports = {str(key): of_report(report) for key, report in comparison.items()}
     ranks = {
-        m: {str(k): rank for k, rank in comparison._ranks(m).items()} for m in comparison._metrics
+        m: {str(k): rank for k, rank in comparison._verdict.ranks(m).items()}
+        for m in comparison._metrics
     }
     return {
         "format": "daskmetrics-comparison",
@@ -78,6 +82,7 @@ def of_comparison(comparison: ComparedScores[Any]) -> dict[str, Any]:
         "scored_share": {str(key): report.scored_share for key, report in comparison.items()},
         "ranks": ranks,
         "ordered_by": comparison.ordered_by,
+        "verdict": comparison._verdict.to_dict(),
         "reports": reports,
     }
 
@@ -92,6 +97,7 @@ def report_fields(saved: dict[str, Any], make: Callable[..., Scores]) -> dict[st
         return run | {
             **_own_fields(saved, _shifts_pair(run, is_group=False)),
             "groups": GroupColumns.of(records, sides, partial(make, **run)),
+            "_past": saved["baseline"] and Past(**saved["baseline"]),
             "_make_details": partial(Details.from_dict, saved["details"]),
         }
     except KeyError as error:

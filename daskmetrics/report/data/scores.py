@@ -15,10 +15,12 @@ from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.data.group_columns import GroupColumns, as_columns
+from daskmetrics.report.data.past import Past
 
 S = TypeVar("S", bound="Scores")
 INTERVALS = "intervals"
 """The key of the note on intervals that are not given."""
+OBJECT_COUNTS = "objects", "missed", "invented"
 _NO_GROUPS = "This report has no groups. Pass by (--by) to evaluate."
 
 
@@ -68,6 +70,8 @@ class GroupScores(Mapping[Any, S]):
             "scored_share": columns.scored_shares(),
             "note": ["; ".join(dict.fromkeys(notes.values())) for notes in fields["notes"]],
         }
+        if any(counts := fields["object_counts"]):
+            table |= {f"n_{name}": [own and own[name] for own in counts] for name in OBJECT_COUNTS}
         if any(fields["gates"]):
             table["passed"] = [all(gate.passed for gate in gates) for gates in fields["gates"]]
         return table
@@ -76,15 +80,30 @@ class GroupScores(Mapping[Any, S]):
     def _leading(self) -> str:
         if not self:
             raise InputError(_NO_GROUPS)
+        place, gates = self._telling_gate, self._columns.fields["gates"][0]
+        if place is not None and gates[place].metric in self._metrics:
+            return str(gates[place].metric)
         return next((m for m in self._metrics if DEFINITIONS[m].chance_proof), self._metrics[0])
 
+    @cached_property
+    def _telling_gate(self) -> int | None:
+        """Its place among each group's gates: the first that one missed, or with a baseline."""
+        by_condition = list(zip(*self._columns.fields["gates"], strict=True))
+        standings = [
+            (all(own.passed for own in gates), all(own.baseline is None for own in gates))
+            for gates in by_condition
+        ]
+        return standings.index(min(standings)) if standings else None
+
     def _worst_first(self, metric: str) -> list[int]:
-        """The places of the groups. Those without a score come last."""
+        """Their places: first those that missed a gate, and last those without a score."""
         sign = 1 if DEFINITIONS[metric].better == "higher" else -1
         values = sign * self._columns.column(metric)
-        places: list[int] = (
-            np.where(np.isnan(values), np.inf, values).argsort(kind="stable").tolist()
-        )
+        keys, gates = [np.where(np.isnan(values), np.inf, values)], self._columns.fields["gates"]
+        if (telling := self._telling_gate) is not None:
+            keys.append(np.array([all(gate.passed for gate in own) for own in gates]))
+            keys.append(np.array([-own[telling]._shortfall for own in gates]))
+        places: list[int] = np.lexsort(keys).tolist()
         return places
 
 
@@ -102,6 +121,7 @@ class Scores(Mapping[str, float]):
     n_noise: Mapping[str, int] = field(default_factory=dict)
     n_labelled: int | None = None
     n_clusters: int
+    object_counts: Mapping[str, int] | None = None
     absent_chunks: Mapping[str, int]
     pairs_computed: float | None
     inputs: Mapping[str, Any]
@@ -116,6 +136,7 @@ class Scores(Mapping[str, float]):
     _shifts_pair: bool = True
     _rows: int | None = None
     _noise_rows: int | None = None
+    _past: Past | None = None
     _make_details: Callable[[], Details] = field(default=Details)
 
     def __post_init__(self) -> None:
@@ -146,6 +167,15 @@ class Scores(Mapping[str, float]):
     def passed(self) -> bool:
         """Whether every condition in `require` holds."""
         return all(gate.passed for gate in self.gates)
+
+    @property
+    def _alone_share(self) -> float:
+        """The share of the rows that share a cluster with no other."""
+        details, n_noise = self._details, self.n_noise.get("labels_pred", 0)
+        if not details.clusters or self.options.get("weighted"):
+            return self.noise_share
+        n_unlisted = max(0, self.n_clusters - details.clusters.total)
+        return (details.n_alone + n_unlisted + n_noise) / self.n_rows
 
     @cached_property
     def _details(self) -> Details:

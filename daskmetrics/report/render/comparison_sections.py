@@ -5,13 +5,24 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from daskmetrics._display import Best, Figure, Name, Section, counted, label, number, percent
+from daskmetrics._display import (
+    Caution,
+    Figure,
+    Name,
+    Section,
+    counted,
+    label,
+    number,
+    percent,
+    without_shared,
+)
 from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds
 from daskmetrics.report.data import ranking
 from daskmetrics.report.data.compared import ComparedScores
 from daskmetrics.report.data.leads import difference
-from daskmetrics.report.render import sections, summary
+from daskmetrics.report.render import comparison_summary, sections
 from daskmetrics.report.render.listing_sections import metric_meanings
+from daskmetrics.report.render.summary import series
 
 _OF_SCORES = {
     "clusters": "How many it has.",
@@ -21,20 +32,33 @@ _OF_SCORES = {
     "mean rank": "From 1 for the best. Each score has its own rank in brackets.",
 }
 _OF_LEADS = {
-    "by": "The best score less the next.",
+    "by": "The leader's score less the next.",
     "95% interval": "Of that difference, on the same rows.",
     "clear": "Whether the interval excludes 0.",
 }
 
 
+def briefly_named(comparison: ComparedScores[Any]) -> tuple[ComparedScores[Any], str | None]:
+    """Long paths are shown by what differs. With them comes what they share."""
+    short, shared = without_shared(list(map(str, comparison)))
+    if shared is None or len(set(short.values())) < len(comparison):
+        return comparison, None
+    return ComparedScores({short[str(key)]: report for key, report in comparison.items()}), shared
+
+
 def title(comparison: ComparedScores[Any]) -> str:
-    return f"Comparison of {counted(len(comparison), 'clustering')}"
+    usual = f"Comparison of {counted(len(comparison), 'clustering')}"
+    if failed := [key for key in comparison._verdict.order if not comparison[key].passed]:
+        return f"Failed for {series(map(label, failed))}. {usual}"
+    return usual
 
 
-def scores(comparison: ComparedScores[Any]) -> list[Section]:
+def scores(comparison: ComparedScores[Any], shared: str | None) -> list[Section]:
+    remarks: list[str] = [Caution(f"Warning: {caution}") for caution in _cautions(comparison)]
+    remarks += [f"Each name stands for {label(shared)}"] if shared else []
     return [
-        summary.of_comparison(comparison),
-        Section(remarks=[f"Warning: {caution}" for caution in _cautions(comparison)]),
+        comparison_summary.of(comparison),
+        Section(remarks=remarks),
         _scores(comparison),
         *sections.gates(comparison),
         *_leads(comparison),
@@ -53,7 +77,7 @@ def tables(comparison: ComparedScores[Any], most_groups: int) -> list[Section]:
     ]
     return [
         *_groups(comparison, most_groups),
-        Section("Metrics", ["metric", "range", "better", "best"], legend),
+        Section("Metrics", ["metric", "range", "better", "leads"], legend),
     ]
 
 
@@ -66,8 +90,7 @@ def _cautions(comparison: ComparedScores[Any]) -> Iterator[str]:
 
 
 def _best(comparison: ComparedScores[Any], metric: str) -> str:
-    best = [key for key, rank in comparison._ranks(metric).items() if rank == 1]
-    if len(best) > 1:
+    if len(best := comparison._verdict.leaders(metric)) > 1:
         return f"{len(best):,} tie"
     return Name.of(best[0]) if best else ""
 
@@ -75,18 +98,19 @@ def _best(comparison: ComparedScores[Any], metric: str) -> str:
 def _scores(comparison: ComparedScores[Any]) -> Section:
     """The deciding metrics come first, so that a narrow screen shows one."""
     metrics = list(dict.fromkeys([*comparison.ordered_by, *comparison._metrics]))
-    ranks, rows = {metric: comparison._ranks(metric) for metric in metrics}, []
+    verdict = comparison._verdict
+    ranks, rows = {metric: verdict.ranks(metric) for metric in metrics}, []
     partly = any(report.n_dropped for report in comparison.values())
     has_noise = any(report.n_noise.get("labels_pred") for report in comparison.values())
-    weighs = ranking.weighs_batches(comparison.ordered_by)
+    weighs = verdict.weighs_batches
     for row in comparison._rows():
         key = row["clustering"]
         cells = [
-            (Best if rank.get(key) == 1 else Figure)(f"{number(row[name])} ({rank.get(key, '*')})")
+            number(row[name]).marked(f" ({rank.get(key, '*')})", key in verdict.leaders(name))
             for name, rank in ranks.items()
         ]
         order = number(row["overall"]) if weighs else Figure(f"{row['mean_rank']:.1f}")
-        facts = [order, number(row["n_clusters"])]
+        facts = [order if key in verdict.rivals else Figure("unranked"), number(row["n_clusters"])]
         if has_noise:
             facts.append(
                 percent(
@@ -102,7 +126,7 @@ def _scores(comparison: ComparedScores[Any]) -> Section:
     if partly:
         names.append("scored")
     return Section(
-        "Scores (and ranks), best first",
+        "Scores (and ranks)" + ", best first" * bool(verdict.winners),
         ["clustering", *metrics[:1], *names, *metrics[1:]],
         rows,
         list(_remarks(comparison)),
@@ -115,12 +139,12 @@ def _leads(comparison: ComparedScores[Any]) -> Iterator[Section]:
     rows = []
     for name in comparison.ordered_by:
         with suppress(ValueError):  # no interval, or no runner-up
-            best, second, *_ = comparison._ranks(name)
+            best, second, *_ = comparison._verdict.ranks(name)
             lead, low, high = difference(comparison[best], comparison[second], name)
             ends = Figure(f"{number(low)} to {number(high)}")
             verdict = "yes" if low * high > 0 else "no"
             rows.append([name, Name.of(best), Name.of(second), number(lead), ends, verdict])
-    header = ["metric", "best", "next", *_OF_LEADS]
+    header = ["metric", "leads", "next", *_OF_LEADS]
     if rows:
         yield Section("Leads", header, rows, meanings=_OF_LEADS)
 
@@ -129,16 +153,16 @@ def _groups(comparison: ComparedScores[Any], most: int) -> Iterator[Section]:
     """Worst first for the best clustering, which is where another might serve better."""
     if not comparison.groups or not comparison._metrics:
         return
-    name, keys = comparison.ordered_by[0], [row["clustering"] for row in comparison._rows()]
+    name, keys = comparison.ordered_by[0], comparison._verdict.order
     of_best = comparison[keys[0]].groups
     worst = (of_best._columns.labels[place] for place in of_best._worst_first(name))
     groups = dict.fromkeys([*worst, *comparison.groups])
     rows = []
     for group in islice(groups, most):
         own = comparison.groups[group]
-        ranks = own._ranks(name)
+        leaders = own._verdict.leaders(name)
         cells = (
-            (Best if ranks.get(key) == 1 else Figure)(number(own[key][name]))
+            number(own[key][name]).marked("", key in leaders)
             if key in own and name in own[key]
             else ""
             for key in keys
@@ -150,17 +174,15 @@ def _groups(comparison: ComparedScores[Any], most: int) -> Iterator[Section]:
 
 
 def _remarks(comparison: ComparedScores[Any]) -> Iterator[str]:
-    deciding = comparison.ordered_by
-    if ranking.weighs_batches(deciding):
-        yield f"The overall score is of {', '.join(deciding)}, each scaled by its range."
+    verdict, deciding = comparison._verdict, ", ".join(comparison.ordered_by)
+    if verdict.weighs_batches:
+        yield f"The overall score is of {deciding}, each scaled by its range."
+    elif deciding and not DEFINITIONS[verdict.ordered_by[0]].chance_proof:
+        yield f"The mean rank is by {deciding}, which may reward many clusters or few."
     else:
-        yield f"The mean rank is by {', '.join(deciding)}, " + (
-            "which chance does not reward."
-            if not deciding or DEFINITIONS[deciding[0]].chance_proof
-            else "which may reward many clusters or few. Add ARI or the silhouette to be sure."
-        )
+        yield f"The mean rank is by {deciding}."
     partial = [name for name in comparison._metrics if DEFINITIONS[name].leaves_noise_out]
-    if partial and ranking.differ_in_noise(comparison):
+    if partial and ranking.differ_in_noise(verdict.rivals):
         yield (
             f"* Noise is left out of {', '.join(partial)}, so only clusterings with the same "
             "noise rank there."

@@ -4,10 +4,10 @@ import math
 from functools import partial
 from typing import Any
 
-from daskmetrics._display import Figure, Name, Section, label, number, percent
+from daskmetrics._display import MISSED, Figure, Name, Section, change, label, number, percent
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import find
-from daskmetrics.report.data.scores import GroupScores
+from daskmetrics.report.data.scores import OBJECT_COUNTS, GroupScores
 from daskmetrics.report.render import plots
 from daskmetrics.report.render.listing_sections import metric_meanings
 from daskmetrics.report.render.plots import scores
@@ -15,7 +15,12 @@ from daskmetrics.report.render.plots.choice import Choice
 
 _MEANINGS = {
     "95% interval": "Of the score before it, by which the groups are ordered.",
-    "gates": "Whether it meets the conditions on each group.",
+    "gates": "Whether it meets the conditions on each group. Those that do not come first.",
+    "change": "Since the baseline.",
+    "baseline": "",
+    "objects": "Its true objects.",
+    "missed": "True objects without a match.",
+    "invented": "Predicted objects without a match.",
     "rows": "Its rows that were scored.",
     "scored": "Their share of all its rows.",
 }
@@ -29,10 +34,20 @@ def drawing(
         raise InputError(f"{name} was not computed. Pass one of: {', '.join(groups._metrics)}.")
     columns = groups._columns
     labels, values, fields = columns.labels, columns.scores[name].tolist(), columns.fields
-    marks = [
-        scores.Mark(labels[at], values[at], fields["intervals"][at].get(name), fields["n_rows"][at])
-        for at in groups._worst_first(name)
-    ]
+    marks = []
+    for at in groups._worst_first(name):
+        gates, interval = fields["gates"][at], fields["intervals"][at].get(name)
+        earlier = [gate.baseline for gate in gates if gate.metric == name]
+        marks.append(
+            scores.Mark(
+                labels[at],
+                values[at],
+                interval,
+                fields["n_rows"][at],
+                missed=not all(gate.passed for gate in gates),
+                baseline=next((value for value in earlier if value is not None), None),
+            )
+        )
     return partial(scores.by_group, definition, marks, overall, choice)
 
 
@@ -41,25 +56,39 @@ def section(groups: GroupScores[Any], most: int) -> Section:
     metrics = list(dict.fromkeys([leading, *groups._metrics]))
     columns, fields = groups._columns, groups._columns.fields
     has_intervals = any(leading in intervals for intervals in fields["intervals"])
-    has_gates = any(fields["gates"])
+    telling = [] if (at := groups._telling_gate) is None else [own[at] for own in fields["gates"]]
+    has_baselines = any(gate.baseline is not None for gate in telling)
+    shown = {
+        "95% interval": has_intervals,
+        "gates": bool(telling),
+        **dict.fromkeys(("change", "baseline"), has_baselines),
+        **dict.fromkeys(OBJECT_COUNTS, any(fields["object_counts"])),
+        "rows": True,
+        "scored": True,
+    }
+    names = [name for name, is_shown in shown.items() if is_shown]
     for place in groups._worst_first(leading)[:most]:
         group, report = columns.labels[place], columns.report(place)
         first, *others = (number(report.get(name, math.nan)) for name in metrics)
-        facts: list[str] = []
-        if has_intervals:
-            facts.append(Figure(" to ".join(map(number, report.intervals.get(leading, ())))))
-        if has_gates:
-            facts.append("passed" if report.passed else "MISSED")
-        facts += [number(report.n_rows), percent(report.scored_share)]
-        rows.append([Name.of(group), first, *facts, *others])
+        facts = {
+            "95% interval": Figure(" to ".join(map(number, report.intervals.get(leading, ())))),
+            "gates": "passed" if report.passed else MISSED,
+            "rows": number(report.n_rows),
+            "scored": percent(report.scored_share),
+            **{name: number(count) for name, count in (report.object_counts or {}).items()},
+        }
+        if telling and (gate := telling[place]).baseline is not None:
+            facts["baseline"] = number(gate.baseline)
+            facts["change"] = "" if gate.change is None else change(gate.change)
+        rows.append([Name.of(group), first, *(facts.get(name, "") for name in names), *others])
     noted = [at for at, notes in enumerate(fields["notes"]) if notes and notes.keys() & metrics]
     remarks = [f"Groups with an undefined score: {len(noted):,}."] if noted else []
     for place in noted[:3]:
         notes = fields["notes"][place]
         name = next(name for name in metrics if name in notes)
         remarks.append(f"{label(columns.labels[place])}: {name} is {notes[name]}.")
-    shown = {"95% interval": has_intervals, "gates": has_gates, "rows": True, "scored": True}
-    names = [name for name, is_shown in shown.items() if is_shown]
     meanings = {name: _MEANINGS[name] for name in names} | metric_meanings(metrics)
+    if has_baselines:
+        meanings["baseline"] = f"Its earlier {telling[0].metric}."
     header = ["group", leading, *names, *metrics[1:]]
     return Section("Groups, worst first", header, rows, remarks, len(groups), meanings)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from daskmetrics._core.columns import SIZE
-from daskmetrics._display import Name, Section, label, number, percent
+from daskmetrics._display import Figure, Name, Section, label, number, percent
 from daskmetrics._geometry.features.telling import FEATURE, N_TELLING
 from daskmetrics._kernels import Array
 from daskmetrics._tables.excerpt import largest
+from daskmetrics._tables.matches import ABSORBED_BY
 from daskmetrics.metrics._catalogue import COLUMNS, DEFINITIONS, describe_bounds
 from daskmetrics.report.data.details import Details
 from daskmetrics.report.data.listing import FEWEST_SAMPLED, ROW, Listing, column_named
@@ -37,11 +38,14 @@ _OF_THRESHOLDS = {
 def metric_meanings(names: Iterable[str]) -> dict[str, str]:
     metrics = (DEFINITIONS[name] for name in names if name in DEFINITIONS)
     return {
-        m.name: f"{m.summary} Range: {describe_bounds(m)}; {m.better} is better." for m in metrics
+        m.name: f"{m.meaning} Range: {describe_bounds(m)}; {m.better} is better." for m in metrics
     }
 
 
-def tables(details: Details, is_sampled: bool, most: int) -> Iterator[Section]:
+def tables(
+    details: Details, is_sampled: bool, restarts: tuple[Any, Any], most: int
+) -> Iterator[Section]:
+    """`restarts` says whether labels restart in each group: those of clusters, and of objects."""
     if details.objects and details.thresholds:
         columns = [map(number, values) for values in details.thresholds.values()]
         meanings = _OF_THRESHOLDS | metric_meanings(details.thresholds)
@@ -51,11 +55,12 @@ def tables(details: Details, is_sampled: bool, most: int) -> Iterator[Section]:
     for brief, whole, listing, meanings in (
         ("Worst objects", "Objects, worst first", details.objects, _OF_OBJECTS),
         ("Worst clusters", "Clusters, worst first", details.clusters, {}),
-        ("Most split classes", "Classes, most split first", details.classes, _OF_CLASSES),
+        ("Worst classes", "Classes, worst first", details.classes, _OF_CLASSES),
         (f"Worst rows{of_sample}", f"Worst rows{of_sample}", details.worst_rows, _OF_ROWS),
     ):
         if listing:
-            yield from _table(brief if most == BRIEF else whole, listing, meanings, most)
+            restart = restarts[listing is details.objects] and listing is not details.worst_rows
+            yield from _table(brief if most == BRIEF else whole, listing, meanings, most, restart)
     if (
         details.features
         and details.clusters
@@ -90,7 +95,7 @@ def at_fault(listing: Listing, most: int) -> Array:
     if "parts" in listing.columns and not any(
         column_named(n).is_of_features for n in listing.columns
     ):
-        places = places[listing.columns["parts"][places] > 1]
+        places = places[((listing.columns["parts"] > 1) | listing.are_absorbed)[places]]
     return places
 
 
@@ -103,22 +108,23 @@ def _remarks(listing: Listing) -> Iterator[str]:
     if (background := listing.is_background).any():
         lost = listing.columns["size"][background].sum()
         yield (
-            f"Rows labelled as background on this side only: {number(lost.item())}. They count in "
-            "the scores, but are no merge or split, so are not ranked."
+            f"Rows labelled as background on this side: {number(lost.item())}. They are no merge "
+            "or split, so are not listed."
         )
 
 
 def _table(
-    heading: str, listing: Listing, meanings: dict[str, str], most: int
+    heading: str, listing: Listing, meanings: dict[str, str], most: int, restart: bool
 ) -> Iterator[Section]:
     """`meanings` has those that differ here from what the columns declare."""
     places = at_fault(listing, most) if most == BRIEF else listing.worst(most)
+    places = places[~listing.is_background[places]]
     remarks, unranked = list(_remarks(listing)), listing.too_few_sampled
     if not len(places):
         if remarks:
             yield Section(heading, remarks=remarks)
         return
-    if most > BRIEF and len(places) < listing.total:
+    if most > BRIEF and len(places) < listing.n_foreground:
         remarks.append(f"Only the worst {len(places):,} are listed, and can be found by name.")
     columns = listing.rows(places)
     for name in [name for name in columns if unranked.any() and column_named(name).is_of_sample]:
@@ -128,13 +134,20 @@ def _table(
     if "outcome" in columns:  # the first column stays in view, so it must name the object
         labels = zip(columns.pop("class"), columns["cluster"], strict=True)
         columns = {"object": [pred if true is None else true for true, pred in labels], **columns}
+    if restart and "/" in (first := str(next(iter(columns.values()))[0])):
+        group, _, own = first.rpartition("/")
+        remarks.append(
+            f"{label(first)} is the label {label(own)} in the image, or group, {label(group)}."
+        )
+    if not listing.are_absorbed[places].any():
+        columns.pop(ABSORBED_BY.name, None)
     cells = [[_cell(name, value) for value in values] for name, values in columns.items()]
     yield Section(
         heading,
         [name.replace("_", " ") for name in columns],
         list(zip(*cells, strict=True)),
         remarks,
-        listing.total,
+        listing.n_foreground,
         {
             name.replace("_", " "): text
             for name in columns
@@ -149,6 +162,8 @@ def _cell(name: str, value: Any) -> str:
         return ""
     if kind == "rows":
         return ", ".join(map(label, value[:_EXAMPLES]))
+    if kind == "place":
+        return Figure(", ".join(map(label, value)) if isinstance(value, tuple) else value)
     if kind in ("label", "label or none"):
         return Name.of(value)
     if kind == "count" and value % 1 == 0:  # a float where some clusters lack it, or for weights

@@ -23,15 +23,20 @@ function sorted(rows, column, isText, sign) {
 }
 
 // The row of that very name, then rows with the words in their name, then those that mention them.
+// A word that is an image's name, as 12 is in 12/11, keeps to that image.
 function matching(rows, query, textColumns) {
-  const words = query.split(/\s+/);
-  const holds = (text) => words.every((word) => text.includes(word));
+  const texts = rows.map((row) => textColumns.map((at) => row.cells[at].textContent.toLowerCase()));
+  const tests = query.split(/\s+/).map((word) => {
+    const image = word.replace(/\/?$/, "/");
+    const isImage = texts.some(([name]) => name.startsWith(image));
+    return (cells) => (isImage ? cells[0].startsWith(image) : cells.some((c) => c.includes(word)));
+  });
+  const holds = (cells) => tests.every((test) => test(cells));
   const tiers = [[], [], []];
-  for (const row of rows) {
-    const names = textColumns.map((column) => row.cells[column].textContent.toLowerCase());
-    const tier = [names[0] === query, holds(names[0]), names.some(holds)].indexOf(true);
-    tiers[tier]?.push(row);
-  }
+  texts.forEach((cells, place) => {
+    const tier = [cells[0] === query, holds(cells.slice(0, 1)), holds(cells)].indexOf(true);
+    tiers[tier]?.push(rows[place]);
+  });
   return tiers.flat();
 }
 
@@ -45,7 +50,7 @@ function enliven(section) {
   let ordered = listed;
   let limit = atFirst;
 
-  const search = make("input", { type: "search", placeholder: "Search by name" });
+  const search = make("input", { type: "search", placeholder: "Search" });
   search.setAttribute("aria-label", `Search ${section.querySelector("h2").textContent}`);
   const status = make("output");
   const more = make("button", { className: "more" });

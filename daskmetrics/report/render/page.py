@@ -13,6 +13,12 @@ from daskmetrics.errors import MissingExtraError
 from daskmetrics.report.render.plots import PANEL, Drawing
 
 _ROWS_AT_FIRST, _ROWS_UNFOLDED = 10, 15
+_INK = "#010101"  # not quite black, so that a dark theme can find it
+_IN_INK = "text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"
+_IN_THE_DARK = f"""@media (prefers-color-scheme: dark) {{
+  [style*="fill: {_INK}"] {{ fill: #e8e8e8 !important }}
+  [style*="stroke: {_INK}"] {{ stroke: #e8e8e8 !important }}
+}}"""
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -102,12 +108,13 @@ def _image(drawing: Drawing, size: tuple[float, float]) -> str:
 
     buffer = io.BytesIO()
     # Text stays text, so the browser finds a font for any script.
-    style = matplotlib.rcParamsDefault | {"svg.fonttype": "none"}
+    style = matplotlib.rcParamsDefault | {"svg.fonttype": "none"} | dict.fromkeys(_IN_INK, _INK)
     style.pop("backend")
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=size, layout="constrained")
         drawing(ax := figure.add_subplot())
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    source = f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        figure.savefig(buffer, format="svg", metadata={"Date": None}, transparent=True)
+    drawn = buffer.getvalue().replace(b"</style>", _IN_THE_DARK.encode() + b"</style>", 1)
+    source = f"data:image/svg+xml;base64,{base64.b64encode(drawn).decode()}"
     return f'<img alt="{html.escaped(ax.get_title(loc="left"))}" src="{source}">'

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from daskmetrics._display import Name, Section
+from daskmetrics._display import Name, Section, without_shared
 from daskmetrics.report.data.scores import Scores
 
 _HEADER = ["source", "shape", "type"]
@@ -12,7 +12,7 @@ _HEADER = ["source", "shape", "type"]
 
 def of_report(report: Scores) -> list[Section]:
     inputs = [[key, *_facts(facts)] for key, facts in report.inputs.items()]
-    return [Section("Inputs", ["argument", *_HEADER], inputs), _options(report)]
+    return [_inputs(["argument", *_HEADER], inputs), _options(report)]
 
 
 def of_comparison(reports: Mapping[Any, Scores]) -> list[Section]:
@@ -32,7 +32,15 @@ def of_comparison(reports: Mapping[Any, Scores]) -> list[Section]:
         if key not in shared
     ]
     header = ["clustering", "argument", *_HEADER]
-    return [Section("Inputs", header, rows, total=len(rows)), _options(first)]
+    return [_inputs(header, rows, total=len(rows)), _options(first)]
+
+
+def _inputs(header: list[str], rows: list[list[str]], total: int = 0) -> Section:
+    at = header.index("source")
+    short, shared = without_shared([row[at] for row in rows if isinstance(row[at], Name)])
+    for row in (row for row in rows if isinstance(row[at], Name)):
+        row[at] = Name(short[row[at]])
+    return Section("Inputs", header, rows, [f"Each path is {shared}"] if shared else [], total)
 
 
 def _facts(facts: Mapping[str, Any]) -> list[str]:

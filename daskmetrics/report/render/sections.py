@@ -4,7 +4,18 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from daskmetrics._display import Figure, Name, Section, counted, number, percent
+from daskmetrics._display import (
+    MISSED,
+    Caution,
+    Figure,
+    Name,
+    Prose,
+    Section,
+    change,
+    counted,
+    number,
+    percent,
+)
 from daskmetrics.metrics._catalogue import DEFINITIONS, by_family, describe_bounds
 from daskmetrics.report.data.scores import INTERVALS, Scores
 from daskmetrics.report.render import group_sections, listing_sections
@@ -12,17 +23,15 @@ from daskmetrics.report.render import group_sections, listing_sections
 _COARSE_ROWS = 0.02
 
 
-def title(report: Scores) -> str:
-    return f"Scores of {counted(report.n_rows, 'row')} in {counted(report.n_clusters, 'cluster')}"
-
-
 def scores(report: Scores, explained: bool = False) -> list[Section]:
-    return [_scores(report, explained), *gates({"": report})]
+    parts = [_scores(report, explained), *gates({"": report})]
+    return parts if report.passed else parts[::-1]
 
 
 def tables(report: Scores, most: int = listing_sections.BRIEF) -> list[Section]:
     groups = [group_sections.section(report.groups, max(most, 10))] if report.groups else []
-    return [*groups, *listing_sections.tables(report._details, _is_sampled(report), most)]
+    restarts = report.options.get("labels_restart"), report.options.get("objects_restart")
+    return [*groups, *listing_sections.tables(report._details, _is_sampled(report), restarts, most)]
 
 
 def _is_sampled(report: Scores) -> bool:
@@ -31,7 +40,9 @@ def _is_sampled(report: Scores) -> bool:
 
 def estimates(report: Scores) -> Iterator[str]:
     source = (
-        f"from {report.options['sample_size']:,} rows" if _is_sampled(report) else "for all rows"
+        f"from {counted(report.options['sample_size'], 'row')}"
+        if _is_sampled(report)
+        else "for all rows"
     )
     if INTERVALS in report.notes:
         yield f"Intervals are {report.notes[INTERVALS]}."
@@ -96,7 +107,7 @@ def gates(reports: Mapping[Any, Scores]) -> Iterator[Section]:
     outcomes = [(name, gate) for name, report in reports.items() for gate in report.gates]
     header = ["clustering", "condition", "outcome", "reason"]
     rows = [
-        [Name.of(name), gate.condition, "passed" if gate.passed else "MISSED", gate.reason]
+        [Name.of(name), gate.condition, "passed" if gate.passed else MISSED, Prose(gate.reason)]
         for name, gate in sorted(outcomes, key=lambda outcome: outcome[1].passed)
     ]
     if rows and list(reports) == [""]:
@@ -106,16 +117,14 @@ def gates(reports: Mapping[Any, Scores]) -> Iterator[Section]:
 
 
 def _scores(report: Scores, explained: bool) -> Section:
-    rows, remarks = [], [*cautions(report), *conventions(report.options)]
+    rows, remarks = [], [*map(Caution, cautions(report)), *conventions(report.options)]
     for family, metrics in by_family(DEFINITIONS[name] for name in report if name in DEFINITIONS):
         for metric in metrics:
-            value = Figure(
-                number(report[metric.name]) + ("*" if metric.name in report.notes else "")
-            )
+            value = number(report[metric.name]).marked("*" if metric.name in report.notes else "")
             facts = [describe_bounds(metric), metric.better, family if metric is metrics[0] else ""]
-            rows.append([metric.name, value, *facts, metric.summary])
+            rows.append([metric.name, value, *facts, Prose(DEFINITIONS[metric.name].meaning)])
     for name in (name for name in report if name not in DEFINITIONS):
-        rows.append([name, number(report[name]), "", "", "Of a later release", ""])
+        rows.append([name, number(report[name]), "", "", "Of a later release", Prose()])
     header = ["metric", "value", "range", "better", "family", "meaning"]
     if not explained:
         header, rows = header[:-1], [row[:-1] for row in rows]
@@ -123,6 +132,12 @@ def _scores(report: Scores, explained: bool) -> Section:
         for row in (header, *rows):
             ends = Figure(" to ".join(map(number, report.intervals.get(row[0], ()))))
             row.insert(2, "95% interval" if row is header else ends)
+    if earlier := report._past and report._past.scores:
+        header[2:2] = "change", "baseline"
+        for row in rows:
+            before, now = earlier.get(row[0]), report[row[0]]
+            gap = "" if before is None or row[0] in report.notes else change(now - before)
+            row[2:2] = gap, "" if before is None else number(before)
     remarks += [f"* {remark}" for remark in degenerate(report)]
     remarks += estimates(report)
     if any(DEFINITIONS[name].estimated_by for name in report if name in DEFINITIONS):

@@ -1,44 +1,104 @@
-"""The sentences that open a report or a comparison, and say what was found."""
+"""The sentences that open a report, and say what was found."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from daskmetrics._display import Section, counted, label, number, percent
+from daskmetrics._core.schema import FEATURES
+from daskmetrics._display import Caution, Section, counted, label, number, percent
 from daskmetrics._geometry.silhouette.silhouettes import SILHOUETTE
 from daskmetrics.metrics._catalogue import DEFINITIONS
-from daskmetrics.report.data import ranking
-from daskmetrics.report.data.compared import ComparedScores
-from daskmetrics.report.data.leads import difference
+from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.data.misses import misses_of
 from daskmetrics.report.data.scores import Scores
+from daskmetrics.report.render import past
 from daskmetrics.report.render.listing_sections import at_fault
 
+_SCALED = "gower", "mahalanobis", "seuclidean", "haversine"
+"""The distances that give each column a scale of their own."""
 _NAMED = 3
+
+
+def title(report: Scores) -> str:
+    """A failure comes first, since a browser's tab shows only the start."""
+    if not (misses := misses_of(report)):
+        return _size(report)
+    (miss, *others), gate = misses, misses[0].worst
+    where = f" in {series(label(group) for group, _ in miss.groups)}" if miss.groups else ""
+    what = gate.condition if gate.value is None else f"{gate.metric} is {number(gate.value)}"
+    if gate.change:
+        what += f", {'up' if gate.change > 0 else 'down'} {number(abs(gate.change))}"
+    elif gate.value is not None and gate.threshold is not None:
+        what += f", against {_limit(gate)}"
+    more = f", and {counted(len(others), 'more gate')}" if others else ""
+    return f"Failed{where}: {what}{more}"
+
+
+def _size(report: Scores) -> str:
+    things = "predicted object" if report.object_counts else "cluster"
+    return f"Scores of {counted(report.n_rows, 'row')} in {counted(report.n_clusters, things)}"
 
 
 def of_report(report: Scores) -> Section:
     sentences = [
+        *([] if report.passed else [failure(report)]),
+        *_objects(report),
         _scores(report),
-        *_noise([report]),
+        *dominant_feature(report),
+        *noise([report]),
         *_gates(report),
+        *past.baseline(report),
         *_worst_cluster(report),
         *_worst_group(report),
     ]
     return Section(remarks=sentences, is_summary=True)
 
 
-def of_comparison(comparison: ComparedScores[Any]) -> Section:
-    sentences = [
-        *_winner(comparison),
-        *_gates_of_each(comparison),
-        *_shares(comparison),
-        *_noise(comparison.values()),
-    ]
-    return Section(remarks=sentences, is_summary=True)
+def _limit(gate: Gate) -> str:
+    assert gate.threshold is not None
+    is_count = isinstance(gate.value, int) and not gate.threshold % 1
+    return number(int(gate.threshold) if is_count else gate.threshold)
 
 
-def _series(texts: Iterable[str]) -> str:
+def failure(report: Scores, whose: str = "") -> Caution:
+    """Where the first gate was missed, and by how much."""
+    gate = (miss := misses_of(report)[0]).worst
+    if miss.groups:
+        names = [label(group) for group, _ in miss.groups]
+        whose += f" in {series(names)}"
+        subject = f"in {names[0]}, " if len(names) > 1 else ""
+    else:
+        subject = ""
+    if gate.value is None or gate.threshold is None or gate.reason.count("as noise"):
+        return Caution(f"Failed{whose}: {subject}{gate.condition} is missed, since {gate.reason}.")
+    text = f"Failed{whose}: {subject}{gate.metric} is {number(gate.value)}"
+    if gate.baseline is not None:
+        text += f", from a baseline of {number(gate.baseline)}"
+    gap = abs(gate.value - gate.threshold)
+    by = number(int(gap) if isinstance(gate.value, int) and not gap % 1 else gap)
+    return Caution(f"{text}. That misses the limit of {_limit(gate)} by {by}.")
+
+
+def _objects(report: Scores) -> Iterator[str]:
+    if counts := report.object_counts:
+        true = counted(counts["objects"], "object")
+        yield f"{counts['missed']:,} of {true} missed, {counts['invented']:,} invented."
+
+
+def dominant_feature(report: Scores) -> Iterator[Caution]:
+    if (
+        FEATURES in report.inputs
+        and (found := report._details.dominant)
+        and report.options["distance"] not in _SCALED
+    ):
+        name, share = found
+        which = f"Column {name:,} of X" if isinstance(name, int) else f"The column {label(name)}"
+        yield Caution(
+            f"{which} holds {min(share, 0.9999):.2%} of the variance, so the scores see little "
+            "else. If the columns have unlike units, pass standardize=True (--standardize)."
+        )
+
+
+def series(texts: Iterable[str]) -> str:
     *first, last = items = list(texts)
     if len(items) > _NAMED + 1:
         first, last = items[:_NAMED], f"{len(items) - _NAMED:,} more"
@@ -48,6 +108,7 @@ def _series(texts: Iterable[str]) -> str:
 def _scores(report: Scores) -> str:
     """It names an external and an internal metric, if possible ones that chance cannot raise."""
     rows = f"{percent(report.scored_share)} of the" if report.n_dropped else "all"
+    rows += "" if report.passed else f" {report.n_rows + report.n_dropped:,}"  # the title lacks it
     defined = [DEFINITIONS[n] for n in report if n in DEFINITIONS and n not in report.notes]
     leading: dict[bool, str] = {}
     for metric in sorted(defined, key=lambda metric: not metric.chance_proof):
@@ -59,10 +120,10 @@ def _scores(report: Scores) -> str:
         low, high = report.intervals.get(name, (0, 0))
         interval = f" (95% interval {number(low)} to {number(high)})" if low < high else ""
         scores.append(f"{name} is {number(report[name])}{interval}")
-    return f"On {rows} rows, {_series(scores)}."
+    return f"On {rows} rows, {series(scores)}."
 
 
-def _noise(reports: Iterable[Scores]) -> Iterator[str]:
+def noise(reports: Iterable[Scores]) -> Iterator[str]:
     counts = [report.n_noise for report in reports]
     found = []
     for side in ("labels_true", "labels_pred"):
@@ -72,7 +133,7 @@ def _noise(reports: Iterable[Scores]) -> Iterator[str]:
             found.append(f"{fewest}{counted(sizes[-1], 'row')} of {side}")
     if found:
         yield (
-            f"Taken for noise, and so in no cluster: {_series(found)}. "
+            f"Taken for noise, and so in no cluster: {series(found)}. "
             "To score such labels as clusters, pass noise=() (--noise none)."
         )
 
@@ -80,7 +141,7 @@ def _noise(reports: Iterable[Scores]) -> Iterator[str]:
 def _gates(report: Scores) -> Iterator[str]:
     if missed := [gate.condition for gate in report.gates if not gate.passed]:
         gates = counted(len(report.gates), "gate")
-        yield f"It missed {len(missed):,} of {gates}: {_series(missed)}."
+        yield f"It missed {len(missed):,} of {gates}: {series(missed)}."
     elif report.gates:
         yield "It passed every gate."
 
@@ -105,95 +166,11 @@ def _worst_group(report: Scores) -> Iterator[str]:
     if len(groups := report.groups) > 1 and groups._metrics:
         worst = groups._worst_first(name := groups._leading)[0]
         labels, values = groups._columns.labels, groups._columns.scores[name].tolist()
+        is_told = not groups._columns.report(worst).passed  # by the first sentence
         lacking = [group for group, value in zip(labels, values, strict=True) if math.isnan(value)]
-        if (n_scored := len(groups) - len(lacking)) > 1:
+        if (n_scored := len(groups) - len(lacking)) > 1 and not is_told:
             score = f"{name} {number(values[worst])}"
             yield f"The worst of {n_scored:,} groups is {label(labels[worst])}: {score}."
         if lacking:
-            names = _series(map(label, lacking))
+            names = series(map(label, lacking))
             yield f"There is no {name} for {counted(len(lacking), 'group')}: {names}."
-
-
-def _winner(comparison: ComparedScores[Any]) -> Iterator[str]:
-    ranks = {name: own for name in comparison.ordered_by if (own := comparison._ranks(name))}
-    if comparison._different_rows() and not ranking.on_same_rows(comparison):
-        yield "No fair winner can be named, since the clusterings were scored on different rows."
-        return
-    weighs = ranking.weighs_batches(comparison.ordered_by)
-    if ranking.differ_in_noise(comparison) and (
-        ranking.has_batches(comparison)
-        or all(DEFINITIONS[name].leaves_noise_out for name in comparison.ordered_by)
-    ):
-        yield (
-            "No fair winner can be named, since the clusterings have different rows of noise, "
-            "which scores that should decide leave out."
-        )
-        return
-    if ranking.has_batches(comparison) and not weighs and len(comparison) > 1:
-        yield "No winner is named, since no score speaks for the batches. Add bras_score."
-        return
-    if not ranks:
-        yield "No clustering has a defined score to be ranked by."
-        return
-    rows = [
-        row for row in comparison._rows() if any(row["clustering"] in r for r in ranks.values())
-    ]
-    winners = [row["clustering"] for row in rows if ranking.place(row) == ranking.place(rows[0])]
-    best, basis = winners[0], "overall score" if weighs else "mean rank"
-    basis = next(iter(ranks)) if len(ranks) == 1 else basis
-    if len(winners) > 1:
-        yield f"{_series(map(label, winners))} tie for best by {basis}."
-    elif len(rows) == 1 < sum(any(_has(r, name) for name in ranks) for r in comparison.values()):
-        yield f"No fair winner can be named: only {label(best)} was scored on all its rows."
-    elif len(comparison) > 1:
-        yield f"The best by {basis} is {label(best)}."
-    if defined := [name for name in ranks if best in ranks[name]]:
-        name = min(defined, key=lambda name: ranks[name][best])
-        yield _margin(comparison, name, best, [key for key in ranks[name] if key != best], winners)
-    if lost := [name for name in ranks if all(ranks[name].get(key) != 1 for key in winners)]:
-        yield f"By {lost[0]}, the best is {label(next(iter(ranks[lost[0]])))}."
-
-
-def _has(report: Scores, metric: str) -> bool:
-    return metric in report and metric not in report.notes
-
-
-def _margin(
-    comparison: ComparedScores[Any],
-    name: str,
-    best: Any,
-    rivals: Sequence[Any],
-    winners: Sequence[Any],
-) -> str:
-    owner = f"For {label(best)}," if len(winners) > 1 else "Its"
-    score = f"{owner} {name} is {number(comparison[best][name])}"
-    if not rivals:
-        return f"{score}."
-    rival = comparison[rivals[0]]
-    if comparison[best][name] == rival[name]:
-        return f"{score}, as for {label(rivals[0])}."
-    lead, verdict = comparison[best][name] - rival[name], ""
-    is_ahead = (lead > 0) == (DEFINITIONS[name].better == "higher")
-    with suppress(ValueError):  # no interval
-        _, low, high = difference(comparison[best], rival, name)
-        verdict = ", which is more than chance" if low * high > 0 else ", which may be chance"
-    side = "ahead of" if is_ahead else "behind"
-    return f"{score}, {number(abs(lead))} {side} {label(rivals[0])}{verdict}."
-
-
-def _gates_of_each(comparison: ComparedScores[Any]) -> Iterator[str]:
-    ranked = (row["clustering"] for row in comparison._rows())
-    if missed := [label(name) for name in ranked if not comparison[name].passed]:
-        some = f": {_series(missed)}" if len(missed) < len(comparison) else ""
-        yield f"{len(missed):,} of {len(comparison):,} missed a gate{some}."
-    elif any(report.gates for report in comparison.values()):
-        yield "All passed every gate."
-
-
-def _shares(comparison: ComparedScores[Any]) -> Iterator[str]:
-    shares = sorted(report.scored_share for report in comparison.values())
-    if shares and shares[0] < 1:
-        span = " to ".join(dict.fromkeys(map(percent, (shares[0], shares[-1]))))
-        yield f"The scores are of {span} of the rows."
-    elif shares:
-        yield "All rows were scored."

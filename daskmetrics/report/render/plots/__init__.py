@@ -8,7 +8,7 @@ from daskmetrics._extras import require
 
 Drawing = Callable[[Any], None]
 """Draws on matplotlib axes."""
-PANEL = (5.2, 4.6)
+PANEL = (5.6, 5.4)
 
 
 def _pyplot() -> Any:
@@ -23,7 +23,7 @@ def draw(drawing: Drawing, ax: Any) -> Any:
 
 
 def lay_out(drawings: Sequence[Drawing], panel: tuple[float, float]) -> Any:
-    across = min(3, len(drawings))
+    across = min(2, len(drawings))  # a notebook would shrink the text of more
     down = -(-len(drawings) // across)
     figure = _pyplot().figure(figsize=(panel[0] * across, panel[1] * down), layout="constrained")
     figure.get_layout_engine().set(wspace=0.06, hspace=0.06)

@@ -1,26 +1,24 @@
 """The plots of one metric, over groups, clusterings or pairs of runs."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskmetrics._display import label
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.metrics._definition import Metric
 from daskmetrics.report.data.compared import ComparedScores
+from daskmetrics.report.data.sweeps import CLUSTERS, Sweep, numbers_in
 from daskmetrics.report.render.plots import PANEL, Drawing, axes
 from daskmetrics.report.render.plots.axes import BLUE, GREY, RED
 from daskmetrics.report.render.plots.choice import MOST_LABELS, Choice
 
 XValues = Mapping[Any, float] | Sequence[float] | None
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e-?\d+)?)")
-_COUNTERS = ("seed", "state", "run", "fold", "rep", "repeat", "trial", "v", "version")
-"""What is numbered, but has no order that a line could follow."""
+_MOST_BESIDE, _MOST_RIVALS = 6, 2000
+_COLOURS = BLUE, "#3a9d6e", "#a76fc9", "#c79a1e"
 
 
 class Mark(NamedTuple):
@@ -29,7 +27,9 @@ class Mark(NamedTuple):
     interval: tuple[float, float] | None
     size: int
     """The size of a group is its rows, and that of a clustering is its clusters."""
-    is_best: bool = False
+    leads: bool = False
+    missed: bool = False
+    baseline: float | None = None
 
 
 def _dots(marks: Sequence[Mark], choice: Choice, ax: Any) -> int:
@@ -41,18 +41,25 @@ def _dots(marks: Sequence[Mark], choice: Choice, ax: Any) -> int:
     for place, mark in enumerate(shown):
         if mark.interval:
             ax.plot(mark.interval, [place, place], color=BLUE, lw=1)
+    if earlier := [(m.baseline, at) for at, m in enumerate(shown) if m.baseline is not None]:
+        ax.plot(*zip(*earlier, strict=True), "|", color=GREY, ms=9, mew=1.5)
+    if missed := [(mark.value, at) for at, mark in enumerate(shown) if mark.missed]:
+        ax.plot(*zip(*missed, strict=True), "X", color=RED, ms=9, label="missed")
     ax.set_ylim(max(1, len(shown)) - 0.4, -0.6)
     ax.margins(x=0.08)
     ax.grid(axis="y", lw=0.4, alpha=0.5)
     ax.locator_params(axis="x", nbins=3 if axes.font_size(ax) < 8 else 4)
-    axes.name_ticks(ax.yaxis, range(len(shown)), [m.name for m in shown], names[:MOST_LABELS])
+    axes.name_ticks(
+        ax.yaxis, range(len(shown)), [m.name for m in shown], lambda: names[:_MOST_RIVALS]
+    )
     return len(shown)
 
 
-def _points(x: Any, y: Any, marks: Sequence[Mark], style: str, ax: Any) -> None:
-    ax.plot(x, y, style, color=BLUE, ms=4)
-    best = [place if mark.is_best else math.nan for place, mark in zip(y, marks, strict=True)]
-    ax.plot(x, best, "*", color=RED, ms=12, label="best")
+def _points(x: Any, y: Any, marks: Sequence[Mark], style: str, ax: Any, colour: str = BLUE) -> Any:
+    (line,) = ax.plot(x, y, style, color=colour, ms=4)
+    leading = [place if mark.leads else math.nan for place, mark in zip(y, marks, strict=True)]
+    ax.plot(x, leading, "*", color=RED, ms=12, label="leads")
+    return line
 
 
 def by_group(
@@ -63,7 +70,12 @@ def by_group(
     n_shown = _dots([mark for mark in marks if is_named or math.isfinite(mark.value)], choice, ax)
     ax.axvline(overall, color=GREY, lw=1.2, ls="--")
     title = "Groups, worst first" if choice.order in (None, "score") else "Groups"
-    x = f"{metric.name}\n(dashed: all rows)" if math.isfinite(overall) else metric.name
+    keys = {
+        "✕ missed": any(mark.missed for mark in marks),
+        "| baseline": any(mark.baseline is not None for mark in marks),
+        "dashed: all rows": math.isfinite(overall),
+    }
+    x = "\n".join(filter(None, [metric.name, ",  ".join(key for key in keys if keys[key])]))
     axes.finish(ax, title, x, axes.some_of(n_shown, len(marks), "group"))
 
 
@@ -71,47 +83,33 @@ def by_name(metric: Metric, marks: Sequence[Mark], choice: Choice, ax: Any) -> N
     """`marks` come best first."""
     n_shown = _dots(marks, choice, ax)
     y = axes.some_of(n_shown, len(marks), "clustering")
-    axes.finish(ax, metric.name, f"{metric.better} is better (★ best)", y)
+    axes.finish(ax, metric.name, f"{metric.better} is better (★ leads)", y)
 
 
 class Parameter(NamedTuple):
-    """What places clusterings along an axis."""
+    """What places clusterings along an axis. One without a value is drawn as a level."""
 
     title: str
     values: dict[Any, float]
-    is_swept: bool
+    sweeps: Sequence[Sweep]
+    """The clusterings of each are joined by a line."""
 
 
-def parameter_of(n_clusters: Mapping[Any, int], x: XValues) -> Parameter | None:
-    """The user's, or that of a sweep: a setting that is the names' only difference."""
-    named = _number_in(list(n_clusters))
+def parameter_of(comparison: ComparedScores[Any], x: XValues) -> Parameter | None:
+    """The user's, or else the setting of the longest sweep."""
     if x is not None:
-        values = _checked(x, list(n_clusters))
+        values, named = _checked(x, list(comparison)), numbers_in(list(comparison))
         is_swept = named is not None and len(set(values.values())) == len(values)
-        return Parameter(named.title if named and named.values == values else "", values, is_swept)
-    if named is None:
+        title = named.setting if named and named.values == values else ""
+        return Parameter(title, values, [Sweep(title, values, "")] if is_swept else [])
+    found = comparison._verdict.sweeps
+    sweeps = [sweep for sweep in found if sweep.setting == found[0].setting][: len(_COLOURS)]
+    values = {name: value for sweep in sweeps for name, value in sweep.values.items()}
+    if not sweeps or len(comparison) - len(values) > _MOST_BESIDE:
         return None
-    if named.values == n_clusters:
-        return named._replace(title="clusters")
-    steps = np.diff([n_clusters[name] for name in sorted(n_clusters, key=named.values.__getitem__)])
-    has_trend = abs(steps.sum()) > abs(steps).sum() / 2
-    is_setting = any(value % 1 for value in named.values.values()) or all(
-        f"{named.title}=" in str(name) for name in n_clusters
-    )
-    return named if (has_trend or is_setting) and named.title.lower() not in _COUNTERS else None
-
-
-def _number_in(names: Sequence[Any]) -> Parameter | None:
-    parts = [_NUMBER.split(label(name)) for name in names]
-    if len({len(own) for own in parts}) != 1:
-        return None
-    varying = [at for at, column in enumerate(zip(*parts, strict=True)) if len(set(column)) > 1]
-    if len(varying) != 1 or not (place := varying[0]) % 2:
-        return None
-    values = {name: float(own[place]) for name, own in zip(names, parts, strict=True)}
-    words = re.findall(r"[^\W\d_]+", parts[0][place - 1])
-    is_distinct = len(set(values.values())) == len(values)
-    return Parameter("".join(words[-1:]), values, True) if is_distinct else None
+    if sweeps[0].setting == CLUSTERS:
+        values = {name: report.n_clusters for name, report in comparison.items()}
+    return Parameter(sweeps[0].setting, values, sweeps)
 
 
 def _checked(x: Mapping[Any, float] | Sequence[float], names: Sequence[Any]) -> dict[Any, float]:
@@ -131,43 +129,63 @@ def _checked(x: Mapping[Any, float] | Sequence[float], names: Sequence[Any]) -> 
 def by_parameter(
     metric: Metric, marks: Sequence[Mark], parameter: Parameter, choice: Choice, ax: Any
 ) -> None:
-    """A sweep is a line, whose ticks name its points. Other points carry their names."""
-    names = [mark.name for mark in marks]
+    """A sweep is a line, whose ticks name its points. Other clusterings carry their names."""
+    names, values = [mark.name for mark in marks], parameter.values
     if isinstance(choice.order, list):
         marks = [marks[at] for at in choice.places(names, len(names), {})]
-    named = marks[: 0 if parameter.is_swept else choice.most(MOST_LABELS // 2)]
-    marks = sorted(marks, key=lambda mark: parameter.values[mark.name])
-    x = [parameter.values[mark.name] for mark in marks]
-    _points(x, [mark.value for mark in marks], marks, "o-" if parameter.is_swept else "o", ax)
-    for place, mark in zip(x, marks, strict=True):
-        if mark.interval:
-            ax.plot([place, place], mark.interval, color=BLUE, lw=1)
-    if x[0] > 0 and x[-1] > 30 * x[0]:
+    placed = sorted((mark for mark in marks if mark.name in values), key=lambda m: values[m.name])
+
+    def points(own: Sequence[Mark], style: str, colour: str) -> Any:
+        x = [values[mark.name] for mark in own]
+        return _points(x, [mark.value for mark in own], own, style, ax, colour)
+
+    lines = [
+        points([mark for mark in placed if mark.name in sweep.values], "o-", colour)
+        for sweep, colour in zip(parameter.sweeps, _COLOURS, strict=False)
+    ]
+    others = [m for m in marks if not any(m.name in sweep.values for sweep in parameter.sweeps)]
+    if alone := [mark for mark in placed if mark in others]:
+        points(alone, "o", GREY if lines else BLUE)
+    for mark in (mark for mark in placed if mark.interval):
+        ax.plot([values[mark.name]] * 2, mark.interval, color=BLUE, lw=1)
+    ticks = sorted({values[mark.name] for mark in placed or marks if mark.name in values} or {1})
+    if ticks[0] > 0 and ticks[-1] > 30 * ticks[0]:
         ax.set_xscale("log")
     ax.margins(0.08, 0.12)
-    ticks = sorted(set(x))
     axes.number_ticks(ax.xaxis, ticks[:: -(-len(ticks) // choice.most(len(ticks)))])
-    texts = axes.short_names(ax, [mark.name for mark in named], names[:MOST_LABELS])
-    for mark, text in zip(named, texts, strict=True):
-        place = parameter.values[mark.name]
+    named = [mark for mark in others if math.isfinite(mark.value)][: choice.most(MOST_LABELS // 2)]
+    for mark, text in zip(
+        named, axes.short_names(ax, [m.name for m in named], lambda: names), strict=True
+    ):
+        if mark.name not in values:
+            ax.axhline(mark.value, color=GREY, lw=1, ls=":")
+            _points(ticks[-1:], [mark.value], [mark], "", ax, GREY)
+        place = values.get(mark.name, ticks[-1])
         side = "right" if ticks.index(place) >= len(ticks) / 2 else "left"
         style = axes.name_style(ax) | {"textcoords": "offset points", "ha": side}
         ax.annotate(text, (place, mark.value), (0, 6), **style)
-    axes.finish(ax, metric.name, parameter.title, f"{metric.better} is better (★ best)")
+    if len(lines) > 1:
+        shared = [sweep.name for sweep in parameter.sweeps]
+        texts = axes.short_names(ax, shared, lambda: shared)
+        for text in ax.legend(lines, texts, frameon=False, fontsize=axes.font_size(ax)).get_texts():
+            text.set_parse_math(False)
+    axes.finish(ax, metric.name, parameter.title, f"{metric.better} is better (★ leads)")
 
 
 def of_comparison(
     comparison: ComparedScores[Any], metrics: Sequence[str], choice: Choice, x: XValues
 ) -> list[Drawing]:
-    """Several plots share the order of mean rank, and a single one has its own."""
-    parameter = parameter_of({key: report.n_clusters for key, report in comparison.items()}, x)
-    by_mean_rank, drawings = [row["clustering"] for row in comparison._rows()], list[Drawing]()
+    """Several plots share the verdict's order, and a single one has its own."""
+    parameter, verdict, drawings = parameter_of(comparison, x), comparison._verdict, list[Drawing]()
     for name in metrics:
-        ranks, marks = comparison._ranks(name), []
-        for key in by_mean_rank if len(metrics) > 1 else dict.fromkeys([*ranks, *by_mean_rank]):
-            report = comparison[key]
-            value, interval = report[name] if key in ranks else math.nan, report.intervals.get(name)
-            marks.append(Mark(key, value, interval, report.n_clusters, ranks.get(key) == 1))
+        ranks, marks = verdict.ranks(name), []
+        for key in verdict.order if len(metrics) > 1 else dict.fromkeys([*ranks, *verdict.order]):
+            report, is_ranked = comparison[key], key in ranks
+            value = report[name] if is_ranked else math.nan
+            interval = report.intervals.get(name) if is_ranked else None
+            marks.append(
+                Mark(key, value, interval, report.n_clusters, key in verdict.leaders(name))
+            )
         if parameter and (x is not None or choice.order is None):
             drawings.append(partial(by_parameter, DEFINITIONS[name], marks, parameter, choice))
         else:
@@ -177,7 +195,7 @@ def of_comparison(
 
 def panel(n_clusterings: int) -> tuple[float, float]:
     """The size is in inches, and leaves a line for each name."""
-    return PANEL[0], min(PANEL[1], max(2.8, 1.2 + 0.16 * n_clusterings))
+    return PANEL[0], min(PANEL[1], max(3.2, 1.3 + 0.2 * n_clusterings))
 
 
 def matrix(
@@ -199,6 +217,6 @@ def matrix(
         text = f"{values[row, column]:.2f}"
         ax.text(column + 0.5, row + 0.5, text, size=axes.font_size(ax), **style)
     shown = [names[at] for at in order]
-    axes.name_cells(ax, shown, shown, -(-len(order) // choice.most(room)))
+    axes.name_cells(ax, shown, shown, lambda: names, -(-len(order) // choice.most(room)))
     axes.finish(ax, "Agreement of runs", "", "")
     axes.add_colour_bar(ax, cells, metric.name)

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from daskmetrics._display import label
+from daskmetrics.report.render.plots import axes
 
 
 class Point(NamedTuple):
@@ -29,11 +30,13 @@ def trend(metric: str, lines: Sequence[tuple[str | None, list[Point]]], ax: Any)
     everywhere = [point for _, points in lines for point in points]
     if missed := [point for point in everywhere if not point.passed]:
         times, values = [p.time for p in missed], [p.value for p in missed]
-        entries[ax.plot(times, values, "x", color="crimson", markersize=7)[0]] = "missed a gate"
+        entries[ax.plot(times, values, "x", color=axes.RED, markersize=7)[0]] = "missed a gate"
     starts = [ax.axvline(p.time, color="grey", linestyle=":") for p in everywhere if p.is_accepted]
     entries |= dict.fromkeys(starts[:1], "accepted")
     ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    ax.set_ylabel(metric, parse_math=False)
+    axes.finish(ax, "Trend", "", metric)
     if entries:
-        for text in ax.legend(entries, entries.values(), frameon=False).get_texts():
+        for text in ax.legend(
+            entries, entries.values(), frameon=False, fontsize=axes.font_size(ax)
+        ).get_texts():
             text.set_parse_math(False)
