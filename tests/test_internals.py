@@ -96,5 +96,5 @@ def test_no_other_file_uses_a_private_name_of_a_dependency():
     ours = {getattr(node, "name", None) or getattr(node, "id", None) for node in nodes}
     ours |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
     used = {node.attr for node in attributes if node.attr[0] == "_" and node.attr[-1] != "_"}
-    # Metrics are given the first through vars(), and the second is a named tuple's.
-    assert used - ours == {"_definition", "_replace"}
+    # Metrics are given the first through vars(), and the others are a named tuple's.
+    assert used - ours == {"_definition", "_asdict", "_replace"}

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from daskmetrics.errors import InputError
 from daskmetrics.metrics._catalogue import DEFINITIONS, find
 from daskmetrics.report.data.counts import COUNTS, FIELDS, Fields
-from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.data.gates import AS_NOISE, Gate
 from daskmetrics.report.data.group_columns import GroupColumns
 from daskmetrics.report.report import Report
 
@@ -158,20 +158,23 @@ class Condition:
             return False, f"the score is {standing.note}"
         if threshold is None:
             lack = earlier.excuse or "the baseline has no such score"
-            return bool(earlier.excuse), f"it is {value}, and {lack}"
-        passed, reason = bool(_TESTS[self.sign](value, threshold)), f"it is {value}"
+            return bool(earlier.excuse), f"it is {_brief(value)}, and {lack}"
+        # Rounding must not hide on which side of the limit it is.
+        written = str if math.isclose(value, threshold, rel_tol=1e-4) else _brief
+        passed, reason = bool(_TESTS[self.sign](value, threshold)), f"it is {written(value)}"
         if not self.step:
             return passed, reason
-        reason += f", and the baseline {earlier.value}"
+        reason += f", and the baseline {written(earlier.value)}"
         if len(earlier.runs) > 1:
             reason += f", the median of {len(earlier.runs)} runs"
         now, then = standing.noise_left_out, earlier.noise_left_out
         if passed and now > then + _MORE_NOISE:
-            return (
-                False,
-                f"{reason}, but it leaves out {now:.1%} of the rows as noise, not {then:.1%}",
-            )
+            return False, f"it leaves out {now:.1%} {AS_NOISE}, not {then:.1%} ({reason})"
         return passed, reason
+
+
+def _brief(value: float | None) -> str:
+    return str(float(f"{value:.6g}") if isinstance(value, float) and abs(value) < 1e5 else value)
 
 
 def _finite(value: float | None) -> float | None:

@@ -1,7 +1,7 @@
 """`require`: the outcome of every condition, over all rows and in each group."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +20,7 @@ from daskmetrics.report.comparison import Comparison
 from daskmetrics.report.data.counts import COUNTS
 from daskmetrics.report.data.gates import Gate
 from daskmetrics.report.data.group_columns import GroupColumns
+from daskmetrics.report.data.misses import misses_of
 from daskmetrics.report.data.past import Past
 from daskmetrics.report.groups import Groups
 from daskmetrics.report.report import Report
@@ -35,6 +36,8 @@ class Gates:
     earlier: Report | None = None
     """The report that the baselines come from, if they are not a history's."""
     past: Past | None = None
+    group_trend: Callable[[Condition, str], list[list[Any]]] | None = None
+    """From a history, a group's scores in the latest runs."""
 
     @classmethod
     def checked(
@@ -49,12 +52,13 @@ class Gates:
         if any(condition.each for condition in conditions) and options["by"] is None:
             raise InputError("A condition on each group needs groups. Pass by (--by).")
         relative = [condition for condition in conditions if condition.step]
-        found, earlier, shown = dict[Condition, Baseline](), None, None
+        found, earlier, shown, trend = dict[Condition, Baseline](), None, None, None
         if isinstance(past, Memory):
             found = {each: past.baseline(each, name, options) for each in relative}
             gated = [each.metric for each in (*relative, *conditions) if each.metric not in COUNTS]
             with suppress(StorageError):  # a job that needs no baseline may lack the right to read
                 shown = past.past(list(dict.fromkeys([*gated, *options["metrics"]])), name, options)
+                trend = partial(past.group_trend, name, options)
         elif past is not None:
             if not relative:
                 warn("No condition uses the baseline. Require one, as 'ARI>=baseline-0.01'.")
@@ -66,7 +70,8 @@ class Gates:
                 f"{relative[0]} needs an earlier report. Pass baseline (--baseline), or history "
                 "(--history)."
             )
-        return cls([(each, found.get(each, Baseline())) for each in conditions], earlier, shown)
+        with_baselines = [(each, found.get(each, Baseline())) for each in conditions]
+        return cls(with_baselines, earlier, shown, trend)
 
     def judge(self, report: Report, ungrouped: Report | None, n_left_out: int) -> Report:
         """It adds the outcomes. Rows without a group are one more group, if they were scored."""
@@ -86,7 +91,20 @@ class Gates:
         if of_groups:
             by_group = list(zip(*of_groups, strict=True))
             groups = replace(groups, fields=groups.fields | {"gates": by_group})
-        return replace(report, gates=tuple(gates), groups=Groups(groups), _past=self.past)
+        report = replace(report, gates=tuple(gates), groups=Groups(groups))
+        return replace(report, _past=self._past_of(report))
+
+    def _past_of(self, report: Report) -> Past | None:
+        """A group may fall while the trend of all rows stays flat, so it gets its own."""
+        if self.past and self.group_trend and (misses := misses_of(report)) and misses[0].groups:
+            group, gate = misses[0].groups[0]
+            condition = next(each for each, _ in self.conditions if str(each) == gate.condition)
+            with suppress(StorageError):  # the scores matter more
+                if runs := self.group_trend(condition, str(group)):
+                    runs.append([report.created, gate.value, False, False])
+                    own = {"group": str(group), "metric": gate.metric, "runs": runs}
+                    return replace(self.past, of_missed_group=own)
+        return self.past
 
 
 def _of_report(condition: Condition, baseline: Baseline, report: Report) -> Gate:
@@ -115,7 +133,8 @@ def _of_all(condition: Condition, baseline: Baseline, groups: list[Any], gates: 
         reason += f", and {baseline.whole.excuse}"
     if gone := sorted(baseline.usual_groups.difference(map(str, groups))):
         verb = "are" if len(gone) > 1 else "is"
-        reason += f", and {len(gone):,} of the baseline's {verb} gone ({listing(gone, _NAMED)})"
+        lost = f"{len(gone):,} of the baseline's groups {verb} gone ({listing(gone, _NAMED)})"
+        reason = f"{reason}, and {lost}" if missed else lost
     threshold = None if condition.step or math.isinf(condition.number) else condition.number
     return Gate(
         condition=str(condition),

@@ -1,5 +1,6 @@
 """`history`: the runs that a job's baselines come from, and adding tonight's to them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,11 +80,20 @@ class Memory:
                 scores[metric] = median(run.values[metric] for run in runs)
             created = created or {run.name: run.summary.created for run in runs}
             if len(trends) < _MOST_TRENDS and (alike := self._alike(metric, name, options)):
-                trends[metric] = [
-                    [r.summary.created, r.values.get(metric), r.summary.passed, r.is_accepted]
-                    for r in alike[-_RUNS_IN_TREND:]
-                ]
+                trends[metric] = [_point(r, r.values.get(metric)) for r in alike[-_RUNS_IN_TREND:]]
         return Past(str(self.folder), list(created.values()), scores, trends)
+
+    def group_trend(
+        self, name: str | None, options: Mapping[str, Any], condition: Condition, group: str
+    ) -> list[list[Any]]:
+        """Each run has to be read whole, so they are only as many as make a baseline."""
+        alike = [r for r in self._alike(condition.metric, name, options) if _serves(r, condition)]
+        runs = {run.name: run for run in alike[-self.window :]}
+        return [
+            _point(runs[run], standings[group].value)
+            for run, standings in _standings(condition, list(runs.values()))
+            if group in standings
+        ]
 
     def _alike(
         self, metric: str, name: str | None, options: Mapping[str, Any]
@@ -105,6 +115,11 @@ class Memory:
         if n_other := len(own) - len(alike):
             excuse += f", but for {counted(n_other, 'run')} under other options"
         return usable[-self.window :], excuse
+
+
+def _point(run: Run[Report], value: float | None) -> list[Any]:
+    value = value if value is not None and math.isfinite(value) else None
+    return [run.summary.created, value, run.summary.passed, run.is_accepted]
 
 
 def _serves(run: Run[Report], condition: Condition) -> bool:

@@ -218,6 +218,6 @@ def test_it_excludes_a_sample():
 
 @pytest.mark.parametrize("choice", [{"tolerance": 1e-3}, {"sample_size": 10}], ids=str)
 def test_an_estimate_that_no_metric_uses_gets_a_warning(choice):
-    with pytest.warns(dm.DataWarning, match=f"{next(iter(choice))} applies only to silhouettes"):
+    with pytest.warns(dm.DataWarning, match=f"{next(iter(choice))} applies to none of"):
         report = dm.evaluate(X=X, labels_pred=LABELS, metrics="CHI", **choice)
     assert (report.intervals, report.row_error) == ({}, None)

@@ -7,13 +7,13 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
-from tests.support import METRICS, clustered, configured
+from tests.support import INTERNAL, clustered, configured
 
 X, TRUE, PRED = clustered(400, 5, 4)
 WHOLE = np.random.default_rng(1).integers(0, 4, 400)
 FRACTIONS = np.random.default_rng(2).lognormal(-0.5, 1.5, 400)
-REFUSING = {"dunn_index", "duda_hart_index", "dbcv_score", "batch_silhouette_score", "bras_score"}
-TAKING = [name for name, metric in METRICS.items() if not metric.external and name not in REFUSING]
+REFUSING = {"dunn_index", "duda_hart_index", "dbcv_score"}
+TAKING = [name for name in INTERNAL if name not in REFUSING]
 
 
 def silhouettes(distances, labels, weights):

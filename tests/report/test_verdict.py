@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from sklearn.cluster import KMeans
 
 import daskmetrics as dm
+from daskmetrics.report.render import past
 from tests.report import samples
 from tests.support import METRICS, clustered
 
@@ -59,6 +60,10 @@ def test_a_failed_night_says_where_and_by_how_much(tmp_path):
         assert all(text.startswith("-0.00") for text in cells(scores, "change"))
         assert marked(report.plot("groups", ax=axes()), "missed") == [(gate.value, 0)]
         assert 'alt="Trend"' in report.to_html()
+        next(past.trends(report))(ax := axes())
+        nights = [run.groups["SE"]["ARI"] for run in dm.History.load(tmp_path / "runs")]
+        assert ax.lines[0].get_ydata().tolist() == nights
+        assert ax.get_legend().get_texts()[0].get_text() == "group SE"
 
 
 def test_a_report_names_its_baseline_and_shows_only_scores_that_compare(here):
@@ -76,6 +81,12 @@ def test_a_missed_count_is_told_in_whole_numbers():
     report = dm.evaluate(labels_true=[0, 0, 1], labels_pred=[0, 0, 1], require="n_rows>=1000")
     assert repr(report).startswith("Failed: n_rows is 3, against 1,000\n")
     assert "misses the limit of 1,000 by 997." in opening(report)
+
+
+def test_a_reason_is_brief_unless_that_would_hide_the_miss():
+    given = {"labels_true": [0, 0, 1], "labels_pred": [0, 0, 0], "metrics": "rand_score"}
+    gates = dm.evaluate(**given, require=["rand_score>=0.5", "rand_score>=0.3333334"]).gates
+    assert [gate.reason for gate in gates] == ["it is 0.333333", f"it is {1 / 3}"]
 
 
 def test_uniform_noise_has_no_best():
@@ -204,3 +215,60 @@ def test_a_column_has_one_format():
     values = cells(section(report, "Scores"), "value")
     assert report["CHI"] > 1000 > 1e-3 > abs(report["ARI"])
     assert all(re.fullmatch(r"[<>]?-?[\d,]+\.\d{4}", value) for value in values)
+
+
+def doubts(comparison):
+    return [
+        (own["kind"], own["clustering"])
+        for own in json.loads(comparison.to_json())["verdict"]["doubts"]
+    ]
+
+
+def test_only_a_true_edge_or_flat_curve_is_doubted():
+    X, true, _ = clustered(300, 6, spread=6)
+    fine, finer = sweep(X, (8, 12)).values()
+    paths = (f"/data/project/experiments/seed/{seed}/labels.npy" for seed in range(3))
+    for runs, expected in (
+        ({"res=0.1": true // 2, "res=0.5": true, "res=1": true, "res=2": true}, []),
+        ({"model1": true, "model2": fine}, []),
+        (dict(zip(paths, (true, fine, finer), strict=True)), []),
+        ({"k=1": true * 0, "k=4": true, "k=8": fine, "k=12": finer}, [("least of sweep", "k=4")]),
+        ({"p=-50": finer, "p=-20": fine, "p=-10": true}, [("greatest of sweep", "p=-10")]),
+    ):
+        comparison = dm.compare(X=X, labels_pred=runs, metrics="SI")
+        assert doubts(comparison) == expected
+        assert opening(comparison).count("sweep") == len(expected)
+
+
+def test_a_title_gives_the_true_cause():
+    X, true, _ = clustered(spread=6)
+    by = np.where(np.arange(len(X)) % 3, "DE", "SE")
+    given = {"X": X, "metrics": "DBI", "require": "DBI<=baseline+1"}
+    before = dm.evaluate(X=X, labels_pred=true, by=by, metrics="DBI")
+    noisy = dm.evaluate(**given, labels_pred=np.where(by == "SE", -1, true), baseline=before)
+    assert re.match(r"Failed: davies.*, since it leaves out 3\d", repr(noisy))
+    given |= {"require": "each:DBI<=baseline+1", "by": np.full(len(X), "DE")}
+    title = repr(dm.evaluate(**given, labels_pred=true, baseline=before)).splitlines()[0]
+    assert title.endswith("since 1 of the baseline's groups is gone ('SE')")
+
+
+def test_a_failed_comparison_says_by_how_much_and_since_when():
+    _, true, pred = clustered()
+    given = {"labels_true": true, "metrics": "ARI"}
+    before = dm.compare(**given, labels_pred={"a": true, "b": true})
+    now = dm.compare(
+        **given, labels_pred={"a": true, "b": pred}, baseline=before, require="ARI>=baseline"
+    )
+    fall = 1 - now["b"]["ARI"]
+    assert re.match(f"Failed for b: adjusted_rand_score is .*, down {fall:.4f}\n", repr(now))
+    assert f"The baseline is the run of {before['b'].created[:10]}" in opening(now)
+    assert cells(section(now, "Scores"), "change") == ["+0.0000", f"-{fall:.4f}"]
+
+
+def test_images_without_an_object_metric_do_not_blame_the_background(tmp_path):
+    true, pred = samples.images()
+    given = {"labels_true": list(true), "labels_pred": list(pred), "history": tmp_path}
+    text = opening(dm.evaluate(**given, metrics="ARI"))
+    assert "ask for object_f1_score" in text
+    assert not re.search(r"worst cluster is (\d+/)?0\b", text)
+    assert dm.evaluate(**given, metrics="ARI,OF1", require="n_clusters>=baseline").passed

@@ -48,8 +48,12 @@ def test_every_metric_against_brute_force_with_whole_blocks_missing(kind):
     report = dm.evaluate(X=X, labels_true=true, labels_pred=pred, metrics="all", **NOISE)
     labels = spelt_out(true, [3]), spelt_out(pred, [None, 0, "0"])
     brute = {True: oracles.External(*labels), False: oracles.Internal(X, labels[1])}
+    in_cluster = np.array([label not in (None, 0, "0") for label in pred])
+    neighbours = oracles.Internal(X[in_cluster], np.array(labels[1])[in_cluster])
     for name in report.keys() - report.notes.keys():
-        expected = getattr(brute[dm.list_metrics()[name].external], name)()
+        metric = dm.list_metrics()[name]
+        oracle = neighbours if metric.family in ("neighbours", "graphs") else brute[metric.external]
+        expected = getattr(oracle, name)()
         assert report[name] == pytest.approx(expected, rel=1e-8), name
     assert report.notes.keys() <= {"banfeld_raftery_index"}
     assert report.clusters().index.tolist() == list(map(kind, [1, 2, 3, 4]))

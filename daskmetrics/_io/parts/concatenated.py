@@ -101,7 +101,10 @@ def concatenate_arrays(
     holds_numbers = purpose == "features" and len(parts[0].shape) == 1
     n_axes = 1 if purpose == "labels" or holds_numbers else 2
     if odd := next((p for p in parts if len(p.shape) != n_axes), None):
-        cure = "a label per row. Pass images as a folder of TIFF or PNG, or as a list of arrays"
+        cure = (
+            "a label per row. Pass images as a folder of TIFF or PNG, as a pattern such as "
+            "'masks/**/*.png' if they lie in folders below it, or as a list of arrays"
+        )
         raise InputError(
             f"{odd.name} has the shape {odd.shape}. Each of many files needs "
             f"{cure if purpose == 'labels' else 'two axes, with a row per sample'}."

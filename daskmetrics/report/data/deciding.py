@@ -16,6 +16,9 @@ def deciding(metric: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Those but the rule for noise, for a metric or a count. Earlier releases state only some."""
     chosen = {name: options.get(name) or None for name in (*_OF_ROWS, *OF_LABELS)}
     chosen = {name: None if value == "raise" else value for name, value in chosen.items()}
+    if metric == "n_clusters":  # with an object metric, it counts the objects
+        known = (DEFINITIONS[name] for name in options.get("metrics", ()) if name in DEFINITIONS)
+        chosen["object metrics"] = any(own.offers.of_objects for own in known) or None
     if metric not in DEFINITIONS:
         return chosen
     definition, restart = DEFINITIONS[metric], options.get("labels_restart")

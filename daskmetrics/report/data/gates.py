@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+AS_NOISE = "of the rows as noise"
+"""In the reason of a gate that is missed because more rows are noise than in the baseline."""
+
 
 @dataclass(frozen=True)
 class Gate:

@@ -97,8 +97,11 @@ class Listing:
         )
         others = map(leading.get, self.columns[BEST_CLUSTER.name].tolist())
         pairs = zip(self.labels.tolist(), others, strict=True)
+        background = set(self.background)
         absorbers = np.fromiter(
-            (None if own == other else other for own, other in pairs), object, len(self)
+            (None if own == other or other in background else other for own, other in pairs),
+            object,
+            len(self),
         )
         first = dict(islice(self.columns.items(), list(self.columns).index(COVERAGE.name) + 1))
         return replace(self, columns=first | {ABSORBED_BY.name: absorbers} | self.columns)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from daskmetrics.report.data.gates import Gate
+from daskmetrics.report.data.gates import AS_NOISE, Gate
 from daskmetrics.report.data.scores import Scores
 
 
@@ -14,6 +14,12 @@ class Miss(NamedTuple):
     @property
     def worst(self) -> Gate:
         return self.groups[0][1] if self.groups else self.gate
+
+    @property
+    def is_past_limit(self) -> bool:
+        """Whether the score itself missed, and not by being undefined or leaving out more noise."""
+        gate = self.worst
+        return None not in (gate.value, gate.threshold) and AS_NOISE not in gate.reason
 
 
 def misses_of(report: Scores) -> list[Miss]:

@@ -16,3 +16,5 @@ class Past:
     trends: Mapping[str, Sequence[Sequence[Any]]]
     """For a few metrics, a history's latest runs: each one's time, score, and whether it passed
     and was accepted."""
+    of_missed_group: Mapping[str, Any] | None = None
+    """For the `group` that missed a gate by most: the gate's `metric`, and such `runs`."""

@@ -87,10 +87,14 @@ class GroupScores(Mapping[Any, S]):
 
     @cached_property
     def _telling_gate(self) -> int | None:
-        """Its place among each group's gates: the first that one missed, or with a baseline."""
+        """Its place among each group's gates: best a missed one, on a score, with a baseline."""
         by_condition = list(zip(*self._columns.fields["gates"], strict=True))
         standings = [
-            (all(own.passed for own in gates), all(own.baseline is None for own in gates))
+            (
+                all(own.passed for own in gates),
+                gates[0].metric not in self._metrics,
+                all(own.baseline is None for own in gates),
+            )
             for gates in by_condition
         ]
         return standings.index(min(standings)) if standings else None

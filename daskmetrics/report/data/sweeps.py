@@ -11,7 +11,7 @@ from daskmetrics._display import label
 
 CLUSTERS = "clusters"
 """The setting of a sweep whose numbers are those of its clusters."""
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e-?\d+)?)")
+_NUMBER = re.compile(r"((?:(?<==)-)?\d+(?:\.\d+)?(?:e-?\d+)?)")
 _COUNTERS = ("seed", "state", "run", "fold", "rep", "repeat", "trial", "v", "version")
 """What is numbered, but has no order that a line could follow."""
 _FEWEST_BESIDE_OTHERS = 3

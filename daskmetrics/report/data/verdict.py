@@ -1,8 +1,8 @@
 """What a comparison comes to. Its ranks, marks, opening lines and JSON all read this."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, median
 from typing import Any, Literal, NamedTuple
@@ -32,6 +32,8 @@ class Doubt(NamedTuple):
 class Verdict:
     reports: ranking.Reports
     metrics: Sequence[str]
+    full_names: Mapping[Any, Any] = field(default_factory=dict)
+    """By their short forms, if those are shown. Only they tell a sweep's setting from a seed."""
 
     @cached_property
     def rivals(self) -> ranking.Reports:
@@ -121,22 +123,27 @@ class Verdict:
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
-        return sweeps_in({key: report.n_clusters for key, report in self.reports.items()})
+        keys = {self.full_names.get(key, key): key for key in self.reports}
+        return [
+            sweep._replace(values={keys[name]: value for name, value in sweep.values.items()})
+            for sweep in sweeps_in({name: self.reports[keys[name]].n_clusters for name in keys})
+        ]
 
     @cached_property
     def doubts(self) -> list[Doubt]:
         """They are those about the leaders where there is no truth."""
-        return list(self._doubts()) if self.obstacle == "no truth" and len(self.rivals) > 1 else []
+        if self.obstacle != "no truth" or len(self.rivals) < 2:
+            return []
+        return list(dict.fromkeys(self._doubts()))
 
     def _doubts(self) -> Iterator[Doubt]:
         if not set.intersection(*map(set, self.leads)):
             yield Doubt("disagreement")
-        for key in dict.fromkeys(leaders[0] for leaders in self.leads):
-            for sweep in self.sweeps:
-                if (swept := list(sweep.values))[0] == key:
-                    yield Doubt("least of sweep", key)
-                elif swept[-1] == key:
-                    yield Doubt("greatest of sweep", key)
+        for (key, *tied), metrics in self.leads.items():
+            for sweep in () if tied else self.sweeps:
+                swept = [own for own in sweep.values if own in self.ranks(metrics[0])]
+                if len(swept) > 2 and key in (swept[0], swept[-1]):
+                    yield Doubt("least of sweep" if key == swept[0] else "greatest of sweep", key)
             if (share := self.reports[key]._alone_share) > 0.5:
                 yield Doubt("singletons", key, figure=share)
         yield from self._flatness(next(filter(self.ranks, self.ordered_by)))
@@ -145,7 +152,8 @@ class Verdict:
         ranks, (low, high) = self.ranks(metric), DEFINITIONS[metric].bounds
         key = next(iter(ranks))
         for sweep in (sweep for sweep in self.sweeps if key in sweep.values):
-            scores = [self.reports[own][metric] for own in sweep.values if own in ranks]
+            # Settings that give the same clustering count once, since such a plateau is no fault.
+            scores = {self.reports[own][metric] for own in sweep.values if own in ranks}
             lead, span = abs(self.reports[key][metric] - (usual := median(scores))), high - low
             slight = _FLAT_OF_RANGE * span if math.isfinite(span) else _FLAT_OF_SCORE * abs(usual)
             if len(scores) > 2 and lead < slight:

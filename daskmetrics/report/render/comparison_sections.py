@@ -1,7 +1,9 @@
 """The tables in which a comparison is read."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -10,6 +12,7 @@ from daskmetrics._display import (
     Figure,
     Name,
     Section,
+    change,
     counted,
     label,
     number,
@@ -22,9 +25,11 @@ from daskmetrics.report.data.compared import ComparedScores
 from daskmetrics.report.data.leads import difference
 from daskmetrics.report.render import comparison_summary, sections
 from daskmetrics.report.render.listing_sections import metric_meanings
-from daskmetrics.report.render.summary import series
+from daskmetrics.report.render.summary import failure_in_brief, series
 
 _OF_SCORES = {
+    "change": "That of the first score, since the baseline.",
+    "baseline": "Its earlier value.",
     "clusters": "How many it has.",
     "scored": "The share of the rows that were not left out.",
     "noise": "The share of its rows that are in no cluster.",
@@ -43,14 +48,17 @@ def briefly_named(comparison: ComparedScores[Any]) -> tuple[ComparedScores[Any],
     short, shared = without_shared(list(map(str, comparison)))
     if shared is None or len(set(short.values())) < len(comparison):
         return comparison, None
-    return ComparedScores({short[str(key)]: report for key, report in comparison.items()}), shared
+    full_names = {short[str(key)]: key for key in comparison}
+    shown = ComparedScores({name: comparison[key] for name, key in full_names.items()})
+    shown._verdict = replace(shown._verdict, full_names=full_names)
+    return shown, shared
 
 
 def title(comparison: ComparedScores[Any]) -> str:
-    usual = f"Comparison of {counted(len(comparison), 'clustering')}"
     if failed := [key for key in comparison._verdict.order if not comparison[key].passed]:
-        return f"Failed for {series(map(label, failed))}. {usual}"
-    return usual
+        first = failure_in_brief(comparison[failed[0]], f" for {label(failed[0])}")
+        return first + (f". Also for {series(map(label, failed[1:]))}" if failed[1:] else "")
+    return f"Comparison of {counted(len(comparison), 'clustering')}"
 
 
 def scores(comparison: ComparedScores[Any], shared: str | None) -> list[Section]:
@@ -103,6 +111,12 @@ def _scores(comparison: ComparedScores[Any]) -> Section:
     partly = any(report.n_dropped for report in comparison.values())
     has_noise = any(report.n_noise.get("labels_pred") for report in comparison.values())
     weighs = verdict.weighs_batches
+    earlier = {
+        key: report._past.scores[name]
+        for key, report in comparison.items()
+        for name in metrics[:1]
+        if report._past and name in report._past.scores
+    }
     for row in comparison._rows():
         key = row["clustering"]
         cells = [
@@ -119,8 +133,12 @@ def _scores(comparison: ComparedScores[Any]) -> Section:
             )
         if partly:
             facts.append(percent(row["scored_share"]))
+        if earlier:
+            moved = row[metrics[0]] - earlier.get(key, math.nan)
+            facts[:0] = [change(moved), number(earlier[key])] if math.isfinite(moved) else ["", ""]
         rows.append([Name.of(key), *cells[:1], *facts, *cells[1:]])
-    names = ["overall" if weighs else "mean rank", "clusters"]
+    names = [*["change", "baseline"] * bool(earlier), "overall" if weighs else "mean rank"]
+    names.append("clusters")
     if has_noise:
         names.append("noise")
     if partly:

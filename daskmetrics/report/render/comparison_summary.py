@@ -9,7 +9,7 @@ from daskmetrics.metrics._catalogue import DEFINITIONS
 from daskmetrics.report.data.compared import ComparedScores
 from daskmetrics.report.data.leads import difference
 from daskmetrics.report.data.verdict import Doubt, Obstacle, Verdict
-from daskmetrics.report.render import summary
+from daskmetrics.report.render import past, summary
 from daskmetrics.report.render.summary import series
 
 _OBSTACLES: dict[Obstacle, str] = {
@@ -27,13 +27,14 @@ _OBSTACLES: dict[Obstacle, str] = {
 def of(comparison: ComparedScores[Any]) -> Section:
     verdict = comparison._verdict
     failures = [(key, comparison[key]) for key in verdict.order if not comparison[key].passed]
-    first = next(iter(verdict.leads), verdict.order[:1])[:1]
+    first = [report for _, report in failures[:1]] or [comparison[k] for k in verdict.order[:1]]
     sentences = [
         *(summary.failure(report, f" for {label(key)}") for key, report in failures[:1]),
         *_gates(comparison),
         *_winner(verdict),
         *(Caution(_doubt(doubt)) for doubt in verdict.doubts),
-        *(text for key in first for text in summary.dominant_feature(comparison[key])),
+        *_dominant_feature(comparison),
+        *(text for report in first for text in past.baseline(report)),
         *_shares(comparison),
         *summary.noise(comparison.values()),
     ]
@@ -92,6 +93,16 @@ def _doubt(doubt: Doubt) -> str:
         "flat": f"The curve is flat: by {doubt.metric}, {name} is only {number(figure)} ahead of "
         "the sweep's median. The data may have no distinct clusters.",
     }[doubt.kind]
+
+
+def _dominant_feature(comparison: ComparedScores[Any]) -> Iterator[Caution]:
+    """Each clustering may have features of its own."""
+    keys = [
+        key for key in comparison._verdict.order if any(summary.dominant_feature(comparison[key]))
+    ]
+    for key in keys[:1]:
+        whose = f" for {label(key)}" if len(keys) < len(comparison) else ""
+        yield from summary.dominant_feature(comparison[key], whose)
 
 
 def _gates(comparison: ComparedScores[Any]) -> Iterator[str]:

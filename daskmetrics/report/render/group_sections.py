@@ -90,5 +90,7 @@ def section(groups: GroupScores[Any], most: int) -> Section:
     meanings = {name: _MEANINGS[name] for name in names} | metric_meanings(metrics)
     if has_baselines:
         meanings["baseline"] = f"Its earlier {telling[0].metric}."
+        if telling[0].metric != leading:
+            remarks.append(f"The change and the baseline are those of {telling[0].metric}.")
     header = ["group", leading, *names, *metrics[1:]]
     return Section("Groups, worst first", header, rows, remarks, len(groups), meanings)

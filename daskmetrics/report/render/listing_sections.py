@@ -99,13 +99,13 @@ def at_fault(listing: Listing, most: int) -> Array:
     return places
 
 
-def _remarks(listing: Listing) -> Iterator[str]:
+def _remarks(listing: Listing, is_listed: bool) -> Iterator[str]:
     if (unranked := listing.too_few_sampled).any():
         yield (
             f"Clusters with under {FEWEST_SAMPLED} sampled rows show no silhouette, and are not "
             f"ranked by it: {unranked.sum():,} of {len(listing):,}. Use tolerance instead."
         )
-    if (background := listing.is_background).any():
+    if is_listed and (background := listing.is_background).any():
         lost = listing.columns["size"][background].sum()
         yield (
             f"Rows labelled as background on this side: {number(lost.item())}. They are no merge "
@@ -119,7 +119,7 @@ def _table(
     """`meanings` has those that differ here from what the columns declare."""
     places = at_fault(listing, most) if most == BRIEF else listing.worst(most)
     places = places[~listing.is_background[places]]
-    remarks, unranked = list(_remarks(listing)), listing.too_few_sampled
+    remarks, unranked = list(_remarks(listing, bool(len(places)))), listing.too_few_sampled
     if not len(places):
         if remarks:
             yield Section(heading, remarks=remarks)

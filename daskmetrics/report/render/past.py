@@ -1,9 +1,10 @@
 """What a report shows of the runs before it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from daskmetrics._display import label
 from daskmetrics.report.data.scores import Scores
@@ -22,17 +23,22 @@ def baseline(report: Scores) -> Iterator[str]:
     elif past.created:
         yield f"The baseline is the run of {past.created[0][:16].replace('T', ' ')} UTC{where}."
     else:
-        yield f"There is no baseline yet{where}."
+        yield f"No earlier run{where} serves as a baseline."
 
 
 def trends(report: Scores) -> Iterator[Drawing]:
     """Each ends with this run."""
-    for name, runs in report._past.trends.items() if report._past else ():
+    if (past := report._past) is None:
+        return
+    if own := past.of_missed_group:
+        yield partial(trend, own["metric"], [(f"group {own['group']}", _points(own["runs"]))])
+    for name, runs in past.trends.items():
         now = report.created, None if name in report.notes else report[name], report.passed, False
-        points = [
-            Point(
-                datetime.fromisoformat(time), math.nan if value is None else value, passed, accepted
-            )
-            for time, value, passed, accepted in (*runs, now)
-        ]
-        yield partial(trend, name, [(None, points)])
+        yield partial(trend, name, [(None, _points([*runs, now]))])
+
+
+def _points(runs: Sequence[Sequence[Any]]) -> list[Point]:
+    return [
+        Point(datetime.fromisoformat(time), math.nan if value is None else value, passed, accepted)
+        for time, value, passed, accepted in runs
+    ]

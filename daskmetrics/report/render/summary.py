@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from daskmetrics._core.schema import FEATURES
+from daskmetrics._core.schema import FEATURES, TRUE
 from daskmetrics._display import Caution, Section, counted, label, number, percent
 from daskmetrics._geometry.silhouette.silhouettes import SILHOUETTE
 from daskmetrics.metrics._catalogue import DEFINITIONS
@@ -15,22 +15,29 @@ from daskmetrics.report.render.listing_sections import at_fault
 
 _SCALED = "gower", "mahalanobis", "seuclidean", "haversine"
 """The distances that give each column a scale of their own."""
-_NAMED = 3
+_NAMED, _LOOKED_AT = 3, 1000
+_ASK_FOR_OBJECTS = (
+    "To count missed and invented objects, with 0 as the background, ask for object_f1_score."
+)
 
 
 def title(report: Scores) -> str:
     """A failure comes first, since a browser's tab shows only the start."""
-    if not (misses := misses_of(report)):
-        return _size(report)
-    (miss, *others), gate = misses, misses[0].worst
+    return _size(report) if report.passed else failure_in_brief(report)
+
+
+def failure_in_brief(report: Scores, whose: str = "") -> str:
+    miss, *others = misses_of(report)
     where = f" in {series(label(group) for group, _ in miss.groups)}" if miss.groups else ""
-    what = gate.condition if gate.value is None else f"{gate.metric} is {number(gate.value)}"
-    if gate.change:
-        what += f", {'up' if gate.change > 0 else 'down'} {number(abs(gate.change))}"
-    elif gate.value is not None and gate.threshold is not None:
-        what += f", against {_limit(gate)}"
+    if (gate := miss.worst).value is None or not miss.is_past_limit:
+        what = f"{gate.condition}, since {gate.reason}"
+    elif gate.change:
+        way = "up" if gate.change > 0 else "down"
+        what = f"{gate.metric} is {number(gate.value)}, {way} {number(abs(gate.change))}"
+    else:
+        what = f"{gate.metric} is {number(gate.value)}, against {_limit(gate)}"
     more = f", and {counted(len(others), 'more gate')}" if others else ""
-    return f"Failed{where}: {what}{more}"
+    return f"Failed{whose}{where}: {what}{more}"
 
 
 def _size(report: Scores) -> str:
@@ -49,6 +56,7 @@ def of_report(report: Scores) -> Section:
         *past.baseline(report),
         *_worst_cluster(report),
         *_worst_group(report),
+        *[_ASK_FOR_OBJECTS] * _lacks_objects(report),
     ]
     return Section(remarks=sentences, is_summary=True)
 
@@ -68,12 +76,13 @@ def failure(report: Scores, whose: str = "") -> Caution:
         subject = f"in {names[0]}, " if len(names) > 1 else ""
     else:
         subject = ""
-    if gate.value is None or gate.threshold is None or gate.reason.count("as noise"):
+    if gate.value is None or gate.threshold is None or not miss.is_past_limit:
         return Caution(f"Failed{whose}: {subject}{gate.condition} is missed, since {gate.reason}.")
     text = f"Failed{whose}: {subject}{gate.metric} is {number(gate.value)}"
     if gate.baseline is not None:
         text += f", from a baseline of {number(gate.baseline)}"
-    gap = abs(gate.value - gate.threshold)
+    if not (gap := abs(gate.value - gate.threshold)):
+        return Caution(f"{text}. That only equals the limit, which it has to pass.")
     by = number(int(gap) if isinstance(gate.value, int) and not gap % 1 else gap)
     return Caution(f"{text}. That misses the limit of {_limit(gate)} by {by}.")
 
@@ -81,20 +90,30 @@ def failure(report: Scores, whose: str = "") -> Caution:
 def _objects(report: Scores) -> Iterator[str]:
     if counts := report.object_counts:
         true = counted(counts["objects"], "object")
-        yield f"{counts['missed']:,} of {true} missed, {counts['invented']:,} invented."
+        ious = (report._details.thresholds or {}).get("iou", ())
+        at = f", at an IoU of {ious[0]:g}" if len(ious) > 1 else ""
+        yield f"{counts['missed']:,} of {true} missed, {counts['invented']:,} invented{at}."
 
 
-def dominant_feature(report: Scores) -> Iterator[Caution]:
+def _lacks_objects(report: Scores) -> bool:
+    """Whether images were scored as plain labels, among which a background is one more cluster."""
+    shape = report.inputs.get(TRUE, {}).get("shape") or ()
+    is_image = len(shape) > 1 or bool(report.options.get("labels_restart"))
+    return is_image and not report._details.objects
+
+
+def dominant_feature(report: Scores, whose: str = "") -> Iterator[Caution]:
     if (
         FEATURES in report.inputs
         and (found := report._details.dominant)
         and report.options["distance"] not in _SCALED
+        and not report.options.get("standardize")
     ):
         name, share = found
         which = f"Column {name:,} of X" if isinstance(name, int) else f"The column {label(name)}"
         yield Caution(
-            f"{which} holds {min(share, 0.9999):.2%} of the variance, so the scores see little "
-            "else. If the columns have unlike units, pass standardize=True (--standardize)."
+            f"{which} holds {min(share, 0.9999):.2%} of the variance{whose}, so the scores see "
+            "little else. If the columns have unlike units, pass standardize=True (--standardize)."
         )
 
 
@@ -148,7 +167,12 @@ def _gates(report: Scores) -> Iterator[str]:
 
 def _worst_cluster(report: Scores) -> Iterator[str]:
     clusters = report._details.clusters
-    if not clusters or not len(places := at_fault(clusters, 1)):
+    if not clusters:
+        return
+    places = at_fault(clusters, _LOOKED_AT)
+    if _lacks_objects(report):
+        places = places[[str(own).split("/")[-1] != "0" for own in clusters.labels[places]]]
+    if not len(places := places[:1]):
         return
     worst = {name: values[0] for name, values in clusters.rows(places).items()}
     opening = f"The worst cluster is {label(worst['cluster'])}"
