@@ -12,7 +12,7 @@ from tests.support import INTERNAL, clustered, configured
 X, TRUE, PRED = clustered(400, 5, 4)
 WHOLE = np.random.default_rng(1).integers(0, 4, 400)
 FRACTIONS = np.random.default_rng(2).lognormal(-0.5, 1.5, 400)
-REFUSING = {"dunn_index", "duda_hart_index", "dbcv_score"}
+REFUSING = {"dunn_index", "duda_hart_index", "dbcv_score", "batch_silhouette_score", "bras_score"}
 TAKING = [name for name in INTERNAL if name not in REFUSING]
 
 
