@@ -135,7 +135,9 @@ def _scores(comparison: ComparedScores[Any]) -> Section:
             facts.append(percent(row["scored_share"]))
         if earlier:
             moved = row[metrics[0]] - earlier.get(key, math.nan)
-            facts[:0] = [change(moved), number(earlier[key])] if math.isfinite(moved) else ["", ""]
+            facts[:0] = (
+                [change(moved), number(earlier[key])] if math.isfinite(moved) else [Figure()] * 2
+            )
         rows.append([Name.of(key), *cells[:1], *facts, *cells[1:]])
     names = [*["change", "baseline"] * bool(earlier), "overall" if weighs else "mean rank"]
     names.append("clusters")
