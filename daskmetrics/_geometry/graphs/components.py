@@ -24,12 +24,13 @@ CONNECTED = Column(
 
 def _circles(edges: Array) -> tuple[Array, Array]:
     """The rows of some edges, and the first of those that each can reach and be reached from."""
-    from scipy.sparse import csr_array
+    from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     rows, places = encode(edges.ravel())
     ends, shape = tuple(places.reshape(2, -1)), (len(rows), len(rows))
-    graph = csr_array((np.ones(edges.shape[1]), ends), shape=shape)
+    # This sums repeated edges on every SciPy. Left apart, they keep its search from ending.
+    graph = coo_array((np.ones(edges.shape[1]), ends), shape=shape).tocsr()
     parts = connected_components(graph, connection="strong")[1]
     np.minimum.at(heads := np.full(parts.max() + 1, rows[-1]), parts, rows)
     return rows, heads[parts]
