@@ -36,7 +36,8 @@ def _limit_from_own_thread() -> Iterator[None]:
 def single_threaded_blas() -> Iterator[None]:
     global _users
     with _lock:
-        if not _users:
+        # Dask starts its workers with one BLAS thread, which spares each task the keeper.
+        if not _users and any(own.num_threads > 1 for own in _libraries().lib_controllers):
             _held.enter_context(_limit_from_own_thread())
         _users += 1
     try:
