@@ -97,8 +97,11 @@ def of_report(condition: Condition, report: Report, options: Mapping[str, Any]) 
     if not condition.each and whole.value is None:
         raise InputError(f"The baseline's {metric} is {report.notes[metric]}. Use another.")
     check_same_options(metric, report, options)
-    if not condition.each:
-        return Baseline(whole)
+    return of_own_groups(condition, report) if condition.each else Baseline(whole)
+
+
+def of_own_groups(condition: Condition, report: Report) -> Baseline:
+    whole = median_of([(report.created, condition.standing(report))])
     return of_groups([(report.created, condition.standings(report.groups._columns))], whole)
 
 

@@ -84,8 +84,8 @@ class Condition:
         return cls(metric, found["sign"], number, step, bool(found["each"]))
 
     @classmethod
-    def on_baseline(cls, metric: str) -> Self:
-        return cls(metric, ">=", 0, "+", each=False)
+    def on_baseline(cls, metric: str, *, each: bool = False) -> Self:
+        return cls(metric, ">=", 0, "+", each)
 
     def __str__(self) -> str:
         return self._text
@@ -143,11 +143,11 @@ class Condition:
             condition=str(self),
             metric=self.metric,
             passed=passed,
-            value=_finite(value),
-            threshold=_finite(threshold),
+            value=finite(value),
+            threshold=finite(threshold),
             reason=reason,
-            baseline=_finite(before),
-            change=None if value is None or before is None else _finite(value - before),
+            baseline=finite(before),
+            change=None if value is None or before is None else finite(value - before),
             baseline_runs=earlier.runs,
         )
 
@@ -177,7 +177,7 @@ def _brief(value: float | None) -> str:
     return str(float(f"{value:.6g}") if isinstance(value, float) and abs(value) < 1e5 else value)
 
 
-def _finite(value: float | None) -> float | None:
+def finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 

@@ -1,7 +1,7 @@
 """`require`: the outcome of every condition, over all rows and in each group."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,8 +11,8 @@ from daskmetrics._display import counted, label
 from daskmetrics._evaluate import baselines
 from daskmetrics._evaluate.baselines import Baseline
 from daskmetrics._evaluate.comparable import check_same_noise
-from daskmetrics._evaluate.conditions import Condition
-from daskmetrics._evaluate.remembering import Memory
+from daskmetrics._evaluate.conditions import Condition, finite
+from daskmetrics._evaluate.remembering import Memory, Recall
 from daskmetrics._io.source import listing
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, StorageError
@@ -34,10 +34,9 @@ class Gates:
 
     conditions: Sequence[tuple[Condition, Baseline]]
     earlier: Report | None = None
-    """The report that the baselines come from, if they are not a history's."""
+    recall: Recall | None = None
+    """The baselines come from one of these two."""
     past: Past | None = None
-    group_trend: Callable[[Condition, str], list[list[Any]]] | None = None
-    """From a history, a group's scores in the latest runs."""
 
     @classmethod
     def checked(
@@ -52,13 +51,13 @@ class Gates:
         if any(condition.each for condition in conditions) and options["by"] is None:
             raise InputError("A condition on each group needs groups. Pass by (--by).")
         relative = [condition for condition in conditions if condition.step]
-        found, earlier, shown, trend = dict[Condition, Baseline](), None, None, None
+        found, earlier, recall, shown = dict[Condition, Baseline](), None, None, None
         if isinstance(past, Memory):
-            found = {each: past.baseline(each, name, options) for each in relative}
+            recall = Recall(past, name, options)
+            found = {each: recall.baseline(each) for each in relative}
             gated = [each.metric for each in (*relative, *conditions) if each.metric not in COUNTS]
             with suppress(StorageError):  # a job that needs no baseline may lack the right to read
-                shown = past.past(list(dict.fromkeys([*gated, *options["metrics"]])), name, options)
-                trend = partial(past.group_trend, name, options)
+                shown = recall.past(list(dict.fromkeys([*gated, *options["metrics"]])))
         elif past is not None:
             if not relative:
                 warn("No condition uses the baseline. Require one, as 'ARI>=baseline-0.01'.")
@@ -71,7 +70,7 @@ class Gates:
                 "(--history)."
             )
         with_baselines = [(each, found.get(each, Baseline())) for each in conditions]
-        return cls(with_baselines, earlier, shown, trend)
+        return cls(with_baselines, earlier, recall, shown)
 
     def judge(self, report: Report, ungrouped: Report | None, n_left_out: int) -> Report:
         """It adds the outcomes. Rows without a group are one more group, if they were scored."""
@@ -95,16 +94,38 @@ class Gates:
         return replace(report, _past=self._past_of(report))
 
     def _past_of(self, report: Report) -> Past | None:
+        if self.past and report.groups and report.groups._metrics:
+            with suppress(StorageError):  # the scores matter more
+                return replace(
+                    self.past,
+                    of_groups=self._baselines_of(report.groups, self.past),
+                    of_missed_group=self._trend_of_missed_group(report),
+                )
+        return self.past
+
+    def _baselines_of(self, groups: Groups[Report], past: Past) -> dict[str, Any] | None:
+        """They are for the metric that orders the groups, unless a gate has them already."""
+        metric = groups._leading
+        gated = (own.metric for own, _ in self.conditions if own.each and own.step)
+        if metric in gated or metric not in past.scores:
+            return None
+        condition, baseline = Condition.on_baseline(metric, each=True), Baseline()
+        if self.recall:
+            baseline = self.recall.baseline(condition)
+        elif self.earlier is not None:
+            baseline = baselines.of_own_groups(condition, self.earlier)
+        values = ((group, finite(own.value)) for group, own in baseline.groups.items())
+        scores = {group: value for group, value in values if value is not None}
+        return {"metric": metric, "scores": scores} if scores else None
+
+    def _trend_of_missed_group(self, report: Report) -> dict[str, Any] | None:
         """A group may fall while the trend of all rows stays flat, so it gets its own."""
-        if self.past and self.group_trend and (misses := misses_of(report)) and misses[0].groups:
+        if self.recall and (misses := misses_of(report)) and misses[0].groups:
             group, gate = misses[0].groups[0]
             condition = next(each for each, _ in self.conditions if str(each) == gate.condition)
-            with suppress(StorageError):  # the scores matter more
-                if runs := self.group_trend(condition, str(group)):
-                    runs.append([report.created, gate.value, False, False])
-                    own = {"group": str(group), "metric": gate.metric, "runs": runs}
-                    return replace(self.past, of_missed_group=own)
-        return self.past
+            if runs := self.recall.group_trend(condition, str(group)):
+                return {"group": str(group), "metric": gate.metric, "runs": runs}
+        return None
 
 
 def _of_report(condition: Condition, baseline: Baseline, report: Report) -> Gate:

@@ -1,6 +1,5 @@
 """`history`: the runs that a job's baselines come from, and adding tonight's to them."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any, Self
 from daskmetrics._display import counted
 from daskmetrics._evaluate.arguments import Arguments
 from daskmetrics._evaluate.baselines import Baseline, median_of, of_groups
-from daskmetrics._evaluate.conditions import Condition, Standing
+from daskmetrics._evaluate.conditions import Condition, Standing, finite
 from daskmetrics._io.files import Location, check_apart, check_writable
 from daskmetrics._warnings import warn
 from daskmetrics.errors import InputError, PathNotFoundError, StorageError
@@ -54,72 +53,84 @@ class Memory:
             warn(f"{error} So the history lacks this run.")
 
     @cached_property
-    def _runs(self) -> list[Run[Report]]:
+    def runs(self) -> list[Run[Report]]:
         try:
             return read_runs(self.folder, Report._from_dict)
         except PathNotFoundError:
             return []
 
-    def baseline(
-        self, condition: Condition, name: str | None, options: Mapping[str, Any]
-    ) -> Baseline:
-        """`options` are those that this run's report will state."""
-        runs, excuse = self._window(condition, name, options)
+
+@dataclass(frozen=True)
+class Recall:
+    """What the history holds for one clustering."""
+
+    memory: Memory
+    name: str | None
+    options: Mapping[str, Any]
+    """Those that this run's report will state."""
+
+    def baseline(self, condition: Condition) -> Baseline:
+        alike = self._alike(condition.metric)
+        runs, excuse = self._window(condition, alike), self._excuse(alike)
         whole = median_of([(run.name, condition.standing(run.summary)) for run in runs], excuse)
         if not condition.each:
             return Baseline(whole)
         excuse = "no earlier run has a score for this group" if runs else excuse
         return of_groups(_standings(condition, runs), whole, excuse)
 
-    def past(self, metrics: Sequence[str], name: str | None, options: Mapping[str, Any]) -> Past:
+    def past(self, metrics: Sequence[str]) -> Past:
         """The first metrics get a trend."""
         scores, created, trends = {}, dict[str, str](), dict[str, Any]()
         for metric in metrics:
-            runs, _ = self._window(Condition.on_baseline(metric), name, options)
-            if runs:
+            alike = self._alike(metric)
+            if runs := self._window(Condition.on_baseline(metric), alike):
                 scores[metric] = median(run.values[metric] for run in runs)
             created = created or {run.name: run.summary.created for run in runs}
-            if len(trends) < _MOST_TRENDS and (alike := self._alike(metric, name, options)):
+            if alike and len(trends) < _MOST_TRENDS:
                 trends[metric] = [_point(r, r.values.get(metric)) for r in alike[-_RUNS_IN_TREND:]]
-        return Past(str(self.folder), list(created.values()), scores, trends)
+        return Past(str(self.memory.folder), list(created.values()), scores, trends)
 
-    def group_trend(
-        self, name: str | None, options: Mapping[str, Any], condition: Condition, group: str
-    ) -> list[list[Any]]:
-        """Each run has to be read whole, so they are only as many as make a baseline."""
-        alike = [r for r in self._alike(condition.metric, name, options) if _serves(r, condition)]
-        runs = {run.name: run for run in alike[-self.window :]}
+    def group_trend(self, condition: Condition, group: str) -> list[list[Any]]:
+        """Each run has to be read whole, so they are only as many as make a baseline.
+
+        They are read again, since keeping every group of every run through the job costs more.
+        """
+        alike = [run for run in self._alike(condition.metric) if _serves(run, condition)]
+        runs = {run.name: run for run in alike[-self.memory.window :]}
         return [
             _point(runs[run], standings[group].value)
             for run, standings in _standings(condition, list(runs.values()))
             if group in standings
         ]
 
-    def _alike(
-        self, metric: str, name: str | None, options: Mapping[str, Any]
-    ) -> list[Run[Report]]:
-        series, own = series_of(metric, options), (r for r in self._runs if r.clustering == name)
-        return [run for run in own if series_of(metric, run.summary.options) == series]
+    @cached_property
+    def _own(self) -> list[Run[Report]]:
+        return [run for run in self.memory.runs if run.clustering == self.name]
 
-    def _window(
-        self, condition: Condition, name: str | None, options: Mapping[str, Any]
-    ) -> tuple[list[Run[Report]], str]:
-        """The runs that make a baseline, and what to say if there are none."""
-        if self.accepts:
-            return [], "this run is accepted as the start of a new baseline"
-        own = [run for run in self._runs if run.clustering == name]
-        alike = self._alike(condition.metric, name, options)
+    def _alike(self, metric: str) -> list[Run[Report]]:
+        series = series_of(metric, self.options)
+        return [run for run in self._own if series_of(metric, run.summary.options) == series]
+
+    def _window(self, condition: Condition, alike: list[Run[Report]]) -> list[Run[Report]]:
+        """The runs that make a baseline."""
+        if self.memory.accepts:
+            return []
         start = max((place for place, run in enumerate(alike) if run.is_accepted), default=0)
         usable = [run for run in alike[start:] if run.summary.passed and _serves(run, condition)]
+        return usable[-self.memory.window :]
+
+    def _excuse(self, alike: list[Run[Report]]) -> str:
+        """What to say if no run makes a baseline."""
+        if self.memory.accepts:
+            return "this run is accepted as the start of a new baseline"
         excuse = "the history has no run that passed with such a score yet"
-        if n_other := len(own) - len(alike):
+        if n_other := len(self._own) - len(alike):
             excuse += f", but for {counted(n_other, 'run')} under other options"
-        return usable[-self.window :], excuse
+        return excuse
 
 
 def _point(run: Run[Report], value: float | None) -> list[Any]:
-    value = value if value is not None and math.isfinite(value) else None
-    return [run.summary.created, value, run.summary.passed, run.is_accepted]
+    return [run.summary.created, finite(value), run.summary.passed, run.is_accepted]
 
 
 def _serves(run: Run[Report], condition: Condition) -> bool:

@@ -9,7 +9,7 @@ from daskmetrics.errors import InputError, UndefinedMetricError
 from daskmetrics.metrics._catalogue import find
 from daskmetrics.report.data import formats, leads, prometheus, ranking, records, saved
 from daskmetrics.report.data.compared import ComparedScores
-from daskmetrics.report.render import comparison_sections, page, plots, provenance
+from daskmetrics.report.render import comparison_sections, page, past, plots, provenance
 from daskmetrics.report.render.plots import scores
 from daskmetrics.report.render.plots.choice import Choice, Order
 from daskmetrics.report.report import Report
@@ -216,7 +216,10 @@ class Comparison(Displayed, ComparedScores[Report]):
         return page.render(
             comparison_sections.title(shown),
             comparison_sections.scores(shown, shared),
-            scores.of_comparison(shown, self._metrics, Choice(), None),
+            [
+                *past.compared_trends([(key, shown[key]) for key in shown._verdict.order]),
+                *scores.of_comparison(shown, self._metrics, Choice(), None),
+            ],
             [*comparison_sections.tables(shown, MAX_LISTED), *provenance.of_comparison(shown)],
             scores.panel(len(self)),
         )

@@ -278,7 +278,8 @@ class Report(Displayed, Scores):
         drawings = cluster_plots.drawings(self._details, choice)
         if self.groups:
             overall = self.get(self.groups._leading, math.nan)
-            groups = {"groups": group_sections.drawing(self.groups, None, choice, overall)}
+            drawing = group_sections.drawing(self.groups, None, choice, overall, self._past)
+            groups = {"groups": drawing}
             drawings = drawings | groups if self.passed else groups | drawings
         return drawings
 

@@ -77,6 +77,45 @@ def test_a_report_names_its_baseline_and_shows_only_scores_that_compare(here):
     assert cells(section(report, "Scores"), "baseline") == ["1.0000", ""]
 
 
+@pytest.mark.filterwarnings("ignore:No condition uses the baseline")
+@pytest.mark.parametrize("require", [None, "ARI>=baseline-1", "each:ARI>=0.9"])
+@pytest.mark.parametrize("source", ["history", "baseline"])
+def test_groups_show_their_change_without_a_gate_on_it(tmp_path, source, require):
+    _, true, pred = clustered()
+    given, by = {"labels_true": true, "metrics": "ARI"}, np.arange(200) % 3
+    before = dm.evaluate(**given, labels_pred=true, by=by % 2, history=tmp_path)
+    earlier = {source: tmp_path if source == "history" else before}
+    now = dm.evaluate(**given, labels_pred=pred, by=by, require=require, **earlier)
+    expected = {str(k): ("1.0000", f"{now.groups[k]['ARI'] - 1:+.4f}") for k in (0, 1)}
+    for report in (now, dm.Report.from_json(now.to_json())):
+        groups = section(report, "Groups")
+        rows = zip(*(cells(groups, name) for name in ("group", "baseline", "change")), strict=True)
+        assert {group: tuple(rest) for group, *rest in rows} == expected | {"2": ("", "")}
+        assert [x for x, _ in marked(report.plot("groups", ax=axes()), "baseline")] == [1, 1]
+
+
+def test_groups_show_no_baseline_that_was_computed_otherwise_or_has_no_groups(tmp_path):
+    X, true, _ = clustered()
+    given = {"X": X, "labels_pred": true, "metrics": "SI", "require": "n_rows>=baseline"}
+    by = np.arange(200) % 2
+    for other in ({"by": by, "distance": "cosine"}, {}):
+        before = dm.evaluate(**given | {"require": None}, **other)
+        now = dm.evaluate(**given, by=by, baseline=before)
+        assert "baseline" not in section(now, "Groups").header
+
+
+def test_a_comparison_draws_the_trend_of_each_clustering_the_failed_one_first(tmp_path):
+    _, true, pred = clustered()
+    given = {"labels_true": true, "metrics": "ARI", "history": tmp_path, "require": "ARI>=baseline"}
+    first = dm.compare(**given, labels_pred={"a": true, "b": true})
+    now = dm.compare(**given, labels_pred={"a": true, "b": pred, "new": true})
+    assert ['alt="Trend"' in own.to_html() for own in (first, now)] == [False, True]
+    (drawing,) = past.compared_trends(list(now.items()))
+    drawing(ax := axes())
+    assert [line.get_ydata().tolist() for line in ax.lines[:2]] == [[1, now["b"]["ARI"]], [1, 1]]
+    assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == ["b", "a"]
+
+
 def test_a_missed_count_is_told_in_whole_numbers():
     report = dm.evaluate(labels_true=[0, 0, 1], labels_pred=[0, 0, 1], require="n_rows>=1000")
     assert repr(report).startswith("Failed: n_rows is 3, against 1,000\n")

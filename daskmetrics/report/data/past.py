@@ -18,3 +18,5 @@ class Past:
     and was accepted."""
     of_missed_group: Mapping[str, Any] | None = None
     """For the `group` that missed a gate by most: the gate's `metric`, and such `runs`."""
+    of_groups: Mapping[str, Any] | None = None
+    """A `metric`, and as `scores` each group's baseline of it, where no gate has those."""

@@ -29,7 +29,11 @@ def scores(report: Scores, explained: bool = False) -> list[Section]:
 
 
 def tables(report: Scores, most: int = listing_sections.BRIEF) -> list[Section]:
-    groups = [group_sections.section(report.groups, max(most, 10))] if report.groups else []
+    groups = (
+        [group_sections.section(report.groups, max(most, 10), report._past)]
+        if report.groups
+        else []
+    )
     restarts = report.options.get("labels_restart"), report.options.get("objects_restart")
     return [*groups, *listing_sections.tables(report._details, _is_sampled(report), restarts, most)]
 

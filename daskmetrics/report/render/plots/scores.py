@@ -42,7 +42,7 @@ def _dots(marks: Sequence[Mark], choice: Choice, ax: Any) -> int:
         if mark.interval:
             ax.plot(mark.interval, [place, place], color=BLUE, lw=1)
     if earlier := [(m.baseline, at) for at, m in enumerate(shown) if m.baseline is not None]:
-        ax.plot(*zip(*earlier, strict=True), "|", color=GREY, ms=9, mew=1.5)
+        ax.plot(*zip(*earlier, strict=True), "|", color=GREY, ms=9, mew=1.5, label="baseline")
     if missed := [(mark.value, at) for at, mark in enumerate(shown) if mark.missed]:
         ax.plot(*zip(*missed, strict=True), "X", color=RED, ms=9, label="missed")
     ax.set_ylim(max(1, len(shown)) - 0.4, -0.6)
