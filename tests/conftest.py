@@ -1,15 +1,24 @@
 import compileall
 import gc
 import os
+from contextlib import ExitStack
 
 import dask
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.clusters import local_cluster
 from tests.internals import internals  # noqa: F401 (a fixture)
-from tests.support import ROOT, local_cluster
+from tests.support import ROOT
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "MPLBACKEND": "agg"}
+# An idle cluster would spend a fifth of a core on watching itself. Other processes inherit this.
+os.environ |= {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
+dask.config.refresh()
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
 )
@@ -29,7 +38,10 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def _shared_client():
-    with local_cluster(set_as_default=False) as client:
+    seldom = {"worker.memory.monitor-interval": "1s", "admin.system-monitor.interval": "10s"}
+    with ExitStack() as stack:
+        with dask.config.set({f"distributed.{name}": value for name, value in seldom.items()}):
+            client = stack.enter_context(local_cluster(set_as_default=False))
         yield client
 
 

@@ -1,7 +1,6 @@
 """Data, stores and clusters for the tests."""
 
 import itertools
-import logging
 import subprocess
 import sys
 import time
@@ -106,23 +105,6 @@ def reads(array):
     log = array.store.log
     counts = Counter(log.read_text().split() if log.exists() else [])
     return {*counts.values(), *([0] if len(counts) < array.nchunks else [])}
-
-
-@contextmanager
-def local_cluster(set_as_default=True, **options):
-    from distributed import Client, LocalCluster
-
-    options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB"} | options
-    with (
-        LocalCluster(
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            silence_logs=logging.CRITICAL,
-            **options,
-        ) as cluster,
-        Client(cluster, set_as_default=set_as_default) as client,
-    ):
-        yield client
 
 
 def cases(names, *values, on_cluster):

@@ -1,38 +1,19 @@
 """Work far larger than its workers, on real worker processes."""
 
-import logging
 import math
-from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from distributed import Client, LocalCluster
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.harness import Line, agree, in_new_process, peak_memory
+from tests.benchmarks.harness import Line, agree, peak_memory
 
 
-@contextmanager
-def workers(n_workers, memory):
-    with (
-        LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=1,
-            memory_limit=memory,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
-def on_two_workers(memory, work):
+def on_two_workers(bench, memory, work):
     """What `work` gives, and the workers' highest peak."""
-    with workers(2, memory) as client:
+    with bench.workers(2, memory) as client:
         before = client.run(peak_memory)
         value = work()
         after = client.run(peak_memory)
@@ -44,9 +25,11 @@ def _evaluate_each(calls):
     return [dm.evaluate(**arguments) for arguments in calls]
 
 
-def bounded(work, gigabytes, *calls, in_client=1):
+def bounded(bench, work, gigabytes, *calls, in_client=1):
     """Yields the memory figures, and returns the reports."""
-    run = in_new_process(partial(on_two_workers, gigabytes * 10**9, partial(_evaluate_each, calls)))
+    run = bench.apart(
+        partial(on_two_workers, bench, gigabytes * 10**9, partial(_evaluate_each, calls))
+    )
     reports, worker_peak = run.value
     detail = f"{run.seconds:.0f} s, no worker restarted"
     yield Line(work, worker_peak / 1e9, " GB per worker at peak", detail, most=gigabytes)
@@ -62,7 +45,7 @@ def wide_features(bench):
         given | {"metrics": ["CHI", "DBI", "SI"], "distance": "cosine"},
         given | {"metrics": ["SI"], "sample_size": 2000, "random_state": 0},
     ]
-    reports = yield from bounded("8 GB of features on 1 GB workers", 1, *calls)
+    reports = yield from bounded(bench, "8 GB of features on 1 GB workers", 1, *calls)
     for report, arguments in zip(reports, calls, strict=True):
         agree(list(report.values()), list(dm.evaluate(**arguments).values()), 1e-6)
 
@@ -76,7 +59,7 @@ def _nested(bench, n, fine, coarse, metrics, gigabytes, work, scatter=1):
 
     true, pred = data.write(bench.folder / "labels.zarr", ["true", "pred"], n, 10**6, make)
     arguments = {"labels_true": true, "labels_pred": pred, "metrics": metrics}
-    (report,) = yield from bounded(work, gigabytes, arguments)
+    (report,) = yield from bounded(bench, work, gigabytes, arguments)
     period = math.lcm(fine, coarse)
     assert n % period == 0
     cells = np.diff(sorted({*range(0, period + 1, fine), *range(0, period + 1, coarse)})).tolist()

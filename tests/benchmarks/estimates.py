@@ -9,7 +9,7 @@ from sklearn import metrics as sklearn
 import daskmetrics as dm
 from tests.benchmarks import data, real
 from tests.benchmarks.cluster import on_two_workers
-from tests.benchmarks.harness import Line, in_new_process, time_ratio, timed
+from tests.benchmarks.harness import Line, time_ratio, timed
 
 
 def _rms(errors):
@@ -59,7 +59,7 @@ def _three_runs(small, large):
 def estimate_scaling(bench):
     sizes = bench.rows(1e6), bench.rows(1e7, 100_000)
     stores = [data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100) for n in sizes]
-    run = in_new_process(partial(on_two_workers, 10**9, partial(_three_runs, *stores)))
+    run = bench.apart(partial(on_two_workers, bench, 10**9, partial(_three_runs, *stores)))
     (small, large, cosine), peak = run.value
     work = "Silhouette to 1e-4 from Zarr, blobs 1e7 × 64, k = 100, two workers"
     yield time_ratio(work, large, cosine, "the cosine silhouette", most=5)

@@ -11,7 +11,7 @@ from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.harness import Line, agree, in_new_process, speed_up, time_ratio
+from tests.benchmarks.harness import Line, agree, speed_up, time_ratio
 
 
 def _read(paths):
@@ -109,7 +109,7 @@ def external_memory(bench):
     runs = []
     for n in (bench.rows(1e8), bench.rows(1e9, 30_000)):
         true, pred = data.write_labelings(bench.folder / f"{n}.zarr", n, 100)
-        runs.append(in_new_process(partial(dm.evaluate, labels_true=true, labels_pred=pred)))
+        runs.append(bench.apart(partial(dm.evaluate, labels_true=true, labels_pred=pred)))
         assert runs[-1].value.n_rows == n
     small, large = runs
     work = "Peak memory, 1e9 label rows from Zarr"
@@ -126,7 +126,7 @@ def text_table(bench):
     )
     agree(ours.value, theirs.value)
     yield time_ratio("Reading 1e7 labels from CSV", ours, theirs, "pyarrow's reader", most=3)
-    run = in_new_process(partial(dm.adjusted_rand_score, path, path))
+    run = bench.apart(partial(dm.adjusted_rand_score, path, path))
     yield Line("ARI of two such columns", run.peak / 1e9, " GB at peak")
 
 

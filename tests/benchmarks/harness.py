@@ -4,10 +4,14 @@ import math
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import dask
 import numpy as np
+
+from tests.clusters import local_cluster
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,21 @@ class Bench:
     tiny: bool = False
     """Shrinks the data, so that the tests can check that each benchmark still runs."""
     birch1: Path | None = None
+    client: object = None
+    """With the tests' cluster, no process is started, and so the peaks mean nothing."""
+
+    def apart(self, function, warm_up=None):
+        """Runs it in a new process, whose peak of memory is its own."""
+        return (_measured if self.client else in_new_process)(function, warm_up)
+
+    @contextmanager
+    def workers(self, n_workers, memory):
+        if self.client:
+            with dask.config.set(scheduler=self.client.get):
+                yield self.client
+        else:
+            with local_cluster(n_workers=n_workers, memory_limit=memory) as client:
+                yield client
 
     def rows(self, full, tiny=3000):
         return tiny if self.tiny else int(full)

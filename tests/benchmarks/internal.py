@@ -10,7 +10,7 @@ from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.harness import Line, agree, in_new_process, speed_up, time_ratio, timed
+from tests.benchmarks.harness import Line, agree, speed_up, time_ratio, timed
 
 FLOAT32 = 1e-5
 
@@ -87,13 +87,13 @@ def silhouette_other_shapes(bench):
         )
 
 
-def _warm_up(metric):
-    dm.silhouette_score(*data.blobs(30_000, 64, 100), metric=metric)
+def _warm_up(n, metric):
+    dm.silhouette_score(*data.blobs(n, 64, 100), metric=metric)
 
 
-def _score_store(X, labels, metric):
+def _score_store(bench, X, labels, metric):
     score = partial(dm.evaluate, X=X, labels_pred=labels, metrics="SI", distance=metric)
-    return in_new_process(score, partial(_warm_up, metric))
+    return bench.apart(score, partial(_warm_up, bench.rows(30_000), metric))
 
 
 def _direct_silhouettes(X, labels, rows):
@@ -108,7 +108,7 @@ def _direct_silhouettes(X, labels, rows):
 def silhouette_million(bench):
     n, m = bench.rows(1e6), bench.rows(30_000, 2000)
     paths = data.write_blobs(bench.folder / "blobs.zarr", n, 64, 100)
-    ours, (X, labels) = _score_store(*paths, "euclidean"), map(zarr.load, paths)
+    ours, (X, labels) = _score_store(bench, *paths, "euclidean"), map(zarr.load, paths)
     theirs = timed(sklearn.silhouette_score, X[:m], labels[:m])
     agree(dm.silhouette_score(X[:m], labels[:m]), theirs.value, FLOAT32)
     # No peer finishes, so check the mean against all rows' values, and some of those directly.
@@ -126,7 +126,7 @@ def silhouette_million(bench):
 
 def cosine_scaling(bench):
     small, large = (
-        _score_store(*data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100), "cosine")
+        _score_store(bench, *data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100), "cosine")
         for n in (bench.rows(1e6), bench.rows(1e7, 30_000))
     )
     X, labels = data.blobs(3000, 64, 100)

@@ -11,8 +11,7 @@ from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.cluster import workers
-from tests.benchmarks.harness import Line, Run, agree, in_new_process, peak_memory, speed_up
+from tests.benchmarks.harness import Line, Run, agree, peak_memory, speed_up
 
 FLOAT32 = 1e-5
 
@@ -72,10 +71,14 @@ def _davies_bouldin(bench):
         yield speed_up(f"Davies-Bouldin, {work}", *(r.value for r in runs), peer, FLOAT32, least=4)
 
 
-def _on_one_worker(clusters, **arguments):
+def _on_one_worker(bench, clusters, **arguments):
     """The scores, the silhouettes of some clusters, and the worker's planned and true peaks."""
-    with workers(1, 4 * 10**9) as client:
-        (worker,), plan, report = client.nthreads(), dm.plan(**arguments), dm.evaluate(**arguments)
+    with bench.workers(1, 4 * 10**9) as client:
+        worker, plan, report = (
+            min(client.nthreads()),
+            dm.plan(**arguments),
+            dm.evaluate(**arguments),
+        )
         peak = client.run(peak_memory)[worker]  # fails if it was restarted
     return dict(report), report.clusters().loc[clusters, "silhouette"], plan.peak_memory, peak
 
@@ -116,7 +119,7 @@ def fifty_thousand_clusters(bench):
     paths = data.write(bench.folder / "X.zarr", ["X", "labels"], n, 10_000, make, compressors=None)
     given, some = {"X": paths[0], "labels_pred": paths[1]}, [0, k // 2, k - 1]
     runs = {
-        distance: in_new_process(partial(_on_one_worker, some, **given, distance=distance))
+        distance: bench.apart(partial(_on_one_worker, bench, some, **given, distance=distance))
         for distance in ("cosine", "euclidean")
     }
     X, labels = map(zarr.load, paths)

@@ -76,7 +76,7 @@ def million_neighbours(bench):
         bench.folder / "r.parquet",
     )
     work = "LISIs, kBET and connectivity of 1e6 × 50 from Zarr, on 1 GB workers"
-    yield from cluster.bounded(work, 1, given | {"metrics": FOUR, "rows_out": out})
+    yield from cluster.bounded(bench, work, 1, given | {"metrics": FOUR, "rows_out": out})
     X, batch = (zarr.open(given[name])[:] for name in ("X", "batch"))
     distances = cdist(X[-10:], X)
     rows = distances.argsort(axis=1)[:, 1:90]
@@ -95,7 +95,7 @@ def sampled_neighbours(bench):
     runs = bench.race(*(partial(dm.evaluate, **own) for own in (long, short)), rounds=1)
     work = "LISIs and kBET of 2,000 of 2e7 × 50 rows from Zarr"
     yield time_ratio(work, *runs, "2e6 rows", most=12)
-    (report,) = yield from cluster.bounded(f"{work}, on 1 GB workers", 1, long)
+    (report,) = yield from cluster.bounded(bench, f"{work}, on 1 GB workers", 1, long)
     agree(list(report.values()), list(runs[0].value.values()))
 
 
@@ -181,7 +181,9 @@ def huge_graph(bench):
     for ends, as_text in (("row numbers", False), ("text ids", True))[bench.tiny :]:
         given, modularity = _write_graph(bench.folder, bench.rows(1e8), as_text)
         work = f"Modularity and connectivity of 1e8 edges by {ends}, on 2 GB workers"
-        (report,) = yield from cluster.bounded(work, 2, given | {"metrics": "all"}, in_client=2)
+        (report,) = yield from cluster.bounded(
+            bench, work, 2, given | {"metrics": "all"}, in_client=2
+        )
         agree(report["modularity_score"], modularity)
 
 

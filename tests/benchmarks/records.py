@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.cluster import workers
-from tests.benchmarks.harness import Line, agree, in_new_process, peak_memory, time_ratio, timed
+from tests.benchmarks.harness import Line, agree, peak_memory, time_ratio, timed
 
 _PAIRS = """
 with cells as materialized (select t, p, count(*) as n from {} group by t, p)
@@ -54,9 +53,9 @@ def records_against_duckdb(bench):
     yield time_ratio("The same, joined on shuffled text ids", *runs, "DuckDB", most=3)
 
 
-def _twice(given):
+def _twice(bench, given):
     """The second time, a worker is killed half way."""
-    with workers(2, 2 * 10**9) as client:
+    with bench.workers(2, 2 * 10**9) as client:
         before = client.run(os.getpid)
         calm = timed(dm.evaluate, **given)
         assert client.run(os.getpid) == before, "a worker was restarted"
@@ -71,7 +70,7 @@ def _twice(given):
 
 def huge_join(bench):
     given = data.write_records(bench.folder, bench.rows(1e8))
-    calm, shaken, peak = in_new_process(partial(_twice, given)).value
+    calm, shaken, peak = bench.apart(partial(_twice, bench, given)).value
     agree(list(calm.value.values()), [8 / 18, 8 / 12], 1e-7)  # of the pairs in each twelve rows
     detail = f"{calm.seconds:.0f} s, and {shaken.seconds:.0f} s with a worker killed"
     work = "1e8 shuffled integer ids, 3.3e7 against 2.5e7 clusters"

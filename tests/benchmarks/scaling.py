@@ -8,8 +8,7 @@ from dask.system import CPU_COUNT
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.cluster import workers
-from tests.benchmarks.harness import Line, agree, in_new_process, time_ratio, timed
+from tests.benchmarks.harness import Line, agree, time_ratio, timed
 
 
 def _store(path, values, chunks):
@@ -43,8 +42,8 @@ def crossing_grids(bench):
         yield compared(work, dm.calinski_harabasz_score, *pairs)
 
 
-def _timed_on(n_workers, warm_up, calls):
-    with workers(n_workers, "2GB"):
+def _timed_on(bench, n_workers, warm_up, calls):
+    with bench.workers(n_workers, "2GB"):
         dm.evaluate(**warm_up)
         return [timed(dm.evaluate, **given) for given in calls]
 
@@ -66,7 +65,7 @@ def all_cores(bench):
     }
     warm_up = blobs(bench.rows(50_000, 2000))
     spread, alone = (
-        in_new_process(partial(_timed_on, count, warm_up, [*calls.values()])).value
+        bench.apart(partial(_timed_on, bench, count, warm_up, [*calls.values()])).value
         for count in (n_cores, 1)
     )
     for work, ours, theirs in zip(calls, spread, alone, strict=True):

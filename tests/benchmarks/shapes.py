@@ -7,7 +7,7 @@ import numpy as np
 import daskmetrics as dm
 from tests.benchmarks import data, real
 from tests.benchmarks.cluster import bounded
-from tests.benchmarks.harness import Line, agree, in_new_process, speed_up, time_ratio
+from tests.benchmarks.harness import Line, agree, speed_up, time_ratio
 
 
 def dbcv_against_hdbscan(bench):
@@ -32,11 +32,9 @@ def dbcv_against_hdbscan(bench):
 def dbcv_large(bench):
     X, labels = data.write_blobs(bench.folder / "blobs.zarr", bench.rows(1e6), 10, 100)
     given = {"X": X, "labels_pred": labels, "metrics": "DBCV"}
-    yield from bounded("DBCV from Zarr, blobs 1e6 × 10, k = 100", 1, given)
+    yield from bounded(bench, "DBCV from Zarr, blobs 1e6 × 10, k = 100", 1, given)
     n = bench.rows(100_000)
-    run = in_new_process(
-        partial(dm.dbcv_score, data.blobs(n + 100, 10, 1)[0], np.arange(n + 100) < n)
-    )
+    run = bench.apart(partial(dm.dbcv_score, data.blobs(n + 100, 10, 1)[0], np.arange(n + 100) < n))
     yield Line(
         "DBCV with a cluster of 100,000", run.peak / 1e9, " GB", f"{run.seconds:.0f} s", most=1
     )

@@ -137,7 +137,7 @@ def long_table(bench):
     os.sync()
     given = {"X": f"{path}#x*", "labels_pred": f"{path}#cluster", "distance": "manhattan"}
     work = "Manhattan silhouette of 1e7 × 20 from Parquet, on 1 GB workers"
-    (report,) = yield from cluster.bounded(work, 1, given | {"metrics": "SI"})
+    (report,) = yield from cluster.bounded(bench, work, 1, given | {"metrics": "SI"})
     table, worst = pd.read_parquet(path), report.worst_rows()[:3]
     labels, rows = table.pop("cluster").to_numpy(), worst.index.to_numpy()
     distances = cdist(table.iloc[rows], table, "cityblock")

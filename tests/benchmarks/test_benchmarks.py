@@ -17,9 +17,10 @@ LARGE_PEERS = {
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
-def test_benchmark(name, tmp_path):
+def test_benchmark(name, tmp_path, _shared_client):  # noqa: PT019
     if peer := LARGE_PEERS.get(name):
         pytest.importorskip(peer)
-    lines = list(BENCHMARKS[name](Bench(tmp_path, tiny=True)))
+    client = None if name == "huge_join" else _shared_client  # it kills a worker
+    lines = list(BENCHMARKS[name](Bench(tmp_path, tiny=True, client=client)))
     assert lines
     assert all(0 <= line.figure < math.inf for line in lines)

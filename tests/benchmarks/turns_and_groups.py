@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import daskmetrics as dm
-from tests.benchmarks.harness import Line, agree, in_new_process, time_ratio
+from tests.benchmarks.harness import Line, agree, time_ratio
 from tests.support import configured, store
 
 CENTROID = "calinski_harabasz_score", "davies_bouldin_score"
@@ -28,8 +28,7 @@ def many_clusterings(bench):
         for i in range(1 + bench.rows(32, 3))
     )
     few, all_ = (
-        in_new_process(partial(_compare, true, dict(enumerate(some))))
-        for some in (paths[:8], paths)
+        bench.apart(partial(_compare, true, dict(enumerate(some)))) for some in (paths[:8], paths)
     )
     for name in (0, len(paths) - 1):
         agree(all_.value[name], dm.adjusted_rand_score(true, paths[name]))

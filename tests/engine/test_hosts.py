@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import daskmetrics as dm
-from tests.support import PATIENCE, clustered, local_cluster, store, stored_run
+from tests.clusters import local_cluster
+from tests.support import PATIENCE, clustered, store, stored_run
 
 
 def test_an_adaptive_cluster_starts_from_no_workers(tmp_path):

@@ -15,7 +15,8 @@ from sklearn import metrics as sklearn
 
 import daskmetrics as dm
 from tests.benchmarks.harness import peak_memory
-from tests.support import configured, counted, local_cluster, reads, store
+from tests.clusters import local_cluster
+from tests.support import configured, counted, reads, store
 
 
 @pytest.fixture

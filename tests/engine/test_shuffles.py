@@ -15,7 +15,8 @@ from distributed import WorkerPlugin
 
 import daskmetrics as dm
 from daskmetrics.cli import main
-from tests.support import clustered, configured, counted, local_cluster, reads, store, wait_until
+from tests.clusters import local_cluster
+from tests.support import clustered, configured, counted, reads, store, wait_until
 
 N = 6000
 X, TRUE, PRED = clustered(N, 3, 5)

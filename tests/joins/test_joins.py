@@ -17,7 +17,8 @@ from click.testing import CliRunner
 
 import daskmetrics as dm
 from daskmetrics.cli import main
-from tests.support import cases, clustered, configured, local_cluster, store
+from tests.clusters import local_cluster
+from tests.support import cases, clustered, configured, store
 
 X, TRUE, PRED = clustered(3000, 2, 30)
 METRICS = ["ARI", "B3F", "NMI", "PSI"]

@@ -159,7 +159,7 @@ dm.evaluate(labels_true=true.astype("u2"), labels_pred=pred.astype("u2"))
 def test_progress_says_compiling(tmp_path, where):
     program = f"""
 import contextlib, numpy as np, daskmetrics as dm
-from tests.support import local_cluster
+from tests.clusters import local_cluster
 labels = np.arange(2_000_000) % 3
 with local_cluster() if {where == "cluster"} else contextlib.nullcontext():
     dm.evaluate(labels_true=labels, labels_pred=labels, progress=True)

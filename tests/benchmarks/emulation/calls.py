@@ -11,7 +11,6 @@ import zarr
 
 import daskmetrics as dm
 from tests.benchmarks import data
-from tests.benchmarks.cluster import workers
 from tests.benchmarks.emulation.performance import Performance
 from tests.benchmarks.emulation.rehearsal import Rehearsal
 from tests.benchmarks.emulation.sleepers import sleeping_cluster
@@ -58,7 +57,7 @@ def _join(true, pred):
     return dm.evaluate(labels_true=true, labels_pred=pred, on="id")
 
 
-def _piece_seconds(side, n_bytes):
+def _piece_seconds(bench, side, n_bytes):
     """What real workers spend on each piece that Dask's shuffle moves."""
 
     def row(_):
@@ -68,7 +67,7 @@ def _piece_seconds(side, n_bytes):
 
     rows = da.empty((side, side), chunks=(1, side)).map_blocks(row, meta=np.empty((0, 0), object))
     counts = rows.rechunk((side, 1), method="p2p").map_blocks(np.ones_like, dtype=object).sum()
-    with workers(2, "2GB") as client:
+    with bench.workers(2, "2GB") as client:
         for _ in ("warm-up", "measured"):
             before = sum(client.run(time.process_time).values())
             assert counts.compute() == side**2
@@ -113,7 +112,7 @@ def _calls(bench, many, fewer):
 
 def emulated_cluster(bench):
     n_threads = bench.rows(256, 8)
-    piece_seconds = _piece_seconds(bench.rows(200, 3), 40_000)
+    piece_seconds = _piece_seconds(bench, bench.rows(200, 3), 40_000)
     yield Line("Dask's shuffle on real workers", piece_seconds * 1000, " ms for a piece of 40 kB")
     with sleeping_cluster(n_threads):
         for work, call in _calls(bench, bench.rows(1e9, 2000), bench.rows(1e7, 1000)).items():
