@@ -12,13 +12,18 @@ from tests.internals import internals  # noqa: F401 (a fixture)
 from tests.support import ROOT
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "MPLBACKEND": "agg"}
-# An idle cluster would spend a fifth of a core on watching itself. Other processes inherit this.
+# The processes that run the tests inherit these. Spare threads of BLAS and OpenMP spin on cores
+# that other tests need, and an idle cluster would spend a fifth of a core on watching itself.
 os.environ |= {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
     "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
 }
 dask.config.refresh()
+_YOUNG_OBJECTS = 50_000  # between collections, where Python's default is 700
+gc.set_threshold(_YOUNG_OBJECTS)
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
 )
@@ -29,6 +34,17 @@ def pytest_sessionstart():
     """The tests start hundreds of processes, which would each compile the package anew."""
     for folder in ("daskmetrics", "tests/benchmarks"):
         compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    """Of a test marked `once_on_cluster`, only the last case that uses the cluster is run."""
+
+    def is_spare(item):
+        marked = item.get_closest_marker("once_on_cluster")
+        return marked and item.callspec.params["scheduler"] == "cluster"
+
+    last = {item.function: item for item in items if is_spare(item)}
+    items[:] = [item for item in items if not is_spare(item) or last[item.function] is item]
 
 
 def pytest_collection_finish():
@@ -42,6 +58,7 @@ def _shared_client():
     with ExitStack() as stack:
         with dask.config.set({f"distributed.{name}": value for name, value in seldom.items()}):
             client = stack.enter_context(local_cluster(set_as_default=False))
+        client.run(gc.set_threshold, _YOUNG_OBJECTS)
         yield client
 
 

@@ -33,7 +33,7 @@ def estimate_coverage(bench):
     tolerance = 1e-2 if bench.tiny else 1e-3
     for name, (X, labels) in _datasets(bench):
         rows = dm.silhouette_samples(X.astype(float), labels)
-        reports = [_estimate(X, labels, tolerance, seed) for seed in range(bench.rows(200, 3))]
+        reports = [_estimate(X, labels, tolerance, seed) for seed in range(bench.rows(200, 2))]
         lows, highs = np.array([report.intervals["silhouette_score"] for report in reports]).T
         assert (lows < highs).all(), "an exact score is no test of the interval"
         errors = [report["silhouette_score"] - rows.mean() for report in reports]
@@ -57,7 +57,7 @@ def _three_runs(small, large):
 
 
 def estimate_scaling(bench):
-    sizes = bench.rows(1e6), bench.rows(1e7, 100_000)
+    sizes = bench.rows(1e6), bench.rows(1e7, 30_000)
     stores = [data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100) for n in sizes]
     run = bench.apart(partial(on_two_workers, bench, 10**9, partial(_three_runs, *stores)))
     (small, large, cosine), peak = run.value

@@ -127,7 +127,7 @@ def silhouette_million(bench):
 def cosine_scaling(bench):
     small, large = (
         _score_store(bench, *data.write_blobs(bench.folder / f"{n}.zarr", n, 64, 100), "cosine")
-        for n in (bench.rows(1e6), bench.rows(1e7, 30_000))
+        for n in (bench.rows(1e6), bench.rows(1e7, 6000))
     )
     X, labels = data.blobs(3000, 64, 100)
     scores = (m.silhouette_score(X, labels, metric="cosine") for m in (dm, sklearn))

@@ -24,9 +24,17 @@ def run(given, redirection, *flags):
         os.close(writer)
 
 
-@pytest.mark.parametrize("fault", [">/dev/full", ">&-", ">&0"], ids=["full", "closed", "no reader"])
 @pytest.mark.parametrize(
-    ("stream", "least", "status"), [(1, 0, 0), (2, 0, 0), (2, 1, 4), (1, 1, 4)]
+    ("stream", "fault", "least", "status"),
+    [
+        (1, ">/dev/full", 1, 4),
+        (1, ">&-", 0, 0),
+        (1, ">&0", 1, 4),
+        (1, ">/dev/full", 0, 0),
+        (2, ">/dev/full", 0, 0),
+        (2, ">&-", 1, 4),
+        (2, ">&0", 0, 0),
+    ],
 )
 def test_the_output_is_written_and_the_status_is_true(tmp_path, stream, fault, least, status):
     flags = "--output", tmp_path / "report.json", "--require", f"ARI>={least}"

@@ -21,14 +21,14 @@ from tests.support import configured, counted, reads, store
 
 @pytest.fixture
 def within_plan():
-    """Scores on a 1 GB worker, which must live and stay within the plan's bound."""
+    """Scores on a small worker, which must live and stay within the plan's bound."""
     if sys.platform != "linux":
         pytest.skip("reads the peak from /proc")
 
-    def score(**given):
-        with local_cluster(n_workers=1, memory_limit="1GB") as client:
+    def score(memory=10**9, **given):
+        with local_cluster(n_workers=1, memory_limit=memory) as client:
             (worker,), plan, report = client.nthreads(), dm.plan(**given), dm.evaluate(**given)
-            assert client.run(peak_memory)[worker] <= min(10**9, plan.usual_memory)
+            assert client.run(peak_memory)[worker] <= min(memory, plan.usual_memory)
         return report
 
     return score
@@ -117,10 +117,10 @@ def test_a_scatter_matrix_that_is_too_large_is_refused_before_reading(tmp_path):
 
 
 def test_the_largest_scatter_matrix_that_is_accepted_fits(tmp_path, within_plan):
-    with configured(memory_per_thread="1GB"), dask.config.set(num_workers=1):
+    with configured(memory_per_thread="700MB"), dask.config.set(num_workers=1):
         (note,) = dm.plan(**wide_run(tmp_path / "wide", 9, 4096), metrics="DRI").notes
     d = int(note.partition("limited to ")[2].split()[0].replace(",", ""))
-    assert within_plan(**wide_run(tmp_path, 5000, d), metrics="DRI")["det_ratio_index"] > 1
+    assert within_plan(7 * 10**8, **wide_run(tmp_path, d + 500, d), metrics="DRI")["DRI"] > 1
 
 
 @pytest.mark.parametrize("shape", [(50_000,), (250, 200)])

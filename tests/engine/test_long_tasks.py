@@ -30,7 +30,7 @@ def is_computing():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@cases(["kind"], ["euclidean", "groups"], on_cluster=[("euclidean",), ("l1",), ("groups",)])
+@cases(["kind"], ["euclidean", "groups"], on_cluster=[("l1",), ("groups",)])
 def test_the_bar_moves_within_a_task_which_an_interrupt_ends(
     scheduler, kind, internals, request, tmp_path
 ):

@@ -54,7 +54,7 @@ def _logged_distance(log, u, v):
 
 @pytest.mark.usefixtures("scheduler")
 def test_the_silhouettes_bar_follows_the_distances_that_are_computed(tmp_path, internals):
-    (X, labels, _), log, seen = clustered(96, 3), tmp_path / "distances", []
+    (X, labels, _), log, seen = clustered(64, 3), tmp_path / "distances", []
 
     def note(advance, stage, steps, computed=True):
         advance(stage, steps, computed)

@@ -17,6 +17,7 @@ def cells(table):
     return {(table.true_labels[i], table.pred_labels[j]): n for (i, j), n in matrix.items()}
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.parametrize("kind", ["integers", "floats with gaps", "text"])
 @pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
 def test_crossing_volumes_are_decoded_once(tmp_path, kind):

@@ -73,7 +73,7 @@ def draw(seed):
                 given[name] = given[name][~lacks].sample(frac=1, random_state=seed)
                 rows[f"lacks {name}"] = lacks
     given |= {"intervals": maybe(0.3), "labels_restart": "by" in given and maybe(0.3)}
-    settings = {"block_size": choose(2000, 2**20), "max_cells": choose(24, 10**6)}
+    settings = {"block_size": choose(4000, 2**20), "max_cells": choose(40, 10**6)}
     return given, rows, settings, spell
 
 

@@ -26,6 +26,7 @@ def read(path="rows.parquet"):
     return pd.read_parquet(path)
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("compiles", [True, False])
 def test_the_columns_against_brute_force(distance, compiles, scheduler, internals):

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 import daskmetrics as dm
 from tests import oracles
-from tests.support import clustered, store
+from tests.support import cases, clustered, store
 
 X, LABELS, _ = clustered(240)
 BATCH = np.random.default_rng(0).choice(["donor A", "donor B", "donor C"], 240)
@@ -13,7 +13,7 @@ X[BATCH == "donor B"] += 1
 
 
 @pytest.mark.usefixtures("scheduler", "small_blocks")
-@pytest.mark.parametrize("longest", [10, 70, 1000], ids=["large", "mixed", "small"])
+@cases(["longest"], [10, 70, 1000], on_cluster=[(70,)])  # all labels large, some, or none
 def test_against_brute_force_by_label_and_by_group(internals, longest, tmp_path):
     internals.set(rows_of_a_gathered_group=longest)
     data = {

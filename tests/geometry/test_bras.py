@@ -23,6 +23,7 @@ def evaluate(**more):
     return dm.evaluate(**{"X": X, "labels_pred": LABELS, "batch": BATCH, "metrics": "BRAS"} | more)
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize("longest", [10, 1000], ids=["large", "small"])
 def test_against_brute_force_by_label_and_by_group(internals, longest, tmp_path):

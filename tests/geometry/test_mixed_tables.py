@@ -233,6 +233,7 @@ def test_the_plan_of_a_sorted_silhouette_is_not_refused_where_pairs_would_be(tmp
         assert any("refused" in note for note in plan.notes) == is_refused
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])
 def test_standardize_equals_scaling_first(distance, scheduler, tmp_path):
     X, true, pred = clustered(300, 4, 3)

@@ -31,6 +31,7 @@ def test_a_sampled_row_is_scored_against_all_rows(skip):
             assert abs(values - value).min() < 1e-12
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "chebyshev"])
 def test_a_seed_picks_the_same_rows_whatever_the_chunks(tmp_path, distance):

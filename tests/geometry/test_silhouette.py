@@ -305,6 +305,7 @@ def nearest_clusters(X, labels):
     return names[np.where(labels[:, None] == names, np.inf, means).argmin(axis=1)]
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize(("names", "blank"), [([7, 0, 3, 50, 9], -1), (list("ßeacb"), "")])
 def test_each_rows_nearest_cluster_and_the_worst_rows(tmp_path, names, blank):

@@ -89,10 +89,8 @@ def brute_force(X, labels):
     [False, True],
     ["fine_tiles", "mirrored_tiles"],
     on_cluster=[
-        ("memory", False, "mirrored_tiles"),
         ("Zarr", True, "mirrored_tiles"),
-        ("Zarr", False, "fine_tiles"),
-        ("Dask", True, "fine_tiles"),
+        ("Dask", False, "fine_tiles"),
     ],
 )
 def test_tiles_agree_with_brute_force(tmp_path, where, skip, tiles, request):

@@ -107,6 +107,7 @@ def test_the_result_is_exact_where_that_is_no_dearer(choices):
     assert "is exact" in repr(report)
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
 @pytest.mark.usefixtures("no_sorting")

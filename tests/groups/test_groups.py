@@ -33,6 +33,7 @@ def alone(rows, X=None, **choices):
     return report, dict(report) | dict.fromkeys(report.notes, math.nan)
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @cases(
     ["longest", "choices"],

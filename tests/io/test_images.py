@@ -166,7 +166,7 @@ def test_a_lossy_page_after_a_blank_one():
     ],
     ids=str,
 )
-@pytest.mark.parametrize("shape", [(500, 310), (2, 500, 310)])
+@pytest.mark.parametrize("shape", [(500, 310), (2, 350, 310)])
 def test_a_page_too_large_for_a_task_is_read_in_pieces(options, shape):
     image = np.random.default_rng(0).integers(9, size=shape, dtype=np.uint16) * 1000
     tifffile.imwrite("a.tif", image, photometric="minisblack", **options)

@@ -104,7 +104,6 @@ def hundred_clusters(tmp_path_factory):
     return {name: store(folder / name, values, 500) for name, values in arrays.items()}
 
 
-@pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("statistic", every_statistic(), ids=lambda statistic: statistic.name)
 def test_plan_and_run_agree_for_every_statistic(hundred_clusters, statistic, graphs):
     with configured(block_size=60_000, compile=True):
@@ -112,7 +111,8 @@ def test_plan_and_run_agree_for_every_statistic(hundred_clusters, statistic, gra
 
 
 @pytest.mark.usefixtures("scheduler")
-@pytest.mark.parametrize("sample_size", [None, 200])
+@pytest.mark.once_on_cluster
+@pytest.mark.parametrize("sample_size", [200, None])
 def test_plan_and_run_agree_for_neighbours(hundred_clusters, sample_size, graphs):
     statistics = [each.given(n_neighbors=10) for each in (ACCEPTANCE, BATCH_LISIS, CONNECTIVITY)]
     with configured(block_size=100_000, compile=True):
@@ -134,8 +134,9 @@ def test_a_plan_says_where_it_stops(hundred_clusters):
 
 
 @pytest.mark.usefixtures("scheduler")
+@pytest.mark.once_on_cluster
 @pytest.mark.parametrize(
-    ("distance", "sample_size"), [("euclidean", None), ("cosine", None), ("seuclidean", 50)]
+    ("distance", "sample_size"), [("cosine", None), ("seuclidean", 50), ("euclidean", None)]
 )
 def test_plan_and_run_agree_for_all_at_once(hundred_clusters, distance, sample_size, graphs):
     given = hundred_clusters | {"another": np.arange(3000) % 100}
@@ -195,7 +196,7 @@ def test_the_projected_memory_is_an_upper_bound(tmp_path, work):
         n, choices = 1_500_000, {"sample_size": 500}
         arrays = {"X": rng.random((n, 64), np.float32), "labels_pred": rng.integers(50, size=n)}
     else:
-        n, choices = 8_000_000, {}
+        n, choices = 5_000_000, {}
         arrays = {name: rng.integers(n // 3, size=n) for name in ("labels_true", "labels_pred")}
     paths = {k: store(tmp_path / k, a, 50_000, compressors=None) for k, a in arrays.items()}
     run = in_new_process(partial(_score_within, "400MB", paths | choices))

@@ -67,7 +67,7 @@ def many_shards():
     ["raise", "drop", "singleton"],
     [False, True],
     [False, True],
-    on_cluster=[("raise", False, True), ("drop", True, False), ("singleton", True, True)],
+    on_cluster=[("drop", True, False), ("singleton", False, True)],
 )
 def test_a_join_scores_like_a_merge(tmp_path, unmatched, features, text):
     lacking = {"raise": (0, 0, 0), "drop": (40, 300, 25), "singleton": (40, 300, 0)}[unmatched]

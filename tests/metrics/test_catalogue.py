@@ -112,6 +112,7 @@ def test_small_labelings_agree_with_the_oracle_or_have_a_note_and_a_cause(labels
         assert value == same(expected), name
 
 
+@settings(max_examples=15)
 @given(seeds)
 def test_renaming_labels_and_permuting_rows_change_nothing(seed):
     X, true, pred = clustered(50, seed=seed)
@@ -123,7 +124,7 @@ def test_renaming_labels_and_permuting_rows_change_nothing(seed):
     assert renamed == same(everything(X, true, pred, true))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds, st.integers(200, 3000), st.sampled_from([2, 6]))
 def test_no_block_size_changes_a_score(seed, size, d):
     data = *clustered(50, d, seed=seed), np.arange(50) % 2

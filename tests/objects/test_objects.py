@@ -54,6 +54,7 @@ def test_several_thresholds_from_one_read(tmp_path):
     assert report.thresholds()["missed"].to_dict() == {0.75: 1, 0.8: 2}
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("ignored", [(), 0])
 @pytest.mark.parametrize("settings", [{}, {"block_size": 500, "max_cells": 2}], ids=str)

@@ -12,6 +12,7 @@ X, TRUE, PRED = clustered(spread=8)
 RUNS = {"noisy": PRED, "random": np.arange(200) % 3, "right": TRUE, "constant": TRUE * 0}
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize("choices", [{}, {"sample_size": 50, "random_state": 1}], ids=str)
 def test_each_report_is_what_evaluate_gives(choices):

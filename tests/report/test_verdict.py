@@ -198,8 +198,9 @@ def test_a_sweep_keeps_its_curve_beside_other_algorithms():
     assert [text.get_text() for text in ax.texts] == ["ward"]
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
-@pytest.mark.parametrize("more", [{}, {"ignore_true": 0}, {"labels_restart": True}], ids=str)
+@pytest.mark.parametrize("more", [{"ignore_true": 0}, {"labels_restart": True}, {}], ids=str)
 def test_a_segmentation_opens_with_its_objects_and_says_where_they_are(more):
     true, pred = samples.images()
     made = dm.evaluate(labels_true=true, labels_pred=pred, by=0, metrics="OF1,ARI", **more)

@@ -19,6 +19,7 @@ def silhouette(features=X, **options):
     return sk.silhouette_samples(features[~IS_NOISE], PRED[~IS_NOISE], **options).sum() / 400
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize("spell", [np.asarray, lambda labels: labels.astype(str), pd.Categorical])
 def test_each_family_follows_its_rule(spell):

@@ -40,6 +40,7 @@ def test_noise_scores_as_if_each_row_had_a_label_of_its_own(rows, as_text, setti
     np.testing.assert_allclose(listed[columns], whole.loc[listed.index.astype(str), columns])
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @pytest.mark.parametrize("kind", [int, str])
 def test_every_metric_against_brute_force_with_whole_blocks_missing(kind):

@@ -18,6 +18,7 @@ MATCHING = {
 }
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("kind", ["integers", "text", "background"])
 def test_shards_give_the_scores_of_the_whole_table(kind):
@@ -50,7 +51,8 @@ def records(n, seed=0):
 
 
 @pytest.mark.usefixtures("scheduler")
-@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.once_on_cluster
+@pytest.mark.parametrize("kind", [str, int])
 def test_small_connected_parts_are_matched_across_shards(kind, internals):
     internals.set(small_part_cells=200)
     true, pred = records(7000)
@@ -84,6 +86,7 @@ def test_the_worst_of_a_split_table_are_the_worst_of_all():
     assert whole.drop(listed.index)["merge_error"].max() <= listed["merge_error"].min()
 
 
+@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("name", ["clusters.csv", "clusters.parquet"])
 @pytest.mark.parametrize("max_cells", [None, 9000])
