@@ -26,6 +26,7 @@ from daskmetrics.report.groups import Groups
 from daskmetrics.report.report import Report
 
 _NAMED = 3
+_MOST_RECALLED = 1000  # groups, past which reading the runs again would outweigh the scoring
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Gates:
         if metric in gated or metric not in past.scores:
             return None
         condition, baseline = Condition.on_baseline(metric, each=True), Baseline()
-        if self.recall:
+        if self.recall and len(groups) <= _MOST_RECALLED:
             baseline = self.recall.baseline(condition)
         elif self.earlier is not None:
             baseline = baselines.of_own_groups(condition, self.earlier)

@@ -104,6 +104,14 @@ def test_groups_show_no_baseline_that_was_computed_otherwise_or_has_no_groups(tm
         assert "baseline" not in section(now, "Groups").header
 
 
+def test_very_many_groups_are_recalled_only_for_a_gate(tmp_path):
+    labels = np.arange(4004) % 2
+    given = {"labels_true": labels, "labels_pred": labels, "by": np.arange(4004) // 4}
+    for require, is_shown in ((None, False), (None, False), ("each:ARI>=baseline", True)):
+        report = dm.evaluate(**given, metrics="ARI", history=tmp_path, require=require)
+        assert ("baseline" in section(report, "Groups").header) == is_shown
+
+
 def test_a_comparison_draws_the_trend_of_each_clustering_the_failed_one_first(tmp_path):
     _, true, pred = clustered()
     given = {"labels_true": true, "metrics": "ARI", "history": tmp_path, "require": "ARI>=baseline"}
