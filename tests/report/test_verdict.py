@@ -112,6 +112,17 @@ def test_very_many_groups_are_recalled_only_for_a_gate(tmp_path):
         assert ("baseline" in section(report, "Groups").header) == is_shown
 
 
+def test_a_comparison_lists_first_the_group_that_any_clustering_missed():
+    true, by = np.arange(600) % 4, np.arange(600) // 20
+    fused = np.where(by == 17, true // 2, true)
+    runs = {"old": np.where(np.arange(600) == 0, 1, true), "new": fused}
+    now = dm.compare(labels_true=true, labels_pred=runs, by=by, require="each:NMI>=0.8")
+    groups = section(now, "Groups")
+    assert cells(groups, "group")[:2] == ["17", "0"]
+    assert cells(groups, "new")[:2] == [f"{2 / 3:.4f} MISSED", "1.0000"]
+    assert not any("MISSED" in cell for cell in cells(groups, "old"))
+
+
 def test_a_comparison_draws_the_trend_of_each_clustering_the_failed_one_first(tmp_path):
     _, true, pred = clustered()
     given = {"labels_true": true, "metrics": "ARI", "history": tmp_path, "require": "ARI>=baseline"}

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from daskmetrics._display import (
+    MISSED,
     Caution,
     Figure,
     Name,
@@ -23,6 +24,7 @@ from daskmetrics.metrics._catalogue import DEFINITIONS, describe_bounds
 from daskmetrics.report.data import ranking
 from daskmetrics.report.data.compared import ComparedScores
 from daskmetrics.report.data.leads import difference
+from daskmetrics.report.data.misses import misses_of
 from daskmetrics.report.render import comparison_summary, sections
 from daskmetrics.report.render.listing_sections import metric_meanings
 from daskmetrics.report.render.summary import failure_in_brief, series
@@ -170,25 +172,30 @@ def _leads(comparison: ComparedScores[Any]) -> Iterator[Section]:
 
 
 def _groups(comparison: ComparedScores[Any], most: int) -> Iterator[Section]:
-    """Worst first for the best clustering, which is where another might serve better."""
+    """Those that missed a gate come first. The others are worst first for the best clustering,
+    which is where another might serve better.
+    """
     if not comparison.groups or not comparison._metrics:
         return
-    name, keys = comparison.ordered_by[0], comparison._verdict.order
-    of_best = comparison[keys[0]].groups
+    keys = comparison._verdict.order
+    missed = [own for key in keys for miss in misses_of(comparison[key]) for own in miss.groups]
+    gated = (gate.metric for _, gate in missed if gate.metric in comparison._metrics)
+    name, of_best = next(gated, comparison.ordered_by[0]), comparison[keys[0]].groups
     worst = (of_best._columns.labels[place] for place in of_best._worst_first(name))
-    groups = dict.fromkeys([*worst, *comparison.groups])
+    groups = dict.fromkeys([*(group for group, _ in missed), *worst, *comparison.groups])
     rows = []
     for group in islice(groups, most):
         own = comparison.groups[group]
         leaders = own._verdict.leaders(name)
         cells = (
-            number(own[key][name]).marked("", key in leaders)
+            number(own[key][name]).marked("" if own[key].passed else f" {MISSED}", key in leaders)
             if key in own and name in own[key]
             else ""
             for key in keys
         )
         rows.append([Name.of(group), *cells])
-    remark = f"Each figure is the group's {name}. The order is that of {label(keys[0])}."
+    order = "Those that missed a gate come first. Then the" if missed else "The"
+    remark = f"Each figure is the group's {name}. {order} order is that of {label(keys[0])}."
     header = ["group", *map(Name.of, keys)]
     yield Section("Groups, worst first", header, rows, [remark], len(groups))
 

@@ -109,9 +109,9 @@ def conventions(options: Mapping[str, Any]) -> Iterator[str]:
 def gates(reports: Mapping[Any, Scores]) -> Iterator[Section]:
     """Missed ones come first. A single clustering has the empty name, which is not shown."""
     outcomes = [(name, gate) for name, report in reports.items() for gate in report.gates]
-    header = ["clustering", "condition", "outcome", "reason"]
+    header = ["clustering", "outcome", "condition", "reason"]
     rows = [
-        [Name.of(name), gate.condition, "passed" if gate.passed else MISSED, Prose(gate.reason)]
+        [Name.of(name), "passed" if gate.passed else MISSED, gate.condition, Prose(gate.reason)]
         for name, gate in sorted(outcomes, key=lambda outcome: outcome[1].passed)
     ]
     if rows and list(reports) == [""]:
