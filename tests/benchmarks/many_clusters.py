@@ -74,11 +74,8 @@ def _davies_bouldin(bench):
 def _on_one_worker(bench, clusters, **arguments):
     """The scores, the silhouettes of some clusters, and the worker's planned and true peaks."""
     with bench.workers(1, 4 * 10**9) as client:
-        worker, plan, report = (
-            min(client.nthreads()),
-            dm.plan(**arguments),
-            dm.evaluate(**arguments),
-        )
+        worker = min(client.nthreads())
+        plan, report = dm.plan(**arguments), dm.evaluate(**arguments)
         peak = client.run(peak_memory)[worker]  # fails if it was restarted
     return dict(report), report.clusters().loc[clusters, "silhouette"], plan.peak_memory, peak
 

@@ -10,7 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import futures_of, get_task_stream
+from distributed import futures_of
 from threadpoolctl import threadpool_info
 
 import daskmetrics as dm
@@ -27,13 +27,23 @@ def test_every_metric_has_the_same_bits_on_any_scheduler(client, tmp_path):
             assert dm.evaluate(**given) == on_cluster
 
 
+def tasks_of(client, given):
+    """They are told by their keys, since the workers' times drift on a busy machine."""
+
+    def latest(dask_scheduler):
+        return [(task["key"], task["worker"]) for task in dask_scheduler.get_task_stream()]
+
+    earlier = dict(client.run_on_scheduler(latest))
+    dm.evaluate(**given)
+    return {key: own for key, own in client.run_on_scheduler(latest) if key not in earlier}
+
+
 def test_tasks_have_readable_names_run_on_all_workers_and_are_released(client, tmp_path):
-    with get_task_stream(client) as stream:
-        dm.evaluate(**stored_run(tmp_path, 600))
-    names = {dask.utils.key_split(task["key"]) for task in stream.data}
+    tasks = tasks_of(client, stored_run(tmp_path, 600))
+    names = set(map(dask.utils.key_split, tasks))
     assert {"contingency", "radii", "silhouette", "merge"} <= names
     assert len(names) <= 8
-    assert len({task["worker"] for task in stream.data}) == 2
+    assert len(set(tasks.values())) == 2
     wait_until(lambda: not client.cluster.scheduler.tasks)
 
 
@@ -121,10 +131,9 @@ def test_a_few_tasks_that_share_their_input_are_dealt_to_all_workers(client, tmp
     given = stored_run(tmp_path, 200) | {"metrics": "CHI"}
 
     def homes(**annotations):
-        with get_task_stream(client) as stream, dask.annotate(**annotations):
-            dm.evaluate(**given)
-        leaves = (task for task in stream.data if dask.utils.key_split(task["key"]) == "moments")
-        return {task["worker"] for task in leaves}
+        with dask.annotate(**annotations):
+            tasks = tasks_of(client, given)
+        return {worker for key, worker in tasks.items() if dask.utils.key_split(key) == "moments"}
 
     first, second = client.nthreads()
     with configured(block_size=4096):

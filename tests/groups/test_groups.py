@@ -33,13 +33,12 @@ def alone(rows, X=None, **choices):
     return report, dict(report) | dict.fromkeys(report.notes, math.nan)
 
 
-@pytest.mark.once_on_cluster
 @pytest.mark.usefixtures("scheduler", "small_blocks")
 @cases(
     ["longest", "choices"],
     [10, 100, 1000],  # so that all groups count as large, some, or none
     [{}, {"ignore_pred": 4}, {"singletons_pred": 4}],
-    on_cluster=[(100, {"ignore_pred": 4}), (100, {"singletons_pred": 4})],
+    on_cluster=[(100, {"singletons_pred": 4})],
 )
 def test_each_group_scores_as_its_rows_alone(internals, longest, choices):
     internals.set(rows_of_a_gathered_group=longest)

@@ -50,7 +50,7 @@ def compared_trends(reports: Sequence[tuple[Any, Scores]]) -> Iterator[Drawing]:
 
 def _trend_of(report: Scores, metric: str) -> list[Point]:
     assert report._past
-    score = None if metric in report.notes else report[metric]
+    score = None if metric in report.notes else report.get(metric)
     return _ending_with(report, report._past.trends[metric], score)
 
 
