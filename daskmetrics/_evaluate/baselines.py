@@ -97,11 +97,10 @@ def of_report(condition: Condition, report: Report, options: Mapping[str, Any]) 
     if not condition.each and whole.value is None:
         raise InputError(f"The baseline's {metric} is {report.notes[metric]}. Use another.")
     check_same_options(metric, report, options)
-    return of_own_groups(condition, report) if condition.each else Baseline(whole)
+    return of_own_groups(condition, report, whole) if condition.each else Baseline(whole)
 
 
-def of_own_groups(condition: Condition, report: Report) -> Baseline:
-    whole = median_of([(report.created, condition.standing(report))])
+def of_own_groups(condition: Condition, report: Report, whole: Earlier) -> Baseline:
     return of_groups([(report.created, condition.standings(report.groups._columns))], whole)
 
 

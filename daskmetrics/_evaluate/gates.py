@@ -11,7 +11,7 @@ from daskmetrics._display import counted, label
 from daskmetrics._evaluate import baselines
 from daskmetrics._evaluate.baselines import Baseline
 from daskmetrics._evaluate.comparable import check_same_noise
-from daskmetrics._evaluate.conditions import Condition, finite
+from daskmetrics._evaluate.conditions import Condition, Earlier, finite
 from daskmetrics._evaluate.remembering import Memory, Recall
 from daskmetrics._io.source import listing
 from daskmetrics._warnings import warn
@@ -95,7 +95,7 @@ class Gates:
         return replace(report, _past=self._past_of(report))
 
     def _past_of(self, report: Report) -> Past | None:
-        if self.past and report.groups and report.groups._metrics:
+        if self.past and report.groups:
             with suppress(StorageError):  # the scores matter more
                 return replace(
                     self.past,
@@ -106,6 +106,8 @@ class Gates:
 
     def _baselines_of(self, groups: Groups[Report], past: Past) -> dict[str, Any] | None:
         """They are for the metric that orders the groups, unless a gate has them already."""
+        if not groups._metrics:
+            return None
         metric = groups._leading
         gated = (own.metric for own, _ in self.conditions if own.each and own.step)
         if metric in gated or metric not in past.scores:
@@ -114,7 +116,7 @@ class Gates:
         if self.recall and len(groups) <= _MOST_RECALLED:
             baseline = self.recall.baseline(condition)
         elif self.earlier is not None:
-            baseline = baselines.of_own_groups(condition, self.earlier)
+            baseline = baselines.of_own_groups(condition, self.earlier, Earlier())
         values = ((group, finite(own.value)) for group, own in baseline.groups.items())
         scores = {group: value for group, value in values if value is not None}
         return {"metric": metric, "scores": scores} if scores else None
